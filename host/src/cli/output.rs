@@ -1,0 +1,42 @@
+//! What commands print. Every cell and message passes through [`printable`].
+
+use std::io::Write;
+
+use serde::Serialize;
+
+use crate::text::printable;
+
+/// Prints one line. A reader that has gone, as `head` does, is no error.
+pub fn line(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", printable(text));
+}
+
+pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    for text in serde_json::to_string_pretty(value)?.lines() {
+        // JSON escapes only the C0 controls; these others act on a terminal too.
+        let safe: String = text.chars().map(json_safe).collect();
+        let _ = writeln!(out, "{safe}");
+    }
+    Ok(())
+}
+
+fn json_safe(c: char) -> String {
+    let plain = c.to_string();
+    if printable(&plain) == plain { plain } else { format!("\\u{:04x}", u32::from(c)) }
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let mut table = comfy_table::Table::new();
+    table.load_preset(comfy_table::presets::NOTHING).set_header(header);
+    for row in rows {
+        table.add_row(row.map(|cell| printable(&cell)));
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.lines().for_each(|text| line(text.trim_end()));
+}
+
+pub fn complain(error: &anyhow::Error) {
+    let lines: Vec<String> = format!("{error:#}").lines().map(printable).collect();
+    let _ = writeln!(std::io::stderr(), "labgate: {}", lines.join("\n"));
+}

@@ -1,0 +1,33 @@
+//! Where labgate keeps its state.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+/// The folders that labgate reads and writes. Nothing is created until it is needed.
+#[derive(Debug, Clone)]
+pub struct Home {
+    pub root: PathBuf,
+    pub witness: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl Home {
+    /// `LABGATE_HOME`, or the platform's data folder.
+    pub fn from_env() -> anyhow::Result<Self> {
+        let root = path_from_env("LABGATE_HOME")
+            .or_else(|| Some(directories::ProjectDirs::from("", "", "labgate")?.data_dir().to_owned()))
+            .context("this system has no data folder for the current user; set LABGATE_HOME")?;
+        let witness = path_from_env("LABGATE_WITNESS_DIR").or_else(|| path_from_env("REI_LADS_WITNESS_DIR"));
+        Ok(Self {
+            witness: witness.unwrap_or_else(|| root.join("witness")),
+            cache: path_from_env("LABGATE_CACHE_DIR").unwrap_or_else(|| root.join("cache")),
+            root,
+        })
+    }
+}
+
+/// The absolute path in an environment variable, unless it is unset or empty.
+pub fn path_from_env(name: &str) -> Option<PathBuf> {
+    std::path::absolute(std::env::var_os(name)?).ok()
+}

@@ -1,0 +1,10 @@
+//! labgate is an MCP server through which an AI agent operates lab instruments.
+//!
+//! The product's interfaces are its command line, its MCP tools and the WIT in `wit/`. This library only gives the
+//! binary its entry point.
+
+mod cli;
+mod home;
+mod text;
+
+pub use cli::main;

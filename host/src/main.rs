@@ -1,0 +1,5 @@
+//! The `labgate` command.
+
+fn main() -> std::process::ExitCode {
+    labgate::main()
+}

@@ -1,0 +1,1 @@
+//! Tests that drive the real binary, real components and real sockets.
