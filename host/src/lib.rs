@@ -5,6 +5,7 @@
 
 mod cli;
 mod home;
+mod sim;
 mod text;
 
 pub use cli::main;

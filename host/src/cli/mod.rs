@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod output;
+mod sim;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -32,7 +33,10 @@ struct Global {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run simulated instruments on loopback
+    Sim(sim::Sim),
+}
 
 /// Why a command ends with a status other than 0.
 enum Exit {
@@ -67,7 +71,11 @@ pub fn main() -> ExitCode {
 
 fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
     let runtime = tokio::runtime::Runtime::new()?;
-    let result = runtime.block_on(async { match command {} });
+    let result = runtime.block_on(async {
+        match command {
+            Command::Sim(sim) => sim::run(&global, sim).await,
+        }
+    });
     // A blocked read of stdin would hold up an ordinary shutdown for ever.
     runtime.shutdown_background();
     result

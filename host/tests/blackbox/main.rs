@@ -1,1 +1,4 @@
 //! Tests that drive the real binary, real components and real sockets.
+
+mod sim;
+mod support;

@@ -1,0 +1,65 @@
+//! The commands of `labgate sim --control`: one JSON object in, one out.
+
+use anyhow::{Context, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::journal::Journal;
+use super::scpi::Fault;
+use super::{Bench, Simulator};
+
+/// What a tester can do to a simulator from outside its protocol.
+pub(super) trait Controls: Send + Sync {
+    fn report(&self) -> Report;
+    fn panel(&self, text: &str) -> anyhow::Result<()>;
+    fn fault(&self, fault: Fault) -> anyhow::Result<()>;
+}
+
+#[derive(Serialize)]
+pub(super) struct Report {
+    #[serde(flatten)]
+    pub journal: Journal,
+    pub state: Value,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    /// Needed only when several simulators run.
+    alias: Option<String>,
+    #[serde(flatten)]
+    command: Command,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+enum Command {
+    Report,
+    Panel { text: String },
+    Fault { fault: Fault },
+}
+
+/// Carries out one command. A bad one is answered with `{"error": ...}`.
+pub fn answer(bench: &Bench, line: &[u8]) -> Value {
+    carry_out(bench, line).unwrap_or_else(|error| json!({ "error": format!("{error:#}") }))
+}
+
+fn carry_out(bench: &Bench, line: &[u8]) -> anyhow::Result<Value> {
+    let request: Request = serde_json::from_slice(line).context("this is not a control command")?;
+    let controls = &choose(bench, request.alias.as_deref())?.controls;
+    match request.command {
+        Command::Report => return Ok(serde_json::to_value(controls.report())?),
+        Command::Panel { text } => controls.panel(&text)?,
+        Command::Fault { fault } => controls.fault(fault)?,
+    }
+    Ok(json!({ "ok": true }))
+}
+
+fn choose<'a>(bench: &'a Bench, alias: Option<&str>) -> anyhow::Result<&'a Simulator> {
+    let fits =
+        |simulator: &&Simulator| alias.is_none_or(|alias| simulator.instrument.alias.eq_ignore_ascii_case(alias));
+    if let [only] = bench.simulators.iter().filter(fits).collect::<Vec<_>>()[..] {
+        return Ok(only);
+    }
+    let aliases: Vec<&str> = bench.simulators.iter().map(|simulator| &*simulator.instrument.alias).collect();
+    bail!("set `alias` to one of: {}", aliases.join(", "))
+}

@@ -1,0 +1,83 @@
+//! Simulated instruments: real servers on loopback.
+//!
+//! They share no code with the host's parser, links or drivers, so that a mistake there cannot hide behind the same
+//! mistake here.
+
+mod circuit;
+pub mod control;
+mod journal;
+mod plz405w;
+mod scpi;
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use serde::Serialize;
+use tokio::net::TcpListener;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use control::Controls;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Model {
+    /// A Kikusui PLZ405W electronic load (SCPI over raw TCP)
+    Plz405w,
+}
+
+/// A running simulator, as a configuration would describe it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Instrument {
+    pub alias: String,
+    pub driver: String,
+    pub model: String,
+    pub address: String,
+    pub description: String,
+}
+
+struct Simulator {
+    instrument: Instrument,
+    controls: Arc<dyn Controls>,
+}
+
+/// Running simulators. They stop when this is dropped.
+pub struct Bench {
+    simulators: Vec<Simulator>,
+    _stop: DropGuard,
+}
+
+impl Bench {
+    /// Starts every simulator, each on a free port.
+    pub async fn start() -> anyhow::Result<Self> {
+        Self::start_models(Model::value_variants(), 0).await
+    }
+
+    /// Starts these simulators on consecutive ports from `first_port`, or on free ones if that is 0.
+    pub async fn start_models(models: &[Model], first_port: u16) -> anyhow::Result<Self> {
+        let stop = CancellationToken::new();
+        let mut bench = Self { simulators: Vec::new(), _stop: stop.clone().drop_guard() };
+        for (offset, model) in (0..).zip(models) {
+            let port = match first_port {
+                0 => 0,
+                first => first.checked_add(offset).context("the ports run past 65535; choose a lower --port")?,
+            };
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+                .await
+                .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
+            bench.simulators.push(match model {
+                Model::Plz405w => plz405w::start(listener, stop.clone())?,
+            });
+        }
+        Ok(bench)
+    }
+
+    pub fn instruments(&self) -> Vec<Instrument> {
+        self.simulators.iter().map(|simulator| simulator.instrument.clone()).collect()
+    }
+}
+
+/// Locks past poisoning: one failed connection must not take the instrument away from the others.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,326 @@
+//! A Kikusui PLZ405W electronic load: 150 V, 80 A, 400 W.
+
+use std::time::Instant;
+
+use serde::Serialize;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::circuit::{Demand, OperatingPoint, Source};
+use super::scpi::{self, Bounds, Device, Error, Reply, Unit, real};
+use super::{Instrument, Simulator};
+
+/// The resistance of the input when it is fully on.
+const MIN_OHMS: f64 = 0.01;
+const INPUT_IS_ON: Error = Error(102, "Operation denied while the input is on");
+const ALARM_IS_SET: Error = Error(101, "Operation denied during an alarm");
+
+const MODES: [(&str, Mode); 5] =
+    [("CC", Mode::Cc), ("CR", Mode::Cr), ("CV", Mode::Cv), ("CP", Mode::Cp), ("ARB", Mode::Arb)];
+const CURRENT_RANGES: [(&str, Range); 3] = [("LOW", Range::Low), ("MEDium", Range::Medium), ("HIGH", Range::High)];
+const VOLTAGE_RANGES: [(&str, Range); 2] = [("LOW", Range::Low), ("HIGH", Range::High)];
+const PANEL_STATES: [(&str, &str); 3] = [("LOCal", "LOC"), ("REMote", "REM"), ("RWLock", "RWL")];
+
+pub(super) fn start(listener: TcpListener, stop: CancellationToken) -> anyhow::Result<Simulator> {
+    let instrument = Instrument {
+        alias: "load".to_owned(),
+        driver: "kikusui-plz5w".to_owned(),
+        model: "PLZ405W".to_owned(),
+        address: format!("tcp://{}", listener.local_addr()?),
+        description: "A simulated electronic load, wired to a 12 V source".to_owned(),
+    };
+    Ok(Simulator { instrument, controls: scpi::serve(Load::new(Source::default()), listener, stop) })
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Mode {
+    Cc,
+    Cr,
+    Cv,
+    Cp,
+    Arb,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Range {
+    Low,
+    Medium,
+    High,
+}
+
+/// Each value is its bit of the questionable status register.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Alarm {
+    OverCurrent = 1,
+    OverPower = 3,
+    UnderVoltage = 9,
+}
+
+#[derive(Serialize)]
+struct Protection {
+    level: f64,
+    /// Whether passing the level switches the input off. If not, current and power are held at the level.
+    trips: bool,
+}
+
+/// What `*RST` restores.
+#[derive(Serialize)]
+struct Settings {
+    input: bool,
+    short: bool,
+    mode: Mode,
+    /// Shared by CC, CR and CP.
+    current_range: Range,
+    voltage_range: Range,
+    current: f64,
+    conductance: f64,
+    voltage: f64,
+    power: f64,
+    pulse_conductance: f64,
+    slew: f64,
+    over_current: Protection,
+    over_power: Protection,
+    under_voltage: Protection,
+    watchdog: bool,
+    alarm: Option<Alarm>,
+}
+
+impl Settings {
+    const RESET: Self = Self {
+        input: false,
+        short: false,
+        mode: Mode::Cc,
+        current_range: Range::High,
+        voltage_range: Range::High,
+        current: 0.0,
+        conductance: 0.0,
+        voltage: 157.5,
+        power: 0.0,
+        pulse_conductance: 0.0,
+        slew: 1.0,
+        over_current: Protection { level: 88.0, trips: false },
+        over_power: Protection { level: 440.0, trips: false },
+        under_voltage: Protection { level: 0.0, trips: false },
+        watchdog: false,
+        alarm: None,
+    };
+
+    /// The bounds of current, conductance, power and voltage in the present ranges.
+    fn bounds(&self) -> [Bounds; 4] {
+        let (amps, watts) = match self.current_range {
+            Range::Low => (0.84, 4.2),
+            Range::Medium => (8.4, 42.0),
+            Range::High => (84.0, 420.0),
+        };
+        let volts = if self.voltage_range == Range::Low { 15.75 } else { 157.5 };
+        [up_to(amps, "A"), up_to(amps, "SIE"), up_to(watts, "W"), up_to(volts, "V")]
+    }
+
+    fn execute(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        let source = |rest: &str| unit.is(&format!("[SOURce:]{rest}"));
+        let level = |quantity: &str| source(&format!("{quantity}[:LEVel][:IMMediate][:AMPLitude]"));
+        let input = |rest: &str| ["INPut", "OUTPut"].iter().any(|root| unit.is(&format!("{root}{rest}")));
+        let [amps, siemens, watts, volts] = self.bounds();
+        match () {
+            () if level("CURRent") => unit.number(&mut self.current, amps),
+            () if level("CONDuctance") => unit.number(&mut self.conductance, siemens),
+            () if level("POWer") => unit.number(&mut self.power, watts),
+            () if level("VOLTage") => unit.number(&mut self.voltage, volts),
+            () if source("CONDuctance:PULSe:LEVel") => unit.number(&mut self.pulse_conductance, siemens),
+            () if source("CURRent:SLEWrate") => unit.number(&mut self.slew, Bounds { min: 0.001, max: 20.0, unit: "" }),
+            () if source("FUNCtion[:MODE]") => choose_while_off(unit, self.input, &mut self.mode, &MODES),
+            () if source("CURRent:RANGe") || source("CONDuctance:RANGe") || source("POWer:RANGe") => {
+                choose_while_off(unit, self.input, &mut self.current_range, &CURRENT_RANGES)
+            }
+            () if source("VOLTage:RANGe") => {
+                choose_while_off(unit, self.input, &mut self.voltage_range, &VOLTAGE_RANGES)
+            }
+            () if source("CURRent:PROTection[:LEVel]") => unit.number(&mut self.over_current.level, up_to(88.0, "A")),
+            () if source("CURRent:PROTection:STATe") => unit.switch(&mut self.over_current.trips),
+            () if source("POWer:PROTection[:LEVel]") => unit.number(&mut self.over_power.level, up_to(440.0, "W")),
+            () if source("POWer:PROTection:STATe") => unit.switch(&mut self.over_power.trips),
+            () if source("VOLTage:PROTection[:LEVel]:LOWer") => {
+                unit.number(&mut self.under_voltage.level, up_to(150.0, "V"))
+            }
+            () if source("VOLTage:PROTection:STATe") => unit.switch(&mut self.under_voltage.trips),
+            () if input("[:STATe]") => self.switch_input(unit),
+            () if input(":SHORt[:STATe]") => unit.switch(&mut self.short),
+            () if input(":PROTection:WDOG[:STATe]") => unit.switch(&mut self.watchdog),
+            () if input(":PROTection:CLEar") && !unit.query => {
+                unit.no_parameter()?;
+                self.alarm = None;
+                Ok(None)
+            }
+            () => Err(Error::UNDEFINED_HEADER),
+        }
+    }
+
+    fn switch_input(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        let mut on = self.input;
+        let reply = unit.switch(&mut on)?;
+        if on && self.alarm.is_some() {
+            return Err(ALARM_IS_SET);
+        }
+        self.input = on;
+        Ok(reply)
+    }
+
+    /// A lower range pulls the setpoints down with it.
+    fn clamp(&mut self) {
+        let [amps, siemens, watts, volts] = self.bounds();
+        self.current = self.current.min(amps.max);
+        self.conductance = self.conductance.min(siemens.max);
+        self.pulse_conductance = self.pulse_conductance.min(siemens.max);
+        self.power = self.power.min(watts.max);
+        self.voltage = self.voltage.min(volts.max);
+    }
+
+    fn demand(&self) -> Demand {
+        match self.mode {
+            _ if !self.input => Demand::Amps(0.0),
+            _ if self.short => Demand::Volts(0.0),
+            Mode::Cc => Demand::Amps(self.current),
+            Mode::Cr => Demand::Siemens(self.conductance),
+            Mode::Cv => Demand::Volts(self.voltage),
+            Mode::Cp => Demand::Watts(self.power),
+            // No table can be loaded, and an empty one draws nothing.
+            Mode::Arb => Demand::Amps(0.0),
+        }
+    }
+
+    /// Where the load settles within its protections, or the one that trips.
+    fn draw(&self, source: Source) -> Result<OperatingPoint, Alarm> {
+        let mut point = source.feed(self.demand(), MIN_OHMS);
+        if point.amps > self.over_current.level {
+            if self.over_current.trips {
+                return Err(Alarm::OverCurrent);
+            }
+            point = source.feed(Demand::Amps(self.over_current.level), MIN_OHMS);
+        }
+        if point.watts() > self.over_power.level {
+            if self.over_power.trips {
+                return Err(Alarm::OverPower);
+            }
+            point = source.feed(Demand::Watts(self.over_power.level), MIN_OHMS);
+        }
+        if self.input && self.under_voltage.trips && point.volts < self.under_voltage.level {
+            return Err(Alarm::UnderVoltage);
+        }
+        Ok(point)
+    }
+}
+
+fn up_to(max: f64, unit: &'static str) -> Bounds {
+    Bounds { min: 0.0, max, unit }
+}
+
+fn choose_while_off<T: Copy + PartialEq>(
+    unit: &Unit,
+    input: bool,
+    setting: &mut T,
+    choices: &[(&str, T)],
+) -> Result<Reply, Error> {
+    let mut chosen = *setting;
+    let reply = unit.choice(&mut chosen, choices)?;
+    if input && chosen != *setting {
+        return Err(INPUT_IS_ON);
+    }
+    *setting = chosen;
+    Ok(reply)
+}
+
+struct Load {
+    settings: Settings,
+    source: Source,
+    panel: &'static str,
+    point: OperatingPoint,
+    settled_at: Instant,
+    seconds_on: f64,
+    amp_hours: f64,
+    watt_hours: f64,
+}
+
+impl Load {
+    fn new(source: Source) -> Self {
+        Self {
+            settings: Settings::RESET,
+            source,
+            panel: "LOC",
+            point: OperatingPoint::default(),
+            settled_at: Instant::now(),
+            seconds_on: 0.0,
+            amp_hours: 0.0,
+            watt_hours: 0.0,
+        }
+    }
+
+    fn measurement(&self, unit: &Unit) -> Option<f64> {
+        let readings = [
+            ("VOLTage[:DC]", self.point.volts),
+            ("CURRent[:DC]", self.point.amps),
+            ("POWer[:DC]", self.point.watts()),
+            ("CAPacity", self.amp_hours),
+            ("ENERgy", self.watt_hours),
+            ("ETIMe", self.seconds_on),
+        ];
+        let asked = |leaf| ["MEASure", "READ", "FETCh"].iter().any(|root| unit.is(&format!("{root}[:SCALar]:{leaf}")));
+        readings.into_iter().find(|(leaf, _)| asked(*leaf)).map(|(_, value)| value)
+    }
+}
+
+impl Device for Load {
+    fn identity(&self) -> &'static str {
+        "KIKUSUI,PLZ405W,SIM00001,1.00"
+    }
+
+    fn reset(&mut self) {
+        *self = Self::new(self.source);
+    }
+
+    fn execute(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        if let Some(value) = self.measurement(unit) {
+            unit.answer(real(value))
+        } else if unit.is("SYSTem:COMMunicate:RLSTate") {
+            unit.choice(&mut self.panel, &PANEL_STATES)
+        } else {
+            self.settings.execute(unit)
+        }
+    }
+
+    fn settle(&mut self) {
+        let seconds = std::mem::replace(&mut self.settled_at, Instant::now()).elapsed().as_secs_f64();
+        if self.settings.input {
+            self.seconds_on += seconds;
+        }
+        self.amp_hours += self.point.amps * seconds / 3600.0;
+        self.watt_hours += self.point.watts() * seconds / 3600.0;
+        self.settings.clamp();
+        self.point = self.settings.draw(self.source).unwrap_or_else(|alarm| {
+            self.settings.alarm = Some(alarm);
+            self.settings.input = false;
+            self.source.feed(Demand::Amps(0.0), MIN_OHMS)
+        });
+    }
+
+    fn conditions(&self) -> [u16; 2] {
+        let regulating = match self.settings.mode {
+            Mode::Cv => 1,
+            Mode::Cc => 1 << 1,
+            Mode::Cr => 1 << 2,
+            Mode::Cp => 1 << 3,
+            Mode::Arb => 0,
+        };
+        let operation = if self.settings.input { regulating | 1 << 8 } else { 0 };
+        [operation, self.settings.alarm.map_or(0, |alarm| 1 << alarm as u16)]
+    }
+
+    fn state(&self) -> serde_json::Value {
+        let mut state = json!(self.settings);
+        state["measured"] = json!({ "volts": self.point.volts, "amps": self.point.amps, "watts": self.point.watts() });
+        state
+    }
+}

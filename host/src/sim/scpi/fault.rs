@@ -1,0 +1,87 @@
+//! Faults that a tester can arm.
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+pub struct Fault {
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// Wait for a message that contains this text, in any letter case.
+    pub on: Option<String>,
+    /// Act every time, until a `clear`.
+    #[serde(default)]
+    pub lasting: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Kind {
+    /// The reply comes late.
+    Delay { ms: u64 },
+    /// The reply comes in small packets.
+    Split {},
+    /// An extra line, blank by default, comes before the reply.
+    StrayBefore {
+        #[serde(default)]
+        text: String,
+    },
+    /// An extra line, blank by default, comes after the reply.
+    StrayAfter {
+        #[serde(default)]
+        text: String,
+    },
+    /// The reply never comes.
+    Silence {},
+    /// This text, or bytes that are no text at all, come in place of the reply.
+    Nonsense { text: Option<String> },
+    /// The message is carried out, then the connection closes.
+    Drop {},
+    /// These entries join the error queue: after the message that `on` names, or else at once.
+    Errors { errors: Vec<String> },
+    /// The message is not carried out, and leaves an error in the queue.
+    Reject {},
+    /// Disarms every fault.
+    Clear {},
+}
+
+impl Kind {
+    fn needs_reply(&self) -> bool {
+        !matches!(self, Self::Drop {} | Self::Errors { .. } | Self::Reject {})
+    }
+}
+
+#[derive(Default)]
+pub struct Faults {
+    armed: Vec<Fault>,
+    /// Set off, perhaps by a command that has no reply, and waiting for the next reply to spoil.
+    due: Vec<Kind>,
+}
+
+impl Faults {
+    pub fn arm(&mut self, fault: Fault) {
+        match fault.kind {
+            Kind::Clear {} => *self = Self::default(),
+            _ => self.armed.push(fault),
+        }
+    }
+
+    /// Sets off the faults that wait for this message, and gives those that act on the message itself.
+    pub fn on_message(&mut self, message: &str) -> Vec<Kind> {
+        let message = message.to_lowercase();
+        let mut now = Vec::new();
+        self.armed.retain(|fault| {
+            let hit = fault.on.as_ref().is_none_or(|text| message.contains(&text.to_lowercase()));
+            if hit && !fault.kind.needs_reply() {
+                now.push(fault.kind.clone());
+            } else if hit && !self.due.contains(&fault.kind) {
+                self.due.push(fault.kind.clone());
+            }
+            fault.lasting || !hit
+        });
+        now
+    }
+
+    pub fn on_reply(&mut self) -> Vec<Kind> {
+        std::mem::take(&mut self.due)
+    }
+}

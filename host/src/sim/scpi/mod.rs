@@ -1,0 +1,62 @@
+//! The frame of a simulated SCPI instrument: a model supplies a [`Device`], and gets the rest from here.
+
+mod data;
+mod fault;
+mod firmware;
+mod parser;
+mod server;
+
+pub use data::{Bounds, real};
+pub use fault::Fault;
+pub use parser::Unit;
+pub(super) use server::serve;
+
+/// What makes one model differ from another.
+pub trait Device: Send + 'static {
+    fn identity(&self) -> &'static str;
+
+    /// `*RST`.
+    fn reset(&mut self);
+
+    /// Carries out a command, and gives the reply if it is a query.
+    fn execute(&mut self, unit: &Unit) -> Result<Reply, Error>;
+
+    /// Lets time pass and protections act. Runs around every command.
+    fn settle(&mut self);
+
+    /// The condition registers of `STATus:OPERation` and `STATus:QUEStionable`.
+    fn conditions(&self) -> [u16; 2];
+
+    /// The state, for a report.
+    fn state(&self) -> serde_json::Value;
+}
+
+/// Bytes, because a block need not be text.
+pub type Reply = Option<Vec<u8>>;
+
+pub fn reply(text: impl Into<String>) -> Result<Reply, Error> {
+    Ok(Some(text.into().into_bytes()))
+}
+
+/// An entry of the error queue.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Error(pub i16, pub &'static str);
+
+impl Error {
+    pub const SYNTAX: Self = Self(-102, "Syntax error");
+    pub const DATA_TYPE: Self = Self(-104, "Data type error");
+    pub const EXTRA_PARAMETER: Self = Self(-108, "Parameter not allowed");
+    pub const MISSING_PARAMETER: Self = Self(-109, "Missing parameter");
+    pub const UNDEFINED_HEADER: Self = Self(-113, "Undefined header");
+    pub const INVALID_SUFFIX: Self = Self(-131, "Invalid suffix");
+    pub const CONFLICT: Self = Self(-221, "Settings conflict");
+    pub const OUT_OF_RANGE: Self = Self(-222, "Data out of range");
+    pub const ILLEGAL_VALUE: Self = Self(-224, "Illegal parameter value");
+    pub const QUEUE_OVERFLOW: Self = Self(-350, "Queue overflow");
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{:+},\"{}\"", self.0, self.1)
+    }
+}

@@ -1,0 +1,194 @@
+//! The simulators, seen from a plain socket.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::sim::Sim;
+
+const NO_ERROR: &str = "+0,\"No error\"";
+const IDENTITY: &str = "KIKUSUI,PLZ405W,SIM00001,1.00";
+
+struct Socket(BufReader<TcpStream>);
+
+impl Socket {
+    fn to(sim: &Sim) -> Self {
+        let stream = TcpStream::connect(("127.0.0.1", sim.port())).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        Self(BufReader::new(stream))
+    }
+
+    fn send(&mut self, message: &str) {
+        self.0.get_mut().write_all(format!("{message}\n").as_bytes()).unwrap();
+    }
+
+    /// The next line, or `None` once the connection has closed.
+    fn line(&mut self) -> Option<String> {
+        let mut line = String::new();
+        (self.0.read_line(&mut line).unwrap() > 0).then(|| line.trim_end().to_owned())
+    }
+
+    fn ask(&mut self, message: &str) -> String {
+        self.send(message);
+        self.line().unwrap()
+    }
+
+    fn error_after(&mut self, message: &str) -> String {
+        self.ask(&format!("{message}\n:SYSTem:ERRor?"))
+    }
+}
+
+fn load() -> (Sim, Socket) {
+    let sim = Sim::start("PLZ405W");
+    let socket = Socket::to(&sim);
+    (sim, socket)
+}
+
+#[test]
+fn the_load_obeys_every_spelling_that_firmware_does() {
+    let (sim, mut socket) = load();
+    for spelling in [
+        ":CONDuctance 2",
+        "sOuR:CONDUCTANCE:ampl +.2E+01\r",
+        "COND\t0.2 E 1",
+        "COND 0.002KSIE",
+        "cond 2000 msie",
+        "COND #B10",
+        "SOUR:FUNC CR;COND 2",
+        "COND:RANG HIGH;*WAI;LEV 2",
+        "*PUD #11\";:COND 2;*CLS",
+        "PROG:SEL:REN \"a;:COND 2;*CLS",
+    ] {
+        socket.send("*RST");
+        assert_eq!(socket.error_after(spelling), NO_ERROR, "{spelling}");
+        assert_eq!(sim.state()["conductance"], 2.0, "{spelling}");
+    }
+    assert_eq!(socket.ask("COND? MAX;:COND?"), "+8.40000E+01;+2.00000E+00");
+    assert_eq!(socket.ask("STAT:OPER:ENAB 256;ENAB?"), "+256");
+}
+
+#[test]
+fn the_load_queues_an_error_and_keeps_its_state() {
+    let (sim, mut socket) = load();
+    assert_eq!(socket.error_after(":OUTPut 1"), NO_ERROR);
+    let before = sim.state();
+    for (message, code) in [
+        ("COND 100", "-222"),
+        ("COND NAN", "-104"),
+        ("COND 100MS", "-131"),
+        ("COND", "-109"),
+        ("CONDU 1", "-113"),
+        ("COND \u{ff15}", "-104"),
+        ("FUNC CR", "+102"),
+        ("CURR:RANG LOW", "+102"),
+    ] {
+        assert!(socket.error_after(message).starts_with(code), "{message}");
+        assert_eq!(sim.state(), before, "{message}");
+    }
+}
+
+#[test]
+fn the_load_measures_what_its_source_gives() {
+    let (_sim, mut socket) = load();
+    assert_eq!(socket.ask("MEAS:VOLT?;CURR?"), "+1.20000E+01;+0.00000E+00");
+    for setting in ["FUNC CC;CURR 2", "FUNC CV;VOLT 11.9", "FUNC CP;POW 23.8", "FUNC CR;COND 0.168067227"] {
+        let measured = socket.ask(&format!("INP 0;{setting};INP 1;MEAS:VOLT?;CURR?;POW?"));
+        assert_eq!(measured, "+1.19000E+01;+2.00000E+00;+2.38000E+01", "{setting}");
+    }
+    assert_eq!(socket.ask("STAT:OPER:COND?"), "+260");
+}
+
+#[test]
+fn a_tripped_protection_holds_the_input_off_until_it_is_cleared() {
+    let (_sim, mut socket) = load();
+    assert_eq!(socket.ask("CURR:PROT 1;PROT:STAT ON;:CURR 2;INP 1;INP?"), "0");
+    assert_eq!(socket.ask("CURR 0.5;INP 1;INP?"), "0");
+    assert_eq!(socket.ask("INP:PROT:CLE;:INP 1;INP?"), "1");
+}
+
+#[test]
+fn a_report_tells_changes_from_reads_and_leaves_out_the_panel() {
+    let (sim, mut socket) = load();
+    sim.panel("CURR 3");
+    assert_eq!(socket.ask("*CLS\nCOND 999\nCURR?"), "+3.00000E+00");
+    assert_eq!(sim.received(), ["*CLS", "COND 999", "CURR?"]);
+    assert_eq!(sim.changes(), ["COND 999"]);
+    assert_eq!(sim.connections(), 1);
+}
+
+#[test]
+fn a_fault_spoils_one_reply_of_the_message_it_names() {
+    let (sim, mut socket) = load();
+    for (mut fault, lines) in [
+        (json!({ "kind": "delay", "ms": 20 }), vec![IDENTITY]),
+        (json!({ "kind": "split" }), vec![IDENTITY]),
+        (json!({ "kind": "stray_before", "text": "hello" }), vec!["hello", IDENTITY]),
+        (json!({ "kind": "stray_after" }), vec![IDENTITY, ""]),
+        (json!({ "kind": "nonsense", "text": "banana" }), vec!["banana"]),
+        (json!({ "kind": "silence" }), vec![]),
+    ] {
+        fault["on"] = json!("idn");
+        sim.fault(fault);
+        assert_eq!(socket.ask("*OPC?\n*IDN?\n*IDN?"), "1");
+        for line in lines.into_iter().chain([IDENTITY]) {
+            assert_eq!(socket.line().unwrap(), line);
+        }
+    }
+}
+
+#[test]
+fn a_dropped_connection_still_carries_out_the_message() {
+    let (sim, mut socket) = load();
+    sim.fault(json!({ "kind": "drop" }));
+    socket.send("CURR 2");
+    assert_eq!(socket.line(), None);
+    assert_eq!(Socket::to(&sim).ask("CURR?"), "+2.00000E+00");
+}
+
+#[test]
+fn a_lasting_fault_acts_until_it_is_cleared() {
+    let (sim, mut socket) = load();
+    sim.fault(json!({ "kind": "errors", "errors": ["-310,\"System error\""] }));
+    assert_eq!(socket.ask("SYST:ERR?"), "-310,\"System error\"");
+    sim.fault(json!({ "kind": "reject", "on": "CURR", "lasting": true }));
+    for _ in 0..2 {
+        assert!(socket.error_after("CURR 2").starts_with("-221"));
+    }
+    assert_eq!(sim.state()["current"], 0.0);
+    sim.fault(json!({ "kind": "clear" }));
+    assert_eq!(socket.error_after("CURR 2"), NO_ERROR);
+}
+
+#[test]
+fn a_bad_control_command_names_its_cause() {
+    let (sim, mut socket) = load();
+    for (line, cause) in [
+        ("report", "not a control command"),
+        (r#"{"command": "fault", "fault": {"kind": "silence", "lastin": true}}"#, "lastin"),
+        (r#"{"command": "panel", "text": "CURR 999"}"#, "-222"),
+        (r#"{"command": "report", "alias": "oven"}"#, "load"),
+    ] {
+        let answer = sim.control(line);
+        assert!(answer["error"].as_str().is_some_and(|error| error.contains(cause)), "{line}: {answer}");
+    }
+    assert_eq!(socket.ask("SYST:ERR?"), NO_ERROR);
+}
+
+#[test]
+fn with_no_model_all_simulators_start_and_a_taken_port_is_named() {
+    let run = |arguments: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_labgate"));
+        command.args(["sim", "--json", "--control"]).args(arguments).stdin(Stdio::null()).output().unwrap()
+    };
+    let listed: Value = serde_json::from_slice(&run(&[]).stdout).unwrap();
+    let aliases: Vec<&Value> = listed["instruments"].as_array().unwrap().iter().map(|it| &it["alias"]).collect();
+    assert_eq!(aliases, ["load"]);
+
+    let sim = Sim::start("plz405w");
+    let refused = run(&["plz405w", "--port", &sim.port().to_string()]);
+    assert_eq!(refused.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&refused.stderr).contains(&sim.address().replace("tcp://", "")));
+}
