@@ -7,5 +7,7 @@ mod cli;
 mod home;
 mod sim;
 mod text;
+#[allow(dead_code, unused_imports)]
+mod witness;
 
 pub use cli::main;

@@ -2,6 +2,7 @@
 
 mod output;
 mod sim;
+mod witness;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -36,6 +37,9 @@ struct Global {
 enum Command {
     /// Run simulated instruments on loopback
     Sim(sim::Sim),
+    /// Read and check the witness ledger
+    #[command(subcommand)]
+    Witness(witness::Command),
 }
 
 /// Why a command ends with a status other than 0.
@@ -74,6 +78,7 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
     let result = runtime.block_on(async {
         match command {
             Command::Sim(sim) => sim::run(&global, sim).await,
+            Command::Witness(command) => witness::run(&global, command),
         }
     });
     // A blocked read of stdin would hold up an ordinary shutdown for ever.

@@ -1,0 +1,44 @@
+//! The witness ledger: hash-chained records in monthly files, as `docs/ledger.md` specifies.
+//!
+//! Everything here blocks. Nothing about the files is remembered between calls, because other processes write too.
+
+mod append;
+mod error;
+mod files;
+mod lock;
+mod read;
+mod record;
+#[cfg(test)]
+mod tests;
+mod unchained;
+mod verify;
+
+use std::path::{Path, PathBuf};
+
+pub use self::{
+    append::{Locked, Receipt, Synced},
+    error::{Damage, Error},
+    read::Shown,
+    record::{Phase, Record},
+    verify::Verification,
+};
+
+/// The longest line that is written or read, without its line ending.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
+
+/// The ledger in one folder.
+#[derive(Debug, Clone)]
+pub struct Ledger {
+    dir: PathBuf,
+}
+
+impl Ledger {
+    /// Touches nothing: the first append creates the folder.
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+}
