@@ -1,0 +1,31 @@
+# Sourced by every step: strict mode, the repository as $root, and the tool folder as $cache.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/labgate
+mkdir -p "$cache"
+
+# once STAMP WANTED COMMAND...: runs COMMAND unless the file STAMP says that it succeeded for WANTED.
+# The stamp comes last, so an interrupted install is repeated; the lock keeps two installs apart.
+once() {
+    local stamp=$1 wanted=$2
+    shift 2
+    (
+        flock 9
+        if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
+            "$@" >&2 9>&-
+            echo "$wanted" >"$stamp"
+        fi
+    ) 9>"$cache/$1.lock"
+}
+
+install_python() {
+    python3 -m venv "$cache/venv"
+    "$cache/venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/interop/requirements.txt"
+}
+
+# Puts the pinned Python tools first on PATH.
+use_python() {
+    once "$cache/venv/installed" "$(sha256sum <"$root/interop/requirements.txt")" install_python
+    export PATH=$cache/venv/bin:$PATH
+}

@@ -1,0 +1,62 @@
+// node main.js [--port N] [--no-anonymous]
+//
+// Prints one JSON line when ready, then answers each JSON command on stdin with one JSON line.
+// Ends when stdin does, so it cannot outlive the test that started it.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { parseArgs } from "node:util";
+
+// node-opcua logs through the console, even while it loads, and stdout is for replies alone.
+globalThis.console = new console.Console(process.stderr);
+const { ACCOUNT, startServer } = await import("./server.js");
+
+const { values: options } = parseArgs({
+  options: {
+    port: { type: "string", default: "0" },
+    "no-anonymous": { type: "boolean", default: false },
+  },
+});
+
+const pki = mkdtempSync(join(tmpdir(), "lads-test-server-"));
+process.on("exit", () => rmSync(pki, { recursive: true, force: true }));
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
+const { url, ladsNamespace, journal, units } = await startServer({
+  port: Number(options.port),
+  allowAnonymous: !options["no-anonymous"],
+  pki,
+});
+
+/** @type {Map<string, () => object>} */
+const commands = new Map([
+  ["report", () => journal.report()],
+  [
+    "reset",
+    () => {
+      for (const unit of units) unit.reset();
+      journal.clear();
+      return {};
+    },
+  ],
+]);
+
+/** @param {object} message */
+function print(message) {
+  process.stdout.write(`${JSON.stringify(message)}\n`);
+}
+
+/** @param {string} line such as `{"command": "report"}` */
+function answer(line) {
+  try {
+    const command = commands.get(JSON.parse(line).command);
+    return command ? command() : { error: `the commands are ${[...commands.keys()].join(", ")}` };
+  } catch (error) {
+    return { error: String(error) };
+  }
+}
+
+print({ url, lads_namespace: ladsNamespace, ...ACCOUNT });
+for await (const line of createInterface({ input: process.stdin })) print(answer(line));
+process.stdout.write("", () => process.exit(0));

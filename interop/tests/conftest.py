@@ -1,0 +1,56 @@
+"""Fixtures. A test that uses `labgate` or `agent` runs once in each protocol mode."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.bench import ALIAS  # noqa: E402
+from support.labgate import BINARY, REVISIONS, Agent, Labgate  # noqa: E402
+from support.lads_server import LadsServer, start_lads_server  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def compile_cache(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A cache that is already filled: compiling can take longer than the SDK waits for its first answer."""
+    assert BINARY.is_file(), f"{BINARY} is missing: run `cargo build`, or set LABGATE_BIN"
+    cache = Path(os.environ.get("LABGATE_CACHE_DIR") or tmp_path_factory.mktemp("cache")).absolute()
+    environment = {"LABGATE_HOME": str(tmp_path_factory.mktemp("home")), "LABGATE_CACHE_DIR": str(cache)}
+    subprocess.run([BINARY, "call", "list_instruments"], env=os.environ | environment, check=True, timeout=600)
+    return cache
+
+
+@pytest.fixture(params=REVISIONS)
+def labgate(request: pytest.FixtureRequest, tmp_path: Path, compile_cache: Path) -> Iterator[Labgate]:
+    installation = Labgate(tmp_path / "home", tmp_path / "stderr.log", compile_cache, request.param)
+    installation.home.mkdir()
+    installation.log.touch()
+    yield installation
+    # pytest shows this when the test failed.
+    print(installation.log.read_text())
+
+
+@pytest.fixture(scope="session")
+def shared_server() -> Iterator[LadsServer]:
+    with start_lads_server() as server:
+        yield server
+
+
+@pytest.fixture
+def server(shared_server: LadsServer) -> Iterator[LadsServer]:
+    """The server in its first state. A test fails if it sent anything that kills real servers."""
+    shared_server.reset()
+    yield shared_server
+    assert shared_server.report().crashes == []
+
+
+@pytest.fixture
+def agent(labgate: Labgate, server: LadsServer) -> Iterator[Agent]:
+    """A session that is connected to the server as `ALIAS`."""
+    with labgate.serve() as session:
+        session.call("lads_connect", alias=ALIAS, server_url=server.url)
+        yield session
