@@ -1,0 +1,96 @@
+//! The PLZ-5W's models and commands.
+
+use labgate_sdk::load::CHANNEL;
+use labgate_sdk::manifest::CommandKind::{Change, Query, Setting};
+use labgate_sdk::manifest::{Channel, Model, Quantity, Row};
+
+/// Model, rated amperes, rated watts. All are rated for 150 V.
+const RATINGS: [(&str, f64, f64); 3] = [("PLZ205W", 40.0, 200.0), ("PLZ405W", 80.0, 400.0), ("PLZ1205W", 240.0, 1200.0)];
+
+pub fn models() -> Vec<Model> {
+    let model = |(name, amperes, watts): (&str, f64, f64)| {
+        let quantities = vec![
+            Quantity::setting("output", ""),
+            Quantity::setting("short", ""),
+            Quantity::setting("mode", ""),
+            Quantity::setting("current", "A").rated(0.0, amperes),
+            Quantity::setting("conductance", "S").rated(0.0, amperes),
+            Quantity::setting("voltage", "V").rated(0.0, 150.0),
+            Quantity::setting("power", "W").rated(0.0, watts),
+            Quantity::setting("current-range", ""),
+            Quantity::setting("voltage-range", ""),
+            Quantity::setting("current-slew", "A/us"),
+            Quantity::setting("uvp", "V"),
+            Quantity::setting("uvp-armed", ""),
+            Quantity::measured("measured-voltage", "V"),
+            Quantity::measured("measured-current", "A"),
+            Quantity::measured("measured-power", "W"),
+        ];
+        let channels = vec![Channel { name: CHANNEL.into(), role: "load".into(), quantities }];
+        Model { vendor: "KIKUSUI".into(), model: name.into(), energy: true, channels }
+    };
+    RATINGS.map(model).into()
+}
+
+/// The id of a row that changes something is its quantity. Sequences, switching, external control and memories are left
+/// out, which makes them opaque. So is `DATA:R?`, which deletes what it returns.
+#[rustfmt::skip]
+pub const COMMANDS: &[Row] = &[
+    ("output",        Setting, "INPut[:STATe]",                                        "<boolean>"),
+    ("output",        Setting, "OUTPut[:STATe]",                                       "<boolean>"),
+    ("short",         Setting, "INPut:SHORt[:STATe]",                                  "<boolean>"),
+    ("short",         Setting, "OUTPut:SHORt[:STATe]",                                 "<boolean>"),
+    ("mode",          Setting, "[SOURce:]FUNCtion[:MODE]",                             "CC|CR|CV|CP|ARB"),
+    ("current",       Setting, "[SOURce:]CURRent[:LEVel][:IMMediate][:AMPLitude]",     "<A>|MINimum|MAXimum"),
+    ("conductance",   Setting, "[SOURce:]CONDuctance[:LEVel][:IMMediate][:AMPLitude]", "<SIE>|MINimum|MAXimum"),
+    ("voltage",       Setting, "[SOURce:]VOLTage[:LEVel][:IMMediate][:AMPLitude]",     "<V>|MINimum|MAXimum"),
+    ("power",         Setting, "[SOURce:]POWer[:LEVel][:IMMediate][:AMPLitude]",       "<W>|MINimum|MAXimum"),
+    ("current-range", Setting, "[SOURce:]CURRent:RANGe",                               "LOW|MEDium|HIGH"),
+    ("current-range", Setting, "[SOURce:]CONDuctance:RANGe",                           "LOW|MEDium|HIGH"),
+    ("voltage-range", Setting, "[SOURce:]VOLTage:RANGe",                               "LOW|HIGH"),
+    ("current-slew",  Setting, "[SOURce:]CURRent:SLEWrate",                            "<number>|MINimum|MAXimum"),
+    ("uvp",           Setting, "[SOURce:]VOLTage:PROTection:LOWer",                    "<V>|MINimum|MAXimum"),
+    ("uvp-armed",     Setting, "[SOURce:]VOLTage:PROTection:STATe",                    "<boolean>"),
+    ("",              Query,   "MEASure[:SCALar]:VOLTage[:DC]?",                       ""),
+    ("",              Query,   "MEASure[:SCALar]:CURRent[:DC]?",                       ""),
+    ("",              Query,   "MEASure[:SCALar]:POWer[:DC]?",                         ""),
+    ("",              Query,   "READ[:SCALar]:VOLTage[:DC]?",                          ""),
+    ("",              Query,   "READ[:SCALar]:CURRent[:DC]?",                          ""),
+    ("",              Query,   "READ[:SCALar]:POWer[:DC]?",                            ""),
+    ("",              Query,   "FETCh[:SCALar]:VOLTage[:DC]?",                         ""),
+    ("",              Query,   "FETCh[:SCALar]:CURRent[:DC]?",                         ""),
+    ("",              Query,   "FETCh[:SCALar]:POWer[:DC]?",                           ""),
+    ("",              Query,   "FETCh[:SCALar]:CAPacity?",                             ""),
+    ("",              Query,   "FETCh[:SCALar]:ENERgy?",                               ""),
+    ("",              Query,   "FETCh[:SCALar]:ETIMe?",                                ""),
+    ("",              Query,   "STATus:OPERation[:EVENt]?",                            ""),
+    ("",              Query,   "STATus:OPERation:CONDition?",                          ""),
+    ("",              Setting, "STATus:OPERation:ENABle",                              "<integer>"),
+    ("",              Query,   "STATus:QUEStionable[:EVENt]?",                         ""),
+    ("",              Query,   "STATus:QUEStionable:CONDition?",                       ""),
+    ("",              Setting, "STATus:QUEStionable:ENABle",                           "<integer>"),
+    ("",              Change,  "SYSTem:COMMunicate:RLSTate",                           "LOCal|REMote"),
+];
+
+/// A number that the load holds.
+pub struct Level {
+    pub quantity: &'static str,
+    pub header: &'static str,
+    pub unit: &'static str,
+    /// The mode that regulates to it.
+    pub mode: Option<&'static str>,
+}
+
+#[rustfmt::skip]
+pub const LEVELS: [Level; 6] = [
+    Level { quantity: "current",      header: ":CURRent",                  unit: "A",    mode: Some("CC") },
+    Level { quantity: "conductance",  header: ":CONDuctance",              unit: "S",    mode: Some("CR") },
+    Level { quantity: "voltage",      header: ":VOLTage",                  unit: "V",    mode: Some("CV") },
+    Level { quantity: "power",        header: ":POWer",                    unit: "W",    mode: Some("CP") },
+    Level { quantity: "current-slew", header: ":CURRent:SLEWrate",         unit: "A/us", mode: None },
+    Level { quantity: "uvp",          header: ":VOLTage:PROTection:LOWer", unit: "V",    mode: None },
+];
+
+pub fn level(quantity: &str) -> Option<&'static Level> {
+    LEVELS.iter().find(|level| level.quantity == quantity)
+}

@@ -1,0 +1,99 @@
+//! Making and reading effects, values and observations.
+
+use crate::{Effect, Observation, Quality, Value};
+
+impl Effect {
+    /// A quantity takes a value.
+    pub fn set(channel: &str, quantity: &str, value: impl Into<Value>, unit: &str) -> Self {
+        Self::new("set", channel, quantity, value.into(), unit)
+    }
+
+    /// A quantity such as `output` goes on or off.
+    pub fn switch(channel: &str, quantity: &str, on: bool) -> Self {
+        Self::new("switch", channel, quantity, on.into(), "")
+    }
+
+    /// A program starts from a template.
+    pub fn start(channel: &str, template: &str) -> Self {
+        Self::new("start", channel, "program", template.into(), "")
+    }
+
+    /// A step that cannot be shown safe. An empty channel means any.
+    pub fn opaque(channel: &str, why: &str) -> Self {
+        Self::new("opaque", channel, "", why.into(), "")
+    }
+
+    fn new(kind: &str, channel: &str, quantity: &str, value: Value, unit: &str) -> Self {
+        Self { kind: kind.into(), channel: channel.into(), quantity: quantity.into(), value, unit: unit.into() }
+    }
+
+    /// True also for a kind that is newer than this crate.
+    pub fn is_opaque(&self) -> bool {
+        !matches!(self.kind.as_str(), "set" | "switch" | "start")
+    }
+
+    /// Whether this switches `quantity` on, or may do.
+    pub fn switches_on(&self, quantity: &str) -> bool {
+        self.kind == "switch" && self.quantity == quantity && self.value != Value::Boolean(false)
+    }
+}
+
+impl Observation {
+    /// A good value, read just now.
+    pub fn good(channel: &str, quantity: &str, value: impl Into<Value>, unit: &str) -> Self {
+        Self {
+            channel: channel.into(),
+            quantity: quantity.into(),
+            value: value.into(),
+            unit: unit.into(),
+            quality: Quality::Good,
+            time: None,
+        }
+    }
+
+    /// The value if its quality is good, and otherwise [`Value::Unknown`].
+    pub fn trusted(self) -> Value {
+        if self.quality == Quality::Good { self.value } else { Value::Unknown }
+    }
+}
+
+impl Value {
+    /// The number, if this is one.
+    pub fn number(&self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
+    /// The text, if this is text.
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<bool> for Value {
+    fn from(boolean: bool) -> Self {
+        Self::Boolean(boolean)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Unknown, Into::into)
+    }
+}
+
+/// A number cut to six significant digits, for people to read.
+pub fn rounded(number: f64) -> f64 {
+    format!("{number:.5e}").parse().unwrap_or(number)
+}

@@ -1,0 +1,44 @@
+//! Conveniences for writing labgate plugins in Rust. The contract itself is in `wit/`.
+
+#[doc(hidden)]
+#[allow(missing_docs, unsafe_code, clippy::all)]
+pub mod bindings {
+    pub mod rule {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "rule",
+            pub_export_macro: true,
+            export_macro_name: "export_rule_bindings",
+            default_bindings_module: "labgate_sdk::bindings::rule",
+            additional_derives: [PartialEq, Clone],
+        });
+    }
+
+    pub mod driver {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "driver",
+            pub_export_macro: true,
+            export_macro_name: "export_driver_bindings",
+            default_bindings_module: "labgate_sdk::bindings::driver",
+            with: {
+                "labgate:plugin/types@1.0.0": crate::bindings::rule::labgate::plugin::types,
+                "labgate:plugin/model@1.0.0": crate::bindings::rule::labgate::plugin::model,
+            },
+        });
+    }
+}
+
+pub mod driver;
+mod effect;
+pub mod load;
+pub mod manifest;
+pub mod rule;
+mod schema;
+pub mod scpi;
+
+pub use bindings::driver::labgate::plugin::opcua;
+pub use bindings::rule::labgate::plugin::model::{Instrument, Step};
+pub use bindings::rule::labgate::plugin::types::*;
+pub use effect::rounded;
+pub use schema::{Nothing, schema_of};

@@ -1,0 +1,162 @@
+//! What a driver says about itself. `docs/plugins.md` specifies the JSON.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::schema_of;
+
+/// A driver's description.
+#[derive(Serialize, Default)]
+pub struct Manifest {
+    /// What `driver` says in the configuration.
+    pub name: &'static str,
+    /// The driver's own version.
+    pub version: &'static str,
+    /// Which instruments it drives.
+    pub description: &'static str,
+    /// `scpi` or `opcua`.
+    pub protocol: &'static str,
+    /// The TCP port for an address that gives none.
+    pub default_port: Option<u16>,
+    /// The schema of an instrument's `settings`, if it takes any.
+    pub settings_schema: Option<serde_json::Value>,
+    /// The required argument that names the instrument, in place of the optional `instrument`.
+    pub instrument_argument: Option<&'static str>,
+    /// The SCPI models that it knows.
+    pub models: Vec<Model>,
+    /// Its tools.
+    pub tools: Vec<Tool>,
+    /// The SCPI command table.
+    pub commands: Vec<Command>,
+}
+
+/// A SCPI model.
+#[derive(Serialize, Default, Clone)]
+pub struct Model {
+    /// Text that the first field of `*IDN?` contains.
+    pub vendor: String,
+    /// The second field of `*IDN?`, whole.
+    pub model: String,
+    /// Whether it can source or sink energy.
+    pub energy: bool,
+    /// Its channels and their ratings.
+    pub channels: Vec<Channel>,
+}
+
+/// A channel of a model.
+#[derive(Serialize, Deserialize, JsonSchema, Clone)]
+#[serde(deny_unknown_fields)]
+pub struct Channel {
+    /// The name in effects and observations.
+    pub name: String,
+    /// Such as `supply` or `load`.
+    pub role: String,
+    /// What can be set or observed on it.
+    pub quantities: Vec<Quantity>,
+}
+
+/// A quantity of a channel.
+#[derive(Serialize, Deserialize, JsonSchema, Clone)]
+#[serde(deny_unknown_fields)]
+pub struct Quantity {
+    /// The name in effects and observations.
+    pub name: String,
+    /// Empty if there is none.
+    #[serde(default)]
+    pub unit: String,
+    /// A setting that the instrument holds, not a live measurement.
+    #[serde(default)]
+    pub settable: bool,
+    /// The lowest rated value.
+    pub min: Option<f64>,
+    /// The highest rated value.
+    pub max: Option<f64>,
+}
+
+impl Quantity {
+    /// A setting.
+    pub fn setting(name: &str, unit: &str) -> Self {
+        Self { settable: true, ..Self::measured(name, unit) }
+    }
+
+    /// A live measurement.
+    pub fn measured(name: &str, unit: &str) -> Self {
+        Self { name: name.into(), unit: unit.into(), settable: false, min: None, max: None }
+    }
+
+    /// With the instrument's rating.
+    pub fn rated(self, min: f64, max: f64) -> Self {
+        Self { min: Some(min), max: Some(max), ..self }
+    }
+}
+
+/// What a tool may do.
+#[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    /// Reads settings or structure.
+    Read,
+    /// Reads values that are evidence, and so go into the ledger.
+    Measure,
+    /// May return a plan.
+    Change,
+}
+
+/// An MCP tool.
+#[derive(Serialize)]
+pub struct Tool {
+    /// Matches `[a-z0-9_]{1,40}`.
+    pub name: String,
+    /// What it may do.
+    pub kind: ToolKind,
+    /// For the agent.
+    pub description: String,
+    /// The schema of its arguments, less those that the host adds.
+    pub input_schema: serde_json::Value,
+}
+
+impl Tool {
+    /// A tool whose arguments are the fields of `A`.
+    pub fn new<A: JsonSchema>(name: &str, kind: ToolKind, description: &str) -> Self {
+        Self { name: name.into(), kind, description: description.into(), input_schema: schema_of::<A>() }
+    }
+}
+
+/// What a SCPI command may do.
+#[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum CommandKind {
+    /// Returns something and changes nothing.
+    Query,
+    /// Only selects what a query returns.
+    Readout,
+    /// Passes the rules and the ledger.
+    Change,
+    /// Two rows in one: a change, and the same header with `?` as a query.
+    Setting,
+}
+
+/// A row of the command table.
+#[derive(Serialize, Clone)]
+pub struct Command {
+    /// The driver's name for the row, which comes back with each step.
+    pub id: String,
+    /// What it may do.
+    pub kind: CommandKind,
+    /// As in the manual, such as `[SOURce<n>:]VOLTage[:LEVel]`.
+    pub header: String,
+    /// As in the manual, such as `[CH1|CH2], <V>|MINimum|MAXimum`.
+    pub parameters: String,
+    /// The models that have it; empty for all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+}
+
+/// A row as drivers write it: id, kind, header, parameters.
+pub type Row<'a> = (&'a str, CommandKind, &'a str, &'a str);
+
+impl From<&Row<'_>> for Command {
+    fn from(&(id, kind, header, parameters): &Row) -> Self {
+        Self { id: id.into(), kind, header: header.into(), parameters: parameters.into(), models: Vec::new() }
+    }
+}
