@@ -13,7 +13,7 @@ const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer ea
   {"command": "panel", "text": "CURR 2"}
   {"command": "fault", "fault": {"kind": "delay", "ms": 500, "on": "MEAS", "lasting": true}}
 
-Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), drop, errors (errors), reject and clear."#;
+Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), drop, errors (errors), reject and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
 
 #[derive(Args)]
 pub struct Sim {

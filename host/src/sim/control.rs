@@ -4,8 +4,8 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::fault::Fault;
 use super::journal::Journal;
-use super::scpi::Fault;
 use super::{Bench, Simulator};
 
 /// What a tester can do to a simulator from outside its protocol.

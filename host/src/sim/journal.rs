@@ -12,7 +12,7 @@ pub struct Journal {
     received: VecDeque<String>,
     /// Those that tried to set something. A rejected or idle attempt counts: the gate still let it through.
     changes: VecDeque<String>,
-    /// How many were ever accepted.
+    /// How many were ever accepted; for OPC UA, how many log-ins.
     connections: u64,
 }
 

@@ -5,9 +5,11 @@
 
 mod circuit;
 pub mod control;
+mod fault;
 mod journal;
 mod plz405w;
 mod scpi;
+mod viscometer;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -24,6 +26,8 @@ use control::Controls;
 pub enum Model {
     /// A Kikusui PLZ405W electronic load (SCPI over raw TCP)
     Plz405w,
+    /// A LADS viscometer (OPC UA); log in anonymously, or as "operator" with the password "sim-password"
+    Viscometer,
 }
 
 /// A running simulator, as a configuration would describe it.
@@ -67,6 +71,7 @@ impl Bench {
                 .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
             bench.simulators.push(match model {
                 Model::Plz405w => plz405w::start(listener, stop.clone())?,
+                Model::Viscometer => viscometer::start(listener, stop.clone())?,
             });
         }
         Ok(bench)

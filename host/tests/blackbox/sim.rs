@@ -1,10 +1,17 @@
-//! The simulators, seen from a plain socket.
+//! The simulators, seen from a plain socket and a plain OPC UA client.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
+use opcua::client::{ClientBuilder, IdentityToken, Session};
+use opcua::types::type_loader::ByteStringBody;
+use opcua::types::{
+    AttributeId, DataValue, DateTime, ExtensionObject, MessageSecurityMode, NodeId, NumericRange, ReadValueId,
+    StatusCode, TimestampsToReturn, Variant, WriteValue,
+};
 use serde_json::{Value, json};
 
 use crate::support::sim::Sim;
@@ -185,10 +192,121 @@ fn with_no_model_all_simulators_start_and_a_taken_port_is_named() {
     };
     let listed: Value = serde_json::from_slice(&run(&[]).stdout).unwrap();
     let aliases: Vec<&Value> = listed["instruments"].as_array().unwrap().iter().map(|it| &it["alias"]).collect();
-    assert_eq!(aliases, ["load"]);
+    assert_eq!(aliases, ["load", "viscometer"]);
 
     let sim = Sim::start("plz405w");
     let refused = run(&["plz405w", "--port", &sim.port().to_string()]);
     assert_eq!(refused.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&refused.stderr).contains(&sim.address().replace("tcp://", "")));
+}
+
+const UNIT: &str = "myViscometer/FunctionalUnitSet/ViscometerUnit";
+
+struct Viscometer {
+    sim: Sim,
+    session: Arc<Session>,
+}
+
+fn in_unit(path: &str) -> NodeId {
+    NodeId::new(4, format!("{UNIT}/{path}"))
+}
+
+/// An array of one LADS structure of strings.
+fn structures(encoding: u32, fields: &[&str]) -> Variant {
+    let field = |text: &&str| [&(text.len() as i32).to_le_bytes(), text.as_bytes()].concat();
+    let body: Vec<u8> = fields.iter().flat_map(field).collect();
+    vec![ExtensionObject::new(ByteStringBody::new(body.into(), NodeId::new(3, encoding)))].into()
+}
+
+fn program(template: &str) -> Vec<Variant> {
+    let samples = structures(5042, &["vial-01", "Öl", "A1", ""]);
+    vec![template.into(), structures(5045, &["Speed", "30"]), "job".into(), "task".into(), samples]
+}
+
+impl Viscometer {
+    async fn start(identity: IdentityToken) -> Self {
+        let (sim, pki) = (Sim::start("Viscometer"), tempfile::tempdir().unwrap());
+        let builder = ClientBuilder::new().application_name("test").application_uri("urn:test").pki_dir(pki.path());
+        let address = sim.address();
+        let endpoint = (address.as_str(), "None", MessageSecurityMode::None);
+        let (session, events) =
+            builder.client().unwrap().connect_to_matching_endpoint(endpoint, identity).await.unwrap();
+        events.spawn();
+        tokio::time::timeout(Duration::from_secs(60), session.wait_for_connection()).await.unwrap();
+        Self { sim, session }
+    }
+
+    async fn read(&self, path: &str) -> Variant {
+        let request = [ReadValueId::from(in_unit(path))];
+        self.session.read(&request, TimestampsToReturn::Neither, 0.0).await.unwrap().remove(0).value.unwrap()
+    }
+
+    async fn write(&self, path: &str, value: impl Into<Variant>) -> StatusCode {
+        let request =
+            WriteValue::new(in_unit(path), AttributeId::Value, NumericRange::None, DataValue::value_only(value));
+        self.session.write(&[request]).await.unwrap()[0]
+    }
+
+    async fn call(&self, object: &str, method: &str, arguments: Vec<Variant>) -> StatusCode {
+        let request = (in_unit(object), in_unit(&format!("{object}/{method}")), Some(arguments));
+        self.session.call_one(request).await.unwrap().status_code
+    }
+}
+
+#[tokio::test]
+async fn a_viscometer_run_ends_with_a_result_that_holds_what_was_sent() {
+    let device = Viscometer::start(IdentityToken::new_user_name("operator", "sim-password")).await;
+    let arguments = program("Analytical Method C (short)");
+    assert_eq!(device.call("FunctionalUnitState", "StartProgram", arguments.clone()).await, StatusCode::Good);
+    while device.sim.state()["running"] == true {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    let result = async |path: &str| device.read(&format!("ProgramManager/ResultSet/Run-0001/{path}")).await;
+    assert_eq!(result("Properties").await, arguments[1]);
+    assert_eq!(result("Samples").await, arguments[4]);
+    assert_eq!(result("User").await, "operator".into());
+    assert_ne!(result("Stopped").await, DateTime::null().into());
+    let viscosity = result("VariableSet/Viscosity 30°C/Viscosity").await.as_f64().unwrap();
+    assert!((400.0..500.0).contains(&viscosity), "{viscosity}");
+    assert_eq!(device.sim.state()["SpeedController"]["running"], false);
+}
+
+#[tokio::test]
+async fn the_viscometer_journals_even_what_it_refuses() {
+    let device = Viscometer::start(IdentityToken::Anonymous).await;
+    let mut wrong_encoding = program("Analytical Method C (short)");
+    wrong_encoding[1] = structures(3003, &["Speed", "30"]);
+    for (method, arguments, status) in [
+        ("Start", vec![], StatusCode::BadNotExecutable),
+        ("Stop", vec![], StatusCode::BadInvalidState),
+        ("ArbitraryExec", vec![], StatusCode::BadMethodInvalid),
+        ("StartProgram", vec![], StatusCode::BadArgumentsMissing),
+        ("StartProgram", program("Analytical"), StatusCode::BadInvalidArgument),
+        ("StartProgram", wrong_encoding, StatusCode::BadTypeMismatch),
+    ] {
+        assert_eq!(device.call("FunctionalUnitState", method, arguments).await, status);
+    }
+    assert_eq!(device.write("FunctionSet/SpeedController/TargetValue", 5).await, StatusCode::BadTypeMismatch);
+    assert_eq!(device.write("FunctionSet/SpeedController/CurrentValue", 5.0).await, StatusCode::BadNotWritable);
+    let changes = device.sim.changes();
+    assert_eq!(changes.len(), 8);
+    assert_eq!(changes[0], format!("call {UNIT}/FunctionalUnitState/Start()"));
+    assert_eq!(changes[7], format!("write {UNIT}/FunctionSet/SpeedController/CurrentValue = 5"));
+    assert_eq!(device.sim.state()["runs"], json!([]));
+    assert_eq!(device.sim.connections(), 1);
+}
+
+#[tokio::test]
+async fn the_viscometer_stores_any_target_and_obeys_its_panel_and_faults() {
+    let device = Viscometer::start(IdentityToken::Anonymous).await;
+    let (target, machine) =
+        ("FunctionSet/SpeedController/TargetValue", "FunctionSet/SpeedController/ControlFunctionState");
+    assert_eq!(device.write(target, 500.0).await, StatusCode::Good);
+    device.sim.fault(json!({ "kind": "reject" }));
+    assert_eq!(device.write(target, 1.0).await, StatusCode::BadInternalError);
+    assert_eq!(device.read(target).await, 500.0.into());
+    device.sim.panel("SpeedController start");
+    assert_eq!(device.call(machine, "Start", vec![]).await, StatusCode::BadInvalidState);
+    assert_eq!(device.call(machine, "Stop", vec![]).await, StatusCode::Good);
+    assert_eq!(device.sim.state()["SpeedController"]["running"], false);
 }

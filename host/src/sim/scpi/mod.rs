@@ -1,13 +1,11 @@
 //! The frame of a simulated SCPI instrument: a model supplies a [`Device`], and gets the rest from here.
 
 mod data;
-mod fault;
 mod firmware;
 mod parser;
 mod server;
 
 pub use data::{Bounds, real};
-pub use fault::Fault;
 pub use parser::Unit;
 pub(super) use server::serve;
 

@@ -10,10 +10,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::fault::{Fault, Faults, Kind};
 use super::firmware::{Firmware, is_change};
 use super::{Device, Error};
 use crate::sim::control::{Controls, Report};
+use crate::sim::fault::{Fault, Faults, Kind};
 use crate::sim::journal::Journal;
 use crate::sim::lock;
 

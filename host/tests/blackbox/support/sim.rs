@@ -38,7 +38,7 @@ impl Sim {
         self.address.rsplit(':').next().unwrap().parse().unwrap()
     }
 
-    /// Every message so far, without its terminator.
+    /// Every message so far, without its terminator; for the viscometer, `write PATH = VALUE` and `call PATH(...)`.
     pub fn received(&self) -> Vec<String> {
         self.report("received")
     }
