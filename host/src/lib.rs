@@ -5,6 +5,8 @@
 
 mod cli;
 mod home;
+#[allow(dead_code, unused_imports)]
+mod plan;
 mod sim;
 mod text;
 #[allow(dead_code, unused_imports)]

@@ -5,7 +5,8 @@ use labgate_sdk::manifest::CommandKind::{Change, Query, Setting};
 use labgate_sdk::manifest::{Channel, Model, Quantity, Row};
 
 /// Model, rated amperes, rated watts. All are rated for 150 V.
-const RATINGS: [(&str, f64, f64); 3] = [("PLZ205W", 40.0, 200.0), ("PLZ405W", 80.0, 400.0), ("PLZ1205W", 240.0, 1200.0)];
+const RATINGS: [(&str, f64, f64); 3] =
+    [("PLZ205W", 40.0, 200.0), ("PLZ405W", 80.0, 400.0), ("PLZ1205W", 240.0, 1200.0)];
 
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {

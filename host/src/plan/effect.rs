@@ -1,0 +1,73 @@
+//! What a step does and what an instrument holds, free of vendor syntax. `wit/types.wit` defines the terms.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Value {
+    Unknown,
+    /// Always finite.
+    Number(f64),
+    Boolean(bool),
+    Text(String),
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown => f.write_str("unknown"),
+            Self::Number(number) => number.fmt(f),
+            Self::Boolean(on) => f.write_str(if *on { "on" } else { "off" }),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Effect {
+    pub kind: String,
+    pub channel: String,
+    pub quantity: String,
+    pub value: Value,
+    pub unit: String,
+}
+
+impl Effect {
+    pub fn opaque(why: &str) -> Self {
+        let none = String::new;
+        Self { kind: "opaque".into(), channel: none(), quantity: none(), value: Value::Text(why.into()), unit: none() }
+    }
+
+    pub fn is_opaque(&self) -> bool {
+        !matches!(self.kind.as_str(), "set" | "switch" | "start")
+    }
+
+    /// Whether the effect can put a setpoint that the instrument holds to work.
+    pub fn energises(&self) -> bool {
+        match self.kind.as_str() {
+            "set" => self.quantity == "mode",
+            "switch" => self.value != Value::Boolean(false),
+            _ => true,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Quality {
+    Good,
+    Uncertain,
+    Bad,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub channel: String,
+    pub quantity: String,
+    pub value: Value,
+    pub unit: String,
+    pub quality: Quality,
+    pub time: String,
+}

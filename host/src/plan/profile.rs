@@ -1,0 +1,87 @@
+//! What is known of an instrument: who it is and which channels it has.
+
+use serde::{Deserialize, Serialize};
+
+use super::Failure;
+use crate::text::hint;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub vendor: String,
+    pub model: String,
+    pub serial: String,
+    pub firmware: String,
+}
+
+impl Identity {
+    /// labgate's simulators give themselves away by their serial numbers.
+    pub fn is_simulated(&self) -> bool {
+        self.serial.starts_with("SIM")
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Quantity {
+    pub name: String,
+    #[serde(default)]
+    pub unit: String,
+    #[serde(default)]
+    pub settable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Channel {
+    pub name: String,
+    pub role: String,
+    pub quantities: Vec<Quantity>,
+}
+
+/// An instrument as plugins see it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub alias: String,
+    pub driver: String,
+    pub identity: Identity,
+    /// Whether it can source or sink energy. True until its model is known.
+    pub energy: bool,
+    /// None until its model is known.
+    pub channels: Option<Vec<Channel>>,
+}
+
+impl Profile {
+    /// Finds a quantity by the names that an operator writes: any letter case, and leading parts of the channel left out.
+    pub fn quantity(&self, channel: &str, quantity: &str) -> Result<(&Channel, &Quantity), Failure> {
+        let all = self.channels.as_deref().unwrap_or_default();
+        let tail = format!("/{}", channel.to_lowercase());
+        let exact = all.iter().any(|known| known.name == channel);
+        let found: Vec<&Channel> = all
+            .iter()
+            .filter(|known| match exact {
+                true => known.name == channel,
+                false => format!("/{}", known.name.to_lowercase()).ends_with(&tail),
+            })
+            .collect();
+        let channel = match found[..] {
+            [only] => only,
+            [] => {
+                let hint = hint(channel, all.iter().map(|known| &known.name));
+                return Err(Failure::new(format!("there is no channel `{channel}`; {hint}")));
+            }
+            _ => {
+                let names: Vec<&str> = found.iter().map(|known| known.name.as_str()).collect();
+                return Err(Failure::new(format!("`{channel}` could be any of {}; name one", names.join(", "))));
+            }
+        };
+        match channel.quantities.iter().find(|known| known.name.eq_ignore_ascii_case(quantity)) {
+            Some(found) => Ok((channel, found)),
+            None => {
+                let hint = hint(quantity, channel.quantities.iter().map(|known| &known.name));
+                Err(Failure::new(format!("channel `{}` has no quantity `{quantity}`; {hint}", channel.name)))
+            }
+        }
+    }
+}

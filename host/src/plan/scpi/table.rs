@@ -1,0 +1,184 @@
+//! A driver's command table, and the commands that come out of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use super::header::{Header, Pattern};
+use super::parameter::{Argument, Parameters};
+use super::syntax::{self, Data, Unit};
+
+/// Some instruments cut a longer message and run the part that they kept.
+const MAX_COMMAND_BYTES: usize = 1000;
+
+/// A row as a driver's manifest gives it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Row {
+    #[serde(default)]
+    pub id: String,
+    pub kind: Kind,
+    pub header: String,
+    #[serde(default)]
+    pub parameters: String,
+    /// Empty for all of the driver's models.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Query,
+    Readout,
+    Change,
+    /// A change, and the same header with `?` as a query.
+    Setting,
+}
+
+#[derive(Debug, Clone)]
+struct Entry {
+    id: String,
+    changes: bool,
+    pattern: Pattern,
+    parameters: Parameters,
+}
+
+/// The commands that one model declares.
+#[derive(Debug, Default)]
+pub struct Table(Vec<Entry>);
+
+impl Table {
+    pub fn new<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Result<Self, String> {
+        let mut entries = Vec::new();
+        for row in rows {
+            let pattern: Pattern = row.header.parse()?;
+            let parameters: Parameters =
+                row.parameters.parse().map_err(|error| format!("`{}`: {error}", row.header))?;
+            if row.kind != Kind::Change && pattern.query != (row.kind == Kind::Query) {
+                return Err(format!(
+                    "`{}`: a query's header ends in `?`; a readout's or setting's does not",
+                    row.header
+                ));
+            }
+            let changes = matches!(row.kind, Kind::Change | Kind::Setting);
+            let entry = Entry { id: row.id.clone(), changes, pattern, parameters };
+            if row.kind == Kind::Setting {
+                let mut query = Entry { changes: false, parameters: entry.parameters.of_query(), ..entry.clone() };
+                query.pattern.query = true;
+                entries.push(query);
+            }
+            entries.push(entry);
+        }
+        Ok(Self(entries))
+    }
+
+    /// Every command in the text, or the first mistake. A header that no row has gives an undeclared command.
+    pub fn parse(&self, text: &str) -> Result<Vec<Command>, Error> {
+        let command = |unit: Unit| {
+            let line = unit.line;
+            self.command(unit).map_err(|message| Error { line, message })
+        };
+        syntax::parse(text)?.into_iter().map(command).collect()
+    }
+
+    /// Exactly one declared command: all that a driver may name at a time.
+    pub fn parse_declared(&self, text: &str) -> Result<Command, String> {
+        match <[Command; 1]>::try_from(self.parse(text).map_err(|error| error.message)?) {
+            Ok([command]) if command.declared.is_some() => Ok(command),
+            Ok(_) => Err("it is not in the driver's command table".into()),
+            Err(commands) => Err(format!("it holds {} commands in place of one", commands.len())),
+        }
+    }
+
+    fn command(&self, Unit { header, data, line }: Unit) -> Result<Command, String> {
+        let (spelt, values, declared) = match self.look_up(&header, &data)? {
+            Some((entry, declared)) => {
+                let values: Vec<String> = declared.arguments.iter().flatten().map(Argument::to_string).collect();
+                (entry.pattern.spell(&declared.suffixes), values, Some(declared))
+            }
+            None => (header.to_string(), data.iter().map(Data::to_string).collect(), None),
+        };
+        let text = if values.is_empty() { spelt } else { format!("{spelt} {}", values.join(",")) };
+        if text.len() > MAX_COMMAND_BYTES {
+            return Err(format!("a command is longer than {MAX_COMMAND_BYTES} bytes, and an instrument may cut it"));
+        }
+        // Firmware that splits at `;` or a line feed before it looks for quotes would run the rest as a command.
+        if declared.is_some() && text.contains(|c: char| c == ';' || c.is_ascii_control()) {
+            return Err(format!("`{header}` holds `;` or a control character, which may start another command"));
+        }
+        Ok(Command { text, header, line, declared })
+    }
+
+    fn look_up(&self, header: &Header, data: &[Data]) -> Result<Option<(&Entry, Declared)>, String> {
+        let mut misfit = None;
+        for entry in &self.0 {
+            let Some(suffixes) = entry.pattern.matches(header) else { continue };
+            match entry.parameters.check(data) {
+                Ok(arguments) => {
+                    let declared = Declared { id: entry.id.clone(), changes: entry.changes, suffixes, arguments };
+                    return Ok(Some((entry, declared)));
+                }
+                Err(why) => _ = misfit.get_or_insert_with(|| format!("`{}` {why}", entry.pattern.spell(&suffixes))),
+            }
+        }
+        misfit.map_or(Ok(None), Err)
+    }
+}
+
+/// One command in the form that is sent. Only a [`Table`] makes one.
+#[derive(Debug, Clone)]
+pub struct Command {
+    text: String,
+    header: Header,
+    line: usize,
+    declared: Option<Declared>,
+}
+
+/// What a command's row says about it.
+#[derive(Debug, Clone)]
+pub struct Declared {
+    pub id: String,
+    changes: bool,
+    pub suffixes: Vec<Option<u32>>,
+    pub arguments: Vec<Option<Argument>>,
+}
+
+/// A query or a readout: the only thing that a link sends without the gate and the ledger.
+#[derive(Clone, Copy)]
+pub struct Read<'a>(&'a Command);
+
+impl std::ops::Deref for Read<'_> {
+    type Target = Command;
+
+    fn deref(&self) -> &Command {
+        self.0
+    }
+}
+
+impl Command {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Where it stood in the text that was parsed.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// Whether the instrument answers it.
+    pub fn replies(&self) -> bool {
+        self.header.query
+    }
+
+    pub fn matches(&self, pattern: &Pattern) -> bool {
+        pattern.matches(&self.header).is_some()
+    }
+
+    pub fn declared(&self) -> Option<&Declared> {
+        self.declared.as_ref()
+    }
+
+    /// None for a change. An undeclared command is a change, even if it ends in `?`.
+    pub fn as_read(&self) -> Option<Read<'_>> {
+        self.declared.as_ref().filter(|declared| !declared.changes).map(|_| Read(self))
+    }
+}

@@ -1,0 +1,63 @@
+//! A rule's answer.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Object;
+
+/// From the mildest to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    Warn,
+    Ask,
+    Deny,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Verdict {
+    pub decision: Decision,
+    /// The plugin that gave it; none for the host's own.
+    pub rule: Option<String>,
+    pub rule_id: String,
+    pub reason: String,
+    pub suggested_fix: Option<String>,
+    pub detail: Object,
+}
+
+impl Verdict {
+    pub fn new(decision: Decision, rule_id: impl Into<String>, reason: impl Into<String>) -> Self {
+        let (rule_id, reason) = (rule_id.into(), reason.into());
+        Self { decision, rule: None, rule_id, reason, suggested_fix: None, detail: Object::new() }
+    }
+
+    pub fn suggest(self, fix: impl Into<String>) -> Self {
+        Self { suggested_fix: Some(fix.into()), ..self }
+    }
+
+    /// What is reported when no rule has anything to say.
+    pub fn no_rule_matched() -> Self {
+        Self::new(Decision::Allow, "no-rule-matched", "no rule has anything to say about these steps")
+    }
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let severity = match self.decision {
+            Decision::Allow => "info",
+            Decision::Warn => "warn",
+            Decision::Ask | Decision::Deny => "dangerous",
+        };
+        let json = serde_json::json!({
+            "ok": self.decision <= Decision::Warn,
+            "severity": severity,
+            "decision": self.decision,
+            "rule": self.rule,
+            "rule_id": self.rule_id,
+            "reason": self.reason,
+            "suggested_fix": self.suggested_fix,
+            "detail": self.detail,
+        });
+        json.serialize(serializer)
+    }
+}
