@@ -257,6 +257,8 @@ impl Viscometer {
 async fn a_viscometer_run_ends_with_a_result_that_holds_what_was_sent() {
     let device = Viscometer::start(IdentityToken::new_user_name("operator", "sim-password")).await;
     let arguments = program("Analytical Method C (short)");
+    let declared = device.read("FunctionalUnitState/StartProgram/InputArguments").await;
+    assert_eq!(declared.as_array().unwrap().len(), arguments.len());
     assert_eq!(device.call("FunctionalUnitState", "StartProgram", arguments.clone()).await, StatusCode::Good);
     while device.sim.state()["running"] == true {
         tokio::time::sleep(Duration::from_millis(50)).await;

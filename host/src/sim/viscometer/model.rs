@@ -61,7 +61,8 @@ fn add_unit_state(tree: &mut Tree, unit: &str) {
         name: name.into(),
         data_type,
         value_rank,
-        array_dimensions: None,
+        // The library cannot encode an array argument without one length per dimension; 0 means any.
+        array_dimensions: (value_rank == 1).then(|| vec![0]),
         description: LocalizedText::null(),
     };
     let text = |name| argument(name, DataTypeId::String.into(), -1);
