@@ -1,0 +1,124 @@
+//! The link to an OPC UA server: browsing, reading, and declared writes and calls. It knows no companion specification.
+
+mod connect;
+mod convert;
+mod declared;
+mod read;
+mod resolve;
+mod send;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use opcua::client::Session;
+use opcua::types::{Error, NodeId, StatusCode};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::plan::Failure;
+
+/// A server that does not answer a goodbye must not hold up whoever waits for the lease.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub struct Options {
+    pub url: String,
+    /// None for an anonymous session.
+    pub login: Option<Login>,
+    /// The folder for certificates.
+    pub pki: PathBuf,
+    /// For connecting, and then for each request.
+    pub timeout: Duration,
+}
+
+/// Has no `Debug`, so that the password cannot reach a log.
+#[derive(Clone)]
+pub struct Login {
+    pub user: String,
+    pub password: String,
+}
+
+/// One session, which is never reopened: node ids and namespace indices may differ in the next.
+pub struct Link {
+    session: Arc<Session>,
+    event_loop: AbortOnDropHandle<StatusCode>,
+    timeout: Duration,
+    broken: bool,
+    namespaces: Vec<String>,
+    nodes_per_read: usize,
+    nodes_per_browse: usize,
+    /// Each data type that was looked up, followed by its supertypes as far as the first standard one.
+    lineages: HashMap<NodeId, Vec<NodeId>>,
+}
+
+impl Link {
+    /// False once the connection has dropped or a request has timed out.
+    pub fn is_usable(&self) -> bool {
+        !self.broken && !self.event_loop.is_finished()
+    }
+
+    /// The server's namespace URIs, by index.
+    pub fn namespaces(&self) -> Vec<String> {
+        self.namespaces.clone()
+    }
+
+    /// Ends the session. Servers allow few, and keep one that is merely dropped until it expires.
+    pub async fn close(self) {
+        if self.is_usable() {
+            let _ = tokio::time::timeout(self.timeout.min(CLOSE_TIMEOUT), self.session.disconnect()).await;
+        }
+    }
+
+    /// Waits for the reply to one request, and gives the link up after any fault but a plain refusal.
+    async fn exchange<T>(&mut self, request: impl Future<Output = Result<T, Error>>) -> Result<T, StatusCode> {
+        if !self.is_usable() {
+            return Err(StatusCode::BadNotConnected);
+        }
+        let reply = match tokio::time::timeout(self.timeout, request).await {
+            Ok(reply) => reply.map_err(|error| error.status()),
+            Err(_) => Err(StatusCode::BadTimeout),
+        };
+        self.broken = reply.as_ref().is_err_and(|status| !is_refusal(*status));
+        reply
+    }
+
+    /// Says why a request got no result. `what` is a noun, such as "a read".
+    fn fault(&self, what: &str, status: StatusCode) -> Failure {
+        let name = status_name(status);
+        Failure::new(if status == StatusCode::BadTimeout {
+            format!(
+                "the server did not answer {what} within {} s. Check the instrument and its network; the next call \
+                 connects again",
+                self.timeout.as_secs_f64()
+            )
+        } else if is_refusal(status) {
+            format!("the server refused {what} with {name}. Check the user's rights and the server's limits")
+        } else {
+            format!(
+                "the connection failed during {what} ({name}). Check that the server is running; the next call \
+                 connects again"
+            )
+        })
+    }
+}
+
+/// Whether a server answers a whole request with this status before it acts on any part, and keeps the session.
+fn is_refusal(status: StatusCode) -> bool {
+    [
+        StatusCode::BadNothingToDo,
+        StatusCode::BadServiceUnsupported,
+        StatusCode::BadTooManyOperations,
+        StatusCode::BadUserAccessDenied,
+    ]
+    .contains(&status)
+}
+
+/// The name without the flag bits, or the number of a vendor's own code.
+fn status_name(status: StatusCode) -> String {
+    let code = status.sub_code();
+    if StatusCode::from_category(code).bits() >> 16 == status.bits() >> 16 {
+        code.name().to_owned()
+    } else {
+        format!("0x{:08X}", status.bits())
+    }
+}
