@@ -1,0 +1,126 @@
+//! The model as rules see it: channels, their quantities, and observations of them.
+
+use labgate_sdk::driver::{Failure, Identification, Result};
+use labgate_sdk::{Channel, Identity, Observation, Quality, Quantity, Value};
+
+use crate::model::{Function, Kind, Machine, Model, Names, Server, Unit, Variable};
+use crate::reading::nameplate;
+use crate::results::running_template;
+use crate::ua::Values;
+
+/// Where a quantity comes from.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    State(&'a Machine),
+    Output(&'a Machine),
+    Program(&'a Unit),
+    Target(&'a Variable),
+    Value(&'a Variable),
+}
+
+impl Source<'_> {
+    fn quantity(self) -> &'static str {
+        match self {
+            Self::State(_) => "state",
+            Self::Output(_) => "output",
+            Self::Program(_) => "program",
+            Self::Target(_) => "target",
+            Self::Value(_) => "value",
+        }
+    }
+}
+
+struct Part<'a> {
+    names: &'a Names,
+    role: &'static str,
+    sources: Vec<Source<'a>>,
+}
+
+/// The one list behind both `identify` and `observe`, so that whatever is listed can be observed.
+fn parts(model: &Model) -> Vec<Part<'_>> {
+    let mut parts = Vec::new();
+    for device in &model.devices {
+        parts.push(Part { names: &device.names, role: "device", sources: vec![Source::State(&device.machine)] });
+        for unit in &device.units {
+            let sources = vec![Source::Output(&unit.machine), Source::State(&unit.machine), Source::Program(unit)];
+            parts.push(Part { names: &unit.names, role: "unit", sources });
+            parts.extend(unit.functions.iter().map(function_part));
+        }
+    }
+    parts
+}
+
+fn function_part(function: &Function) -> Part<'_> {
+    let Function { names, kind, machine, value, target } = function;
+    let sources = [
+        target.node.is_some().then_some(Source::Target(target)),
+        (*kind == Kind::Controller).then_some(Source::Output(machine)),
+        (*kind == Kind::Cover).then_some(Source::State(machine)),
+        value.node.is_some().then_some(Source::Value(value)),
+    ];
+    Part { names, role: kind.name(), sources: sources.into_iter().flatten().collect() }
+}
+
+pub fn identify(server: &Server) -> Result<Identification> {
+    let first = &server.model.devices[0];
+    let plates = [&first.manufacturer, &first.model, &first.serial_number, &first.software_revision];
+    let properties = server.model.functions().flat_map(|it| [&it.value.unit, &it.target.unit, &it.target.range]);
+    let values = Values::read(server.link, plates.into_iter().flatten().chain(properties))?;
+
+    let [vendor, model, serial, firmware] = plates.map(|plate| nameplate(&values, plate).unwrap_or_default().into());
+    let channels = parts(&server.model).into_iter().map(|part| Channel {
+        name: part.names.channel.clone(),
+        role: part.role.into(),
+        quantities: part.sources.into_iter().map(|source| quantity(source, &values)).collect(),
+    });
+    Ok(Identification { identity: Identity { vendor, model, serial, firmware }, channels: channels.collect() })
+}
+
+fn quantity(source: Source, values: &Values) -> Quantity {
+    let (unit, range) = match source {
+        Source::Target(variable) => (variable.unit_in(values), variable.range_in(values)),
+        Source::Value(variable) => (variable.unit_in(values), None),
+        _ => (String::new(), None),
+    };
+    let (min, max) = range.unzip();
+    Quantity {
+        name: source.quantity().into(),
+        unit,
+        settable: !matches!(source, Source::Value(_)),
+        min: min.filter(|min| min.is_finite()),
+        max: max.filter(|max| max.is_finite()),
+    }
+}
+
+pub fn observe(server: &Server, channel: &str, quantity: &str) -> Result<Observation> {
+    let named = parts(&server.model).into_iter().filter(|part| part.names.channel == channel);
+    let sources: Vec<_> = named.flat_map(|part| part.sources).filter(|source| source.quantity() == quantity).collect();
+    let [source] = sources[..] else {
+        return Err(Failure::new(format!("the server has {} quantities `{quantity}` on `{channel}`", sources.len())));
+    };
+
+    let mut observed = Observation::good(channel, quantity, Value::Unknown, "");
+    match source {
+        Source::Target(variable) | Source::Value(variable) => {
+            let values = Values::read(server.link, [&variable.node, &variable.unit])?;
+            observed.value = variable.value_in(&values);
+            observed.unit = variable.unit_in(&values);
+            observed.quality = values.quality(&variable.node);
+            observed.time = values.get(&variable.node).and_then(|value| value.time.clone());
+        }
+        Source::State(machine) | Source::Output(machine) | Source::Program(Unit { machine, .. }) => {
+            let state = machine.read(server)?;
+            observed.value = match (source, state.is_active()) {
+                (Source::State(_), _) => state.name.as_deref().into(),
+                (Source::Program(unit), Some(true)) => running_template(server.link, unit)?.as_deref().into(),
+                (Source::Program(_), Some(false)) => "".into(),
+                (_, active) => active.into(),
+            };
+            observed.quality = state.quality;
+        }
+    }
+    if observed.value == Value::Unknown {
+        observed.quality = Quality::Bad;
+    }
+    Ok(observed)
+}

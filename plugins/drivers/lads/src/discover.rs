@@ -1,0 +1,230 @@
+//! Finds the devices, units and functions of a server, with one browse for each level.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use labgate_sdk::NodeId;
+use labgate_sdk::driver::{Failure, Link, Result};
+use labgate_sdk::opcua::{self, Reference};
+
+use crate::model::{Device, Function, Kind, Machine, Method, Model, Names, Namespace, Unit, Variable};
+use crate::ua::{HAS_SUBTYPE, METHOD, OBJECT, Tree};
+
+const DI: &str = "http://opcfoundation.org/UA/DI/";
+const LADS: &str = "http://opcfoundation.org/UA/LADS/";
+const DEVICE_SET: u32 = 5001;
+/// Far deeper than real models go. It ends a walk around a cycle.
+const MAX_DEPTH: usize = 24;
+
+/// What a node is to the walk, which follows only what the model needs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    /// DeviceSet, a FunctionalUnitSet or a FunctionSet.
+    Set,
+    /// A device, a unit or a function.
+    Member,
+    Machine,
+    /// Only its own children matter.
+    Last,
+}
+
+impl Part {
+    fn of_child(self, child: &Reference) -> Option<Self> {
+        match (self, child.browse_name.as_str()) {
+            (Self::Set, _) if child.node_class == OBJECT => Some(Self::Member),
+            (Self::Member, "FunctionalUnitSet" | "FunctionSet") => Some(Self::Set),
+            (Self::Member, "DeviceState" | "FunctionalUnitState" | "ControlFunctionState" | "CoverState") => {
+                Some(Self::Machine)
+            }
+            // Never `Operational`: on real servers it holds twins of these variables that are connected to nothing.
+            (Self::Member, "Identification" | "ProgramManager" | "SensorValue" | "CurrentValue" | "TargetValue")
+            | (Self::Machine, "CurrentState") => Some(Self::Last),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Device,
+    Unit,
+    Function(Kind),
+}
+
+impl Class {
+    /// By the numbers of the LADS NodeSet. Listing the subtypes saves asking the server about them.
+    fn of(lads_type: u32) -> Option<Self> {
+        Some(match lads_type {
+            1002 => Self::Device,
+            1003 => Self::Unit,
+            1004 => Self::Function(Kind::Other),
+            1005 | 1000 | 1012 | 1015 | 1016 | 1031 | 1037 | 1046 | 1051 => Self::Function(Kind::Sensor),
+            1007 | 1009 | 1013 | 1014 | 1017 | 1029 | 1042 | 1045 | 1047 | 1052 => Self::Function(Kind::Controller),
+            1011 => Self::Function(Kind::Cover),
+            _ => return None,
+        })
+    }
+}
+
+pub fn discover(link: &Link) -> Result<Model> {
+    let namespaces = opcua::namespaces(link)?;
+    let namespace = |uri: &str| {
+        namespaces.iter().position(|known| known == uri).map(Namespace).ok_or_else(|| {
+            Failure::new(format!("this OPC UA server is not a LADS server: it lacks {uri}. Check the address"))
+        })
+    };
+    let (lads, device_set) = (namespace(LADS)?, namespace(DI)?.node(DEVICE_SET));
+    let (tree, types) = walk(link, &device_set)?;
+    let found = Found { tree, classes: classify(link, lads, types)? };
+    let devices: Vec<_> = found.members(Some(device_set), Class::Device).map(|device| found.device(device)).collect();
+    if devices.is_empty() {
+        return Err(Failure::new(
+            "the server has no LADS device in its DeviceSet. Wait until it has started, or check this user's rights",
+        ));
+    }
+    Ok(Model { lads, devices })
+}
+
+/// Also gives the types of the members.
+fn walk(link: &Link, device_set: &NodeId) -> Result<(Tree, BTreeSet<NodeId>)> {
+    let (mut tree, mut types) = (Tree::default(), BTreeSet::new());
+    let mut level = BTreeSet::from([(device_set.clone(), Part::Set)]);
+    for _ in 0..MAX_DEPTH {
+        tree.browse(link, level.iter().map(|(node, _)| node.clone()).collect())?;
+        let mut next = BTreeSet::new();
+        for (node, part) in &level {
+            for (child, part) in tree.children(node).iter().filter_map(|child| Some((child, part.of_child(child)?))) {
+                if part == Part::Member {
+                    types.insert(child.type_definition.clone());
+                }
+                next.insert((child.node.clone(), part));
+            }
+        }
+        if next.is_empty() {
+            return Ok((tree, types));
+        }
+        level = next;
+    }
+    Err(Failure::new("the server's functions are nested without end. Report this to its vendor"))
+}
+
+/// Follows vendors' types up to the LADS type that each derives from.
+fn classify(link: &Link, lads: Namespace, types: BTreeSet<NodeId>) -> Result<BTreeMap<NodeId, Class>> {
+    let mut classes = BTreeMap::new();
+    let mut open: Vec<_> = types.into_iter().map(|own| (own.clone(), own)).collect();
+    for _ in 0..MAX_DEPTH {
+        open.retain(|(own, ancestor)| {
+            let class = lads.number(ancestor).and_then(Class::of);
+            classes.extend(class.map(|class| (own.clone(), class)));
+            // No type in namespace 0 derives from a LADS type.
+            class.is_none() && ancestor.starts_with("ns=")
+        });
+        if open.is_empty() {
+            break;
+        }
+        let (own, ancestors): (Vec<_>, Vec<_>) = open.into_iter().unzip();
+        let parents = opcua::browse(link, &ancestors, HAS_SUBTYPE, false)?;
+        open = own.into_iter().zip(parents).filter_map(|(own, mut parents)| Some((own, parents.pop()?.node))).collect();
+    }
+    Ok(classes)
+}
+
+struct Found {
+    tree: Tree,
+    classes: BTreeMap<NodeId, Class>,
+}
+
+impl Found {
+    fn classified(&self, set: Option<NodeId>) -> impl Iterator<Item = (&Reference, Class)> {
+        let members = self.tree.of_class(&set.unwrap_or_default(), OBJECT);
+        members.filter_map(|member| Some((member, *self.classes.get(&member.type_definition)?)))
+    }
+
+    fn members(&self, set: Option<NodeId>, wanted: Class) -> impl Iterator<Item = &Reference> {
+        self.classified(set).filter(move |(_, class)| *class == wanted).map(|(member, _)| member)
+    }
+
+    fn device(&self, device: &Reference) -> Device {
+        let find = |path: &str| self.tree.find(&device.node, path);
+        let nameplate = |name| [find(name), find(&format!("Identification/{name}"))];
+        let units = self.members(find("FunctionalUnitSet"), Class::Unit);
+        Device {
+            names: names(device, "", ""),
+            machine: self.machine(find("DeviceState")),
+            manufacturer: nameplate("Manufacturer"),
+            model: nameplate("Model"),
+            serial_number: nameplate("SerialNumber"),
+            software_revision: nameplate("SoftwareRevision"),
+            units: units.map(|unit| self.unit(unit, &device.browse_name)).collect(),
+        }
+    }
+
+    fn unit(&self, unit: &Reference, device: &str) -> Unit {
+        let find = |path| self.tree.find(&unit.node, path);
+        let unit_names = names(unit, &format!("{device}/"), "");
+        let mut functions = Vec::new();
+        let mut owners = vec![(unit, String::new())];
+        while !owners.is_empty() {
+            for (owner, path) in std::mem::take(&mut owners) {
+                for (member, class) in self.classified(self.tree.find(&owner.node, "FunctionSet")) {
+                    let Class::Function(kind) = class else { continue };
+                    let names = names(member, &format!("{}/", unit_names.channel), &path);
+                    owners.push((member, format!("{}/", names.browse)));
+                    functions.push(self.function(member, names, kind));
+                }
+            }
+        }
+        Unit {
+            names: unit_names,
+            machine: self.machine(find("FunctionalUnitState")),
+            functions,
+            template_set: find("ProgramManager/ProgramTemplateSet"),
+            result_set: find("ProgramManager/ResultSet"),
+            active_program: find("ProgramManager/ActiveProgram"),
+        }
+    }
+
+    fn function(&self, function: &Reference, names: Names, kind: Kind) -> Function {
+        let find = |name| self.tree.find(&function.node, name);
+        Function {
+            names,
+            kind,
+            machine: self.machine(find("ControlFunctionState").or_else(|| find("CoverState"))),
+            value: self.variable(find("SensorValue").or_else(|| find("CurrentValue"))),
+            target: self.variable(find("TargetValue")),
+        }
+    }
+
+    fn machine(&self, node: Option<NodeId>) -> Machine {
+        let Some(node) = node else { return Machine::default() };
+        let method = |method: &Reference| Method {
+            name: method.browse_name.clone(),
+            object: node.clone(),
+            node: method.node.clone(),
+        };
+        Machine {
+            state: self.tree.find(&node, "CurrentState"),
+            state_id: self.tree.find(&node, "CurrentState/Id"),
+            methods: self.tree.of_class(&node, METHOD).map(method).collect(),
+            node: Some(node),
+        }
+    }
+
+    fn variable(&self, node: Option<NodeId>) -> Variable {
+        let Some(node) = node else { return Variable::default() };
+        let property = |name| self.tree.find(&node, name);
+        Variable {
+            unit: property("EngineeringUnits"),
+            range: property("EURange"),
+            enum_strings: property("EnumStrings"),
+            false_state: property("FalseState"),
+            true_state: property("TrueState"),
+            node: Some(node),
+        }
+    }
+}
+
+/// Both prefixes are empty or end in `/`.
+fn names(node: &Reference, channel_prefix: &str, path_prefix: &str) -> Names {
+    let browse = format!("{path_prefix}{}", node.browse_name);
+    Names { channel: format!("{channel_prefix}{browse}"), display: node.display_name.clone(), browse }
+}

@@ -1,0 +1,85 @@
+//! The driver for devices that speak OPC UA LADS (OPC 30500).
+//!
+//! Real servers leave out mandatory nodes, so nearly every node is optional here.
+
+mod channels;
+mod discover;
+mod explain;
+mod methods;
+mod model;
+mod overview;
+mod page;
+mod place;
+mod programs;
+mod reading;
+mod results;
+mod safe;
+mod state;
+mod structure;
+mod tools;
+mod ua;
+
+use labgate_sdk::driver::{Call, Driver, Explanation, Identification, Link, Prepared, Result, SafeSteps, StepOutcome};
+use labgate_sdk::manifest::Manifest;
+use labgate_sdk::{Observation, Step, export_driver};
+use model::Server;
+
+/// The driver.
+pub struct Lads;
+export_driver!(Lads);
+
+impl Driver for Lads {
+    fn describe(_: &str) -> Result<Manifest, String> {
+        Ok(Manifest {
+            name: "lads",
+            version: env!("CARGO_PKG_VERSION"),
+            description: "Laboratory and analytical devices that speak OPC UA LADS",
+            protocol: "opcua",
+            default_port: Some(4840),
+            instrument_argument: Some("alias"),
+            tools: tools::tools(),
+            ..Manifest::default()
+        })
+    }
+
+    fn identify(link: &Link) -> Result<Option<Identification>> {
+        channels::identify(&Server::on(link)?).map(Some)
+    }
+
+    fn prepare(link: &Link, call: &Call) -> Result<Prepared> {
+        let server = &Server::on(link)?;
+        Prepared::result(match call.tool.as_str() {
+            "lads_list_devices" => overview::devices(server)?,
+            "lads_get_functional_units" => overview::units(server, &call.arguments()?)?,
+            "lads_get_state" => overview::state(server, &call.arguments()?)?,
+            "lads_get_sensor_value" => overview::sensor_value(server, &call.arguments()?)?,
+            "lads_get_state_machine_methods" => methods::list(server, &call.arguments()?)?,
+            "lads_list_program_templates" => programs::list(server, &call.arguments()?)?,
+            "lads_list_results" => results::list(server, &call.arguments()?)?,
+            "lads_call_state_machine_method" => return methods::plan(server, &call.arguments()?).map(Prepared::Plan),
+            "lads_start_program" => return programs::plan(server, &call.arguments()?).map(Prepared::Plan),
+            _ => return Err(call.unknown()),
+        })
+    }
+
+    fn explain(link: &Link, steps: &[Step]) -> Result<Vec<Explanation>> {
+        let server = Server::on(link)?;
+        steps.iter().map(|step| explain::effects(&server, step).map(Explanation::of)).collect()
+    }
+
+    fn finish(link: &Link, call: &Call, outcomes: &[StepOutcome]) -> Result<serde_json::Value> {
+        match (call.tool.as_str(), outcomes) {
+            ("lads_call_state_machine_method", [outcome]) => Ok(methods::finish(link, &call.arguments()?, outcome)),
+            ("lads_start_program", [outcome]) => Ok(programs::finish(link, &call.arguments()?, outcome)),
+            _ => Err(call.unknown()),
+        }
+    }
+
+    fn observe(link: &Link, channel: &str, quantity: &str) -> Result<Observation> {
+        channels::observe(&Server::on(link)?, channel, quantity)
+    }
+
+    fn safe_state(link: &Link, channel: Option<&str>) -> Result<SafeSteps> {
+        safe::steps(&Server::on(link)?, channel)
+    }
+}

@@ -1,0 +1,110 @@
+//! The tools that list devices and units, and read a state or a value.
+
+use labgate_sdk::driver::{Failure, Result};
+use labgate_sdk::{Quality, Scalar};
+use serde_json::{Value, json};
+
+use crate::model::{Function, Kind, Server};
+use crate::reading::{nameplate, quality_name, to_json};
+use crate::tools::{AtDevice, AtFunction, AtUnit};
+use crate::ua::Values;
+
+/// As many numbers as surely fit a tool's result.
+const MAX_ELEMENTS: usize = 768;
+
+pub fn devices(server: &Server) -> Result<Value> {
+    let devices = &server.model.devices;
+    let nodes = devices.iter().flat_map(|device| {
+        [&device.manufacturer, &device.model, &device.serial_number].into_iter().flatten().chain(device.machine.nodes())
+    });
+    let values = Values::read(server.link, nodes)?;
+    let listed = devices.iter().enumerate().map(|(index, device)| {
+        json!({
+            "index": index,
+            "browse_name": device.names.browse,
+            "display_name": device.names.display,
+            "manufacturer": nameplate(&values, &device.manufacturer),
+            "model": nameplate(&values, &device.model),
+            "serial_number": nameplate(&values, &device.serial_number),
+            "state": device.machine.state_in(&values, server.model.lads).name,
+        })
+    });
+    Ok(json!({ "devices": Value::from_iter(listed) }))
+}
+
+pub fn units(server: &Server, at: &AtDevice) -> Result<Value> {
+    let units = &server.device(at)?.units;
+    let values = Values::read(server.link, units.iter().flat_map(|unit| unit.machine.nodes()))?;
+    let listed = units.iter().enumerate().map(|(index, unit)| {
+        let functions = unit.functions.iter().enumerate().map(|(index, function)| {
+            json!({ "index": index, "browse_name": function.names.browse, "kind": function.kind.name() })
+        });
+        json!({
+            "index": index,
+            "browse_name": unit.names.browse,
+            "state": unit.machine.state_in(&values, server.model.lads).name,
+            "functions": Value::from_iter(functions),
+        })
+    });
+    Ok(json!({ "functional_units": Value::from_iter(listed) }))
+}
+
+pub fn state(server: &Server, at: &AtUnit) -> Result<Value> {
+    let state = server.unit(at)?.machine.read(server)?;
+    Ok(json!({ "state": state.name, "quality": quality_name(state.quality) }))
+}
+
+pub fn sensor_value(server: &Server, at: &AtFunction) -> Result<Value> {
+    let function = server.function(at)?;
+    let nodes = function.value.nodes().into_iter().chain(function.machine.nodes()).chain([&function.target.node]);
+    let values = Values::read(server.link, nodes)?;
+    let state = function.machine.state_in(&values, server.model.lads);
+    let mut result = match function.kind {
+        Kind::Cover => {
+            json!({ "value": state.name, "unit": "", "quality": quality_name(state.quality), "time": state.time })
+        }
+        _ => reading(function, &values)?,
+    };
+    result["function"] = json!(function.names.browse);
+    result["kind"] = json!(function.kind.name());
+    if function.kind == Kind::Controller {
+        result["state"] = json!(state.name);
+        result["target"] = json!(values.elements(&function.target.node).and_then(<[_]>::first).map(to_json));
+    }
+    Ok(result)
+}
+
+fn reading(function: &Function, values: &Values) -> Result<Value> {
+    let variable = &function.value;
+    let data = values.get(&variable.node).ok_or_else(|| {
+        Failure::new(format!(
+            "{} has no value of its own. lads_get_functional_units lists the functions within it",
+            function.names.channel
+        ))
+    })?;
+    let elements = values.elements(&variable.node).unwrap_or_default();
+    let value = if data.value.array {
+        elements.iter().take(MAX_ELEMENTS).map(to_json).collect()
+    } else {
+        elements.first().map_or(Value::Null, to_json)
+    };
+    // Servers store NaN and call it good.
+    let is_nonsense = matches!(elements, [Scalar::Real(number)] if !number.is_finite());
+    let mut result = json!({
+        "value": value,
+        "unit": variable.unit_in(values),
+        "quality": quality_name(if is_nonsense { Quality::Bad } else { values.quality(&variable.node) }),
+        "status": data.status_name,
+        "time": data.time,
+    });
+    if let Some((min, max)) = variable.range_in(values) {
+        result["range"] = json!({ "min": min, "max": max });
+    }
+    if let Some(label) = variable.label_in(values) {
+        result["label"] = json!(label);
+    }
+    if elements.len() > MAX_ELEMENTS {
+        result["values_omitted"] = json!(elements.len() - MAX_ELEMENTS);
+    }
+    Ok(result)
+}

@@ -1,0 +1,75 @@
+//! What a function's variable holds, with its unit, range and label.
+
+use labgate_sdk::{NodeId, Quality, Scalar, Value};
+use serde_json::json;
+
+use crate::model::{Nameplate, Variable};
+use crate::structure;
+use crate::ua::{Values, text_of};
+
+impl Variable {
+    /// What must be read for the other methods.
+    pub fn nodes(&self) -> [&Option<NodeId>; 6] {
+        [&self.node, &self.unit, &self.range, &self.enum_strings, &self.false_state, &self.true_state]
+    }
+
+    /// Empty if there is none.
+    pub fn unit_in(&self, values: &Values) -> String {
+        values.body(&self.unit).and_then(structure::unit_symbol).unwrap_or_default()
+    }
+
+    pub fn range_in(&self, values: &Values) -> Option<(f64, f64)> {
+        values.body(&self.range).and_then(structure::range)
+    }
+
+    /// The name of a two-state or multi-state value.
+    pub fn label_in<'a>(&self, values: &'a Values) -> Option<&'a str> {
+        match values.elements(&self.node)? {
+            [Scalar::Boolean(true)] => values.text(&self.true_state),
+            [Scalar::Boolean(false)] => values.text(&self.false_state),
+            [Scalar::Unsigned(index)] => {
+                text_of(values.elements(&self.enum_strings)?.get(usize::try_from(*index).ok()?)?)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn value_in(&self, values: &Values) -> Value {
+        values.elements(&self.node).map_or(Value::Unknown, single)
+    }
+}
+
+/// The value of a scalar; unknown for anything else.
+pub fn single(elements: &[Scalar]) -> Value {
+    match elements {
+        [Scalar::Boolean(value)] => Value::Boolean(*value),
+        [Scalar::Signed(value)] => Value::Number(*value as f64),
+        [Scalar::Unsigned(value)] => Value::Number(*value as f64),
+        [Scalar::Real(value)] if value.is_finite() => Value::Number(*value),
+        [Scalar::Text(text)] => Value::Text(text.clone()),
+        _ => Value::Unknown,
+    }
+}
+
+pub fn to_json(scalar: &Scalar) -> serde_json::Value {
+    match scalar {
+        Scalar::Boolean(value) => json!(value),
+        Scalar::Signed(value) => json!(value),
+        Scalar::Unsigned(value) => json!(value),
+        Scalar::Real(value) => json!(value),
+        Scalar::Text(text) => json!(text),
+        Scalar::Null | Scalar::Bytes(_) | Scalar::Structure(_) => json!(null),
+    }
+}
+
+pub fn quality_name(quality: Quality) -> &'static str {
+    match quality {
+        Quality::Good => "good",
+        Quality::Uncertain => "uncertain",
+        Quality::Bad => "bad",
+    }
+}
+
+pub fn nameplate<'a>(values: &'a Values, nodes: &Nameplate) -> Option<&'a str> {
+    nodes.iter().find_map(|node| values.text(node))
+}
