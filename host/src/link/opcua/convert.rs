@@ -1,14 +1,16 @@
 //! Between the stack's types and the plain ones that drivers, rules and the ledger see.
 
 use opcua::types::{
-    self as ua, BuiltInDataEncoding, ByteStringBody, Context, ExtensionObject, NodeId, ReferenceDescription,
-    VariantScalarTypeId as Type,
+    self as ua, Argument, BuiltInDataEncoding, ByteStringBody, Context, DynEncodable, ExtensionObject, NodeId,
+    ReferenceDescription, VariantScalarTypeId as Type,
 };
 
 use super::status_name;
 use crate::plan::Failure;
 use crate::plan::opcua::{DataValue, Reference, Scalar, Variant};
 use crate::text::excerpt;
+
+const MAX_RANK: i32 = 32;
 
 pub fn node_id(text: &str) -> Result<NodeId, Failure> {
     text.parse().map_err(|_| Failure::new(format!("`{}` is not a node id such as `ns=2;i=5001`", excerpt(text, 80))))
@@ -89,7 +91,14 @@ fn structure(object: &ExtensionObject, context: &Context) -> Option<Scalar> {
         return None;
     }
     let mut body = Vec::new();
-    decoded.encode_binary(&mut body, context).ok()?;
+    match object.inner_as::<Argument>() {
+        // The stack reads an array argument that states no lengths, but will not write one. A length of 0 means any.
+        Some(argument @ Argument { value_rank: rank @ 1..=MAX_RANK, array_dimensions: None, .. }) => {
+            let array_dimensions = Some(vec![0; *rank as usize]);
+            Argument { array_dimensions, ..argument.clone() }.encode_binary(&mut body, context).ok()?;
+        }
+        _ => decoded.encode_binary(&mut body, context).ok()?,
+    }
     Some(Scalar::Structure { encoding: decoded.binary_type_id().node_id.to_string(), body })
 }
 

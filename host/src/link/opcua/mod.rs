@@ -6,6 +6,8 @@ mod declared;
 mod read;
 mod resolve;
 mod send;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
