@@ -18,12 +18,17 @@ impl Home {
         let root = path_from_env("LABGATE_HOME")
             .or_else(|| Some(directories::ProjectDirs::from("", "", "labgate")?.data_dir().to_owned()))
             .context("this system has no data folder for the current user; set LABGATE_HOME")?;
-        let witness = path_from_env("LABGATE_WITNESS_DIR").or_else(|| path_from_env("REI_LADS_WITNESS_DIR"));
+        let witness = crate::compat::WITNESS_DIR_VARIABLES.into_iter().find_map(path_from_env);
         Ok(Self {
             witness: witness.unwrap_or_else(|| root.join("witness")),
             cache: path_from_env("LABGATE_CACHE_DIR").unwrap_or_else(|| root.join("cache")),
             root,
         })
+    }
+
+    /// Keeps all but the compile cache in another folder, whatever the environment says.
+    pub fn move_to(&mut self, root: PathBuf) {
+        (self.witness, self.root) = (root.join("witness"), root);
     }
 }
 

@@ -3,13 +3,26 @@
 //! The product's interfaces are its command line, its MCP tools and the WIT in `wit/`. This library only gives the
 //! binary its entry point.
 
+mod bench;
 mod cli;
+mod compat;
+mod config;
+mod demo;
+mod gate;
 mod home;
-#[allow(dead_code, unused_imports)]
+mod link;
+mod mcp;
 mod plan;
+mod plugin;
+mod schema;
 mod sim;
+mod switches;
 mod text;
-#[allow(dead_code, unused_imports)]
 mod witness;
 
 pub use cli::main;
+
+/// Locks past poisoning: a panic in one call must not take an instrument away from the others.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,13 +1,24 @@
 //! The command line: one file per subcommand.
 
+mod call;
+mod demo;
 mod output;
+mod serve;
 mod sim;
 mod witness;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::bench::Bench;
+use crate::config::Config;
+use crate::home::Home;
+use crate::switches::Switches;
 
 /// An MCP server for lab instruments, with sandboxed safety rules and a witness ledger.
 #[derive(Parser)]
@@ -33,8 +44,31 @@ struct Global {
     json: bool,
 }
 
+impl Global {
+    fn home(&self) -> Result<Home, Exit> {
+        Home::from_env().map_err(Exit::Usage)
+    }
+
+    fn switches(&self) -> Result<Switches, Exit> {
+        Switches::from_env().map_err(Exit::Usage)
+    }
+
+    /// The operator's bench.
+    async fn bench(&self) -> Result<Arc<Bench>, Exit> {
+        let home = self.home()?;
+        let config = Config::load(self.config.as_deref(), &home.root.join("labgate.toml")).map_err(Exit::Usage)?;
+        Bench::open(home, config, self.switches()?, self.plugins.as_deref()).await.map_err(Exit::Usage)
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
+    /// Run the MCP server on stdio
+    Serve(serve::Serve),
+    /// Take a short tour of the simulated bench
+    Demo,
+    /// Make one tool call, through the same gate as an agent's
+    Call(call::Call),
     /// Run simulated instruments on loopback
     Sim(sim::Sim),
     /// Read and check the witness ledger
@@ -61,6 +95,9 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
 /// Runs the `labgate` command with the arguments of this process.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    // Only labgate's own messages: the libraries log whole requests, passwords and all.
+    let own = Targets::new().with_target("labgate", tracing::Level::INFO);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(own).init();
     let (status, error) = match run(cli) {
         Ok(()) => (0, None),
         Err(Exit::Reported) => (1, None),
@@ -77,6 +114,9 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {
         match command {
+            Command::Serve(serve) => serve::run(&global, serve).await,
+            Command::Demo => demo::run(&global).await,
+            Command::Call(call) => call::run(&global, call).await,
             Command::Sim(sim) => sim::run(&global, sim).await,
             Command::Witness(command) => witness::run(&global, command),
         }

@@ -16,7 +16,7 @@ mod verify;
 use std::path::{Path, PathBuf};
 
 pub use self::{
-    append::{Locked, Receipt, Synced},
+    append::{Receipt, Synced},
     error::{Damage, Error},
     read::Shown,
     record::{Phase, Record},

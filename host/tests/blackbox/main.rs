@@ -1,5 +1,13 @@
 //! Tests that drive the real binary, real components and real sockets.
 
+mod aliases;
+mod faults;
+mod gate_cases;
+mod load;
+mod protocol;
+mod raw;
 mod sim;
+mod startup;
 mod support;
 mod witness;
+mod witnessed;

@@ -160,6 +160,7 @@ impl Command {
     }
 
     /// Where it stood in the text that was parsed.
+    #[expect(dead_code)]
     pub fn line(&self) -> usize {
         self.line
     }

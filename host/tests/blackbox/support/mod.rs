@@ -1,1 +1,25 @@
+pub mod agent;
+pub mod labgate;
 pub mod sim;
+
+use std::time::{Duration, Instant};
+
+pub use self::labgate::{Labgate, instrument};
+pub use self::sim::Sim;
+
+/// Waits for something that another process is about to do.
+#[track_caller]
+pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < Duration::from_secs(120), "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// A simulated PLZ405W under the alias `load`, with `send_raw` on. `more` continues its table in the configuration.
+pub fn load_bench(more: &str) -> (Sim, Labgate) {
+    let sim = Sim::start("plz405w");
+    let labgate = Labgate::with(&(instrument("load", "kikusui-plz5w", &sim) + more)).raw();
+    (sim, labgate)
+}

@@ -1,0 +1,177 @@
+//! One endpoint: what the operator said about it, and opening its link.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::lease::{Connection, Leases};
+use crate::config::InstrumentConfig;
+use crate::home::Home;
+use crate::link::opcua::{self, Login};
+use crate::link::{Address, Link, scpi};
+use crate::plan::{Channel, Failure, Identity, Profile};
+use crate::plugin::manifest::{Manifest, Protocol};
+use crate::plugin::{DriverInstance, DriverPlugin};
+use crate::schema::Problem;
+use crate::text::hint;
+
+const DEFAULT_TIMEOUT_S: f64 = 5.0;
+
+pub struct Instrument {
+    pub alias: String,
+    pub address: Address,
+    pub config: InstrumentConfig,
+    /// For this instrument's settings.
+    pub manifest: Arc<Manifest>,
+    /// What the configuration alone tells.
+    pub configured: Arc<Profile>,
+    pub driver: DriverInstance,
+    pub(super) leases: Arc<Leases>,
+    profile: Mutex<Arc<Profile>>,
+    /// Given by an agent, and kept in memory only.
+    login: Mutex<Option<Login>>,
+    home: Home,
+}
+
+impl Instrument {
+    /// A problem's path starts at the instrument's table.
+    pub async fn new(
+        home: &Home,
+        alias: &str,
+        config: InstrumentConfig,
+        driver: &Arc<DriverPlugin>,
+    ) -> Result<Arc<Self>, Problem> {
+        Self::check_alias(alias).map_err(|why| Problem::new("", why))?;
+        let settings = config.settings.clone().unwrap_or_default();
+        driver.manifest.about.check_settings(&settings).map_err(|problem| problem.under("/settings"))?;
+        let manifest = match settings.is_empty() {
+            true => driver.manifest.clone(),
+            false => {
+                let described = driver.describe(&serde_json::Value::Object(settings).to_string()).await;
+                described.map_err(|error| Problem::new("/settings", format!("{error:#}")))?
+            }
+        };
+        let address =
+            Address::parse(&config.address, manifest.default_port).map_err(|why| Problem::new("/address", why))?;
+        check_protocol(&config, &address, &manifest)?;
+        let configured = Arc::new(configured_profile(alias, &config, &manifest)?);
+        Ok(Arc::new(Self {
+            alias: alias.into(),
+            leases: Leases::new(&home.root.join("leases"), &address),
+            address,
+            config,
+            manifest,
+            profile: Mutex::new(configured.clone()),
+            configured,
+            driver: DriverInstance::new(driver.clone()),
+            login: Mutex::default(),
+            home: home.clone(),
+        }))
+    }
+
+    pub fn check_alias(alias: &str) -> Result<(), &'static str> {
+        let plain = alias.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
+        if plain && (1..=64).contains(&alias.len()) && alias.trim() == alias {
+            return Ok(());
+        }
+        Err("an alias is 1 to 64 letters, digits, inner spaces, `-`, `_` and `.`")
+    }
+
+    /// What the instrument said of itself when it was last connected, or else what is configured.
+    pub fn profile(&self) -> Arc<Profile> {
+        crate::lock(&self.profile).clone()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.config.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S))
+    }
+
+    /// Sets the log-in for the next connection, and gives the one before.
+    pub fn replace_login(&self, login: Option<Login>) -> Option<Login> {
+        std::mem::replace(&mut crate::lock(&self.login), login)
+    }
+
+    /// Closes the link, once no call is using it.
+    pub async fn disconnect(&self) {
+        self.leases.release(true).await;
+    }
+
+    /// Opens the link. For SCPI it also finds out who answers.
+    pub(super) async fn dial(&self, timeout: Duration) -> Result<Connection, Failure> {
+        if self.manifest.protocol == Protocol::Opcua {
+            let pki = self.home.root.join("pki");
+            let options = opcua::Options { url: self.address.to_string(), login: self.login()?, pki, timeout };
+            return Ok(Connection::new(Link::Opcua(opcua::Link::connect(&options).await?), Default::default()));
+        }
+        let mut link = scpi::Link::connect(&self.address, timeout).await?;
+        let (identity, reply) = link.identify().await?;
+        let model = self.manifest.model_of(&identity).ok_or_else(|| {
+            let known: Vec<&str> = self.manifest.models.iter().map(|model| &model.model[..]).collect();
+            let (address, driver, known) = (&self.address, &self.config.driver, known.join(", "));
+            Failure::new(format!("{address} is a `{reply}`, but the driver `{driver}` knows only {known}"))
+        })?;
+        self.adopt(identity, model.energy, model.channels.clone())?;
+        Ok(Connection::new(Link::Scpi(link), Arc::new(self.manifest.table(model))))
+    }
+
+    /// Takes what the device says of itself, unless it is not the device that the operator meant.
+    pub(super) fn adopt(&self, identity: Identity, energy: bool, channels: Vec<Channel>) -> Result<(), Failure> {
+        let pinned =
+            [("model", &self.config.model, &identity.model), ("serial", &self.config.serial, &identity.serial)];
+        for (key, wanted, found) in pinned {
+            if let Some(wanted) = wanted.as_ref().filter(|wanted| !wanted.eq_ignore_ascii_case(found)) {
+                return Err(Failure::new(format!(
+                    "the configuration says {key} `{wanted}`, but the device at {} has {key} `{found}`",
+                    self.address
+                )));
+            }
+        }
+        let profile = Profile { identity, energy, channels: Some(channels), ..Profile::clone(&self.configured) };
+        *crate::lock(&self.profile) = Arc::new(profile);
+        Ok(())
+    }
+
+    fn login(&self) -> Result<Option<Login>, Failure> {
+        let given = crate::lock(&self.login).clone();
+        let (None, Some(user)) = (&given, &self.config.user) else { return Ok(given) };
+        let name = self.config.password_env.as_ref().ok_or_else(|| {
+            Failure::new(format!(
+                "the password of `{user}` is not known; give it when connecting, or set `password_env`"
+            ))
+        })?;
+        let password = std::env::var(name)
+            .map_err(|_| Failure::new(format!("the variable {name}, which `password_env` names, is not set")))?;
+        Ok(Some(Login { user: user.clone(), password }))
+    }
+}
+
+fn check_protocol(config: &InstrumentConfig, address: &Address, manifest: &Manifest) -> Result<(), Problem> {
+    let is_opcua = manifest.protocol == Protocol::Opcua;
+    if is_opcua != matches!(address, Address::Opcua { .. }) {
+        let form = if is_opcua { "opc.tcp://HOST:PORT" } else { "tcp://HOST:PORT" };
+        return Err(Problem::new(
+            "/address",
+            format!("the driver `{}` needs an address such as {form}", config.driver),
+        ));
+    }
+    match (&config.user, &config.password_env) {
+        (Some(_), _) if !is_opcua => Err(Problem::new("/user", "a SCPI instrument has no log-in")),
+        (None, Some(_)) => Err(Problem::new("/password_env", "`password_env` needs `user`")),
+        _ => Ok(()),
+    }
+}
+
+fn configured_profile(alias: &str, config: &InstrumentConfig, manifest: &Manifest) -> Result<Profile, Problem> {
+    let (model, serial) = (config.model.clone().unwrap_or_default(), config.serial.clone().unwrap_or_default());
+    let identity = Identity { model, serial, ..Identity::default() };
+    let mut profile =
+        Profile { alias: alias.into(), driver: config.driver.clone(), identity, energy: true, channels: None };
+    if let (Some(name), Protocol::Scpi) = (&config.model, manifest.protocol) {
+        let model = manifest.model_named(name).ok_or_else(|| {
+            let hint = hint(name, manifest.models.iter().map(|model| &model.model));
+            Problem::new("/model", format!("the driver `{}` has no model `{name}`; {hint}", config.driver))
+        })?;
+        (profile.identity.vendor, profile.identity.model) = (model.vendor.clone(), model.model.clone());
+        (profile.energy, profile.channels) = (model.energy, Some(model.channels.clone()));
+    }
+    Ok(profile)
+}

@@ -1,0 +1,100 @@
+//! The bench: instruments, leases, tools, and the path of a call.
+
+mod call;
+mod change;
+mod entry;
+mod instructions;
+mod instrument;
+mod lease;
+mod observer;
+mod open;
+mod read;
+mod session;
+mod steps;
+mod tool;
+mod tools;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use call::{Call, Caller, Reply};
+pub use instrument::Instrument;
+pub use session::Session;
+use tokio_util::task::TaskTracker;
+pub use tool::{MAX_RESULT_CHARS, Tool};
+
+use crate::config::Config;
+use crate::gate::Gate;
+use crate::home::Home;
+use crate::plan::{Failure, Object};
+use crate::plugin::Catalog;
+use crate::plugin::manifest::ToolKind;
+use crate::text::{excerpt, hint};
+use crate::witness::Ledger;
+use crate::{compat, plugin};
+
+pub struct Bench {
+    pub home: Home,
+    pub config: Config,
+    pub catalog: Catalog,
+    pub gate: Gate,
+    pub ledger: Ledger,
+    /// The operator's instruments, by alias.
+    pub instruments: BTreeMap<String, Arc<Instrument>>,
+    /// The instruments that an agent has connected to.
+    pub aliases: compat::Aliases,
+    tools: Vec<Arc<Tool>>,
+    calls: TaskTracker,
+}
+
+impl Bench {
+    /// The tools that are switched on, in a stable order.
+    pub fn tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
+        self.tools.iter().filter(|tool| tool.off.is_none())
+    }
+
+    /// Finds a tool that is switched off too, so that a call of it can say why.
+    pub fn tool(&self, name: &str) -> Result<Arc<Tool>, Failure> {
+        self.tools.iter().find(|tool| tool.name == name).cloned().ok_or_else(|| {
+            let hint = hint(name, self.tools().map(|tool| &tool.name));
+            Failure::new(format!("there is no tool `{}`; {hint}", excerpt(name, 60)))
+        })
+    }
+
+    /// Runs one tool call. Dropping the future does not end the call; only the caller's token asks it to.
+    pub async fn call(self: &Arc<Self>, tool: Arc<Tool>, arguments: Object, caller: Caller) -> Result<Reply, Failure> {
+        let call = Arc::new(Call::new(self.clone(), tool, arguments, caller));
+        let running = self.calls.spawn(async move {
+            match call.tool.run(&call).await {
+                Err(failure) if call.tool.kind == ToolKind::Change => Err(call.witness_refusal(failure).await),
+                result => result,
+            }
+        });
+        running.await.unwrap_or_else(|panic| Err(Failure::new(format!("labgate has a bug: {panic}"))))
+    }
+
+    /// Waits for the calls under way, so that each change gets its outcome record, and closes the links.
+    pub async fn close(&self) {
+        self.calls.close();
+        self.calls.wait().await;
+        futures::future::join_all(self.all_instruments().iter().map(|instrument| instrument.disconnect())).await;
+    }
+
+    /// The operator's instruments, then the agent's.
+    pub fn all_instruments(&self) -> Vec<Arc<Instrument>> {
+        self.instruments.values().cloned().chain(self.aliases.instruments()).collect()
+    }
+
+    pub async fn instrument(&self, alias: &str) -> Result<Arc<Instrument>, Failure> {
+        match self.instruments.get(alias) {
+            Some(instrument) => Ok(instrument.clone()),
+            None => compat::find_alias(self, alias).await,
+        }
+    }
+
+    /// The bench as rules see it: `connected` as it has shown itself to be, the others as they are configured.
+    fn view(&self, connected: &Instrument) -> plugin::BenchView {
+        let others = self.instruments.values().filter(|other| other.alias != connected.alias);
+        others.map(|other| other.configured.clone()).chain([connected.profile()]).collect()
+    }
+}

@@ -1,0 +1,80 @@
+//! Putting a bench together from the configuration and the plugins. No instrument is contacted.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::ensure;
+
+use super::{Bench, Instrument, tools};
+use crate::compat;
+use crate::config::Config;
+use crate::gate::Gate;
+use crate::home::Home;
+use crate::plugin::{BenchView, Catalog};
+use crate::schema::Problem;
+use crate::switches::Switches;
+use crate::text::hint;
+use crate::witness::Ledger;
+
+impl Bench {
+    /// Every error is a mistake in the configuration, the environment or the plugin folder.
+    pub async fn open(
+        home: Home,
+        config: Config,
+        switches: Switches,
+        plugins: Option<&Path>,
+    ) -> anyhow::Result<Arc<Self>> {
+        if let Some(folder) = plugins {
+            ensure!(folder.is_dir(), "the plugin folder {} does not exist", folder.display());
+        }
+        let explain = |problem| config.source.explain(problem);
+        let aliases = compat::Aliases::new(&config).map_err(explain)?;
+        let mut wanted: Vec<&str> = config.instruments.values().map(|instrument| &instrument.driver[..]).collect();
+        wanted.extend(aliases.driver());
+        let catalog = Catalog::load(&home.cache, plugins.unwrap_or(&home.root.join("plugins")), &wanted).await?;
+        let instruments = instruments(&home, &config, &catalog).await.map_err(explain)?;
+        let view: BenchView = instruments.values().map(|instrument| instrument.configured.clone()).collect();
+        let gate = Gate::new(&catalog.rules, &config.rules, &view).await.map_err(explain)?;
+        let mut manifests: Vec<_> = instruments.values().map(|instrument| instrument.manifest.clone()).collect();
+        manifests.extend(aliases.driver().map(|name| catalog.drivers[name].manifest.clone()));
+        let tools = tools::all(switches, &aliases, &manifests)?;
+        let ledger = Ledger::new(home.witness.clone());
+        Ok(Arc::new(Self {
+            home,
+            config,
+            catalog,
+            gate,
+            ledger,
+            instruments,
+            aliases,
+            tools,
+            calls: Default::default(),
+        }))
+    }
+}
+
+async fn instruments(
+    home: &Home,
+    config: &Config,
+    catalog: &Catalog,
+) -> Result<BTreeMap<String, Arc<Instrument>>, Problem> {
+    let mut instruments: BTreeMap<String, Arc<Instrument>> = BTreeMap::new();
+    for (alias, wanted) in &config.instruments {
+        let here = |problem: Problem| {
+            Problem::new(problem.path, format!("instrument `{alias}`: {}", problem.message))
+                .under(&format!("/instruments/{alias}"))
+        };
+        let driver = catalog.drivers.get(&wanted.driver).ok_or_else(|| {
+            let hint = hint(&wanted.driver, catalog.driver_names());
+            here(Problem::new("/driver", format!("there is no driver `{}`; {hint}", wanted.driver)))
+        })?;
+        let instrument = Instrument::new(home, alias, wanted.clone(), driver).await.map_err(here)?;
+        // Limits are set by alias, so a second alias would be a way round them.
+        if let Some(twin) = instruments.values().find(|other| other.address.key() == instrument.address.key()) {
+            return Err(here(Problem::new("/address", format!("`{}` has the same address", twin.alias))));
+        }
+        instruments.insert(alias.clone(), instrument);
+    }
+    Ok(instruments)
+}

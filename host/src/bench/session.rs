@@ -1,0 +1,164 @@
+//! One call's hold on one instrument: its lease, an open link, and all that its driver may do with them.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{MappedMutexGuard, MutexGuard};
+
+use super::Instrument;
+use super::lease::{Connection, Lease, Unavailable};
+use crate::link::scpi::Reply;
+use crate::plan::opcua::{DataValue, Reference};
+use crate::plan::scpi::Command;
+use crate::plan::{Failure, Object, Observation, Profile};
+use crate::plugin::DriverLink;
+use crate::plugin::manifest::Protocol;
+use crate::text::excerpt;
+
+/// How long a call waits for the calls ahead of it.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Session {
+    pub instrument: Arc<Instrument>,
+    lease: tokio::sync::Mutex<Lease>,
+    connection_id: AtomicU64,
+    labels: Mutex<Object>,
+}
+
+impl Session {
+    /// Takes the lease, and connects if the link is not open and sound.
+    pub async fn open(instrument: &Arc<Instrument>) -> Result<Arc<Self>, Failure> {
+        let session = Self::lease(instrument, PATIENCE).await?.ok_or_else(|| {
+            Failure::new(format!("another call has been using it for more than {PATIENCE:?}; try again"))
+        })?;
+        session.connect(instrument.timeout()).await?;
+        Ok(session)
+    }
+
+    /// Takes the lease alone. None if it stays busy.
+    pub async fn lease(instrument: &Arc<Instrument>, patience: Duration) -> Result<Option<Arc<Self>>, Failure> {
+        let lease = match instrument.leases.take(patience).await {
+            Ok(lease) => lease.into(),
+            Err(Unavailable::Busy) => return Ok(None),
+            Err(Unavailable::Failed(failure)) => return Err(failure),
+        };
+        let instrument = instrument.clone();
+        Ok(Some(Arc::new(Self { instrument, lease, connection_id: AtomicU64::new(0), labels: Mutex::default() })))
+    }
+
+    /// Every new connection checks the identity again: the cable may lead to another device by now.
+    pub async fn connect(self: &Arc<Self>, timeout: Duration) -> Result<(), Failure> {
+        let mut lease = self.lease.lock().await;
+        if let Some(old) = lease.connection.take_if(|old| !old.identified || !old.link.is_usable()) {
+            old.link.close().await;
+        }
+        if let Some(open) = &lease.connection {
+            self.connection_id.store(open.id, Ordering::Relaxed);
+            return Ok(());
+        }
+        let connection = lease.connection.insert(self.instrument.dial(timeout).await?);
+        self.connection_id.store(connection.id, Ordering::Relaxed);
+        drop(lease);
+        match self.instrument.driver.identify(self.clone()).await? {
+            Some((identity, channels)) => self.instrument.adopt(identity, self.profile().energy, channels)?,
+            None if self.instrument.manifest.protocol == Protocol::Scpi => {}
+            None => return Err(self.instrument.driver.fault("it did not identify the instrument")),
+        }
+        self.connection().await?.identified = true;
+        Ok(())
+    }
+
+    pub async fn disconnect(&self) {
+        if let Some(connection) = self.lease.lock().await.connection.take() {
+            connection.link.close().await;
+        }
+    }
+
+    pub(super) async fn connection(&self) -> Result<MappedMutexGuard<'_, Connection>, Failure> {
+        MutexGuard::try_map(self.lease.lock().await, |lease| lease.connection.as_mut())
+            .map_err(|_| Failure::new("the link is closed; try again"))
+    }
+
+    /// Passes on what the driver returned. If that is a failure, the driver may have been given a stray line for a
+    /// reply, with the true one still to come, so the next call connects anew.
+    pub async fn settle<T>(&self, returned: Result<T, Failure>) -> Result<T, Failure> {
+        if returned.is_err()
+            && let Ok(mut connection) = self.connection().await
+            && let Ok(link) = connection.link.scpi()
+        {
+            link.distrust();
+        }
+        returned
+    }
+
+    /// Reads a quantity, named as an operator would name it.
+    pub async fn observe(self: &Arc<Self>, channel: &str, quantity: &str) -> Result<Observation, Failure> {
+        let profile = self.profile();
+        let (channel, quantity) = profile.quantity(channel, quantity)?;
+        self.settle(self.instrument.driver.observe(self.clone(), &channel.name, &quantity.name).await).await
+    }
+
+    /// Sends a command if the table says that it changes nothing.
+    pub async fn read(&self, command: &Command) -> Result<Option<Reply>, Failure> {
+        let read = command.as_read().ok_or_else(|| self.not_allowed(command.text(), "it is a change"))?;
+        self.connection().await?.link.scpi()?.read(read).await
+    }
+
+    async fn read_for_driver(&self, text: &str, replies: bool) -> Result<Option<Reply>, Failure> {
+        let command =
+            self.connection().await?.table.parse_declared(text).map_err(|why| self.not_allowed(text, &why))?;
+        if command.as_read().is_some() && command.replies() != replies {
+            return Err(self.not_allowed(text, if replies { "it is no query" } else { "it is no readout" }));
+        }
+        self.read(&command).await
+    }
+
+    fn not_allowed(&self, command: &str, why: &str) -> Failure {
+        self.instrument.driver.fault(&format!("it may not read with `{}`: {why}", excerpt(command, 100)))
+    }
+
+    /// What the driver has labelled this call with.
+    pub fn labels(&self) -> Object {
+        crate::lock(&self.labels).clone()
+    }
+}
+
+#[async_trait::async_trait]
+impl DriverLink for Session {
+    fn profile(&self) -> Arc<Profile> {
+        self.instrument.profile()
+    }
+
+    fn settings(&self) -> String {
+        serde_json::Value::Object(self.instrument.config.settings.clone().unwrap_or_default()).to_string()
+    }
+
+    fn connection_id(&self) -> Option<u64> {
+        Some(self.connection_id.load(Ordering::Relaxed))
+    }
+
+    fn label(&self, key: String, value: serde_json::Value) {
+        crate::lock(&self.labels).insert(key, value);
+    }
+
+    async fn scpi_query(&self, command: &str) -> Result<String, Failure> {
+        Ok(self.read_for_driver(command, true).await?.map(Reply::into_text).unwrap_or_default())
+    }
+
+    async fn scpi_readout(&self, command: &str) -> Result<(), Failure> {
+        self.read_for_driver(command, false).await.map(drop)
+    }
+
+    async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure> {
+        Ok(self.connection().await?.link.opcua()?.namespaces())
+    }
+
+    async fn opcua_browse(&self, nodes: &[String], kind: &str, forward: bool) -> Result<Vec<Vec<Reference>>, Failure> {
+        self.connection().await?.link.opcua()?.browse(nodes, kind, forward).await
+    }
+
+    async fn opcua_read(&self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure> {
+        self.connection().await?.link.opcua()?.read(attributes).await
+    }
+}

@@ -1,0 +1,155 @@
+//! A tool: its schema, the checks at its door, and what it runs.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::entry::MAX_ARGUMENT_BYTES;
+use super::{Call, Reply};
+use crate::plan::{Failure, Object};
+use crate::plugin::manifest::ToolKind;
+use crate::schema::Schema;
+
+/// Clients cut a longer result, or move it out of the agent's sight.
+pub const MAX_RESULT_CHARS: usize = 24_000;
+const MAX_RAW_RESULT_CHARS: usize = 900_000;
+
+type Handler = Box<dyn Fn(Arc<Call>) -> BoxFuture<'static, Result<Reply, Failure>> + Send + Sync>;
+
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub kind: ToolKind,
+    /// False also for a tool that changes no instrument but something of labgate's.
+    pub read_only: bool,
+    /// Why it is neither listed nor callable.
+    pub off: Option<String>,
+    /// The arguments that the host has added to the tool's own.
+    pub(super) added: Vec<String>,
+    schema: Schema,
+    handler: Handler,
+}
+
+impl Tool {
+    /// One of the host's tools, whose own arguments are the fields of `A`.
+    pub fn host<A, F>(name: &str, kind: ToolKind, description: &str, run: fn(Arc<Call>, A) -> F) -> Self
+    where
+        A: JsonSchema + DeserializeOwned + 'static,
+        F: Future<Output = Result<Reply, Failure>> + Send + 'static,
+    {
+        let handler: Handler = Box::new(move |call| match serde_json::from_value(call.own_arguments()) {
+            Ok(arguments) => Box::pin(run(call, arguments)),
+            Err(error) => Box::pin(std::future::ready(Err(Failure::new(format!("bad arguments: {error}"))))),
+        });
+        Self::new(name, kind, description, Schema::json_of::<A>(), None, handler).expect("the host's schemas are valid")
+    }
+
+    /// `instrument` is the argument that names the instrument, and whether it is required.
+    pub(super) fn new(
+        name: &str,
+        kind: ToolKind,
+        description: &str,
+        mut schema: Value,
+        instrument: Option<(&str, bool)>,
+        handler: Handler,
+    ) -> Result<Self, String> {
+        let added = add_arguments(&mut schema, kind, instrument)?;
+        let (name, description, read_only) = (name.into(), description.into(), kind != ToolKind::Change);
+        Ok(Self { name, description, kind, read_only, off: None, added, schema: Schema::new(schema)?, handler })
+    }
+
+    /// Switches the tool off unless `on`.
+    pub fn only_if(self, on: bool, why_not: &str) -> Self {
+        let off = self.off.or_else(|| (!on).then(|| format!("`{}` is switched off: {why_not}", self.name)));
+        Self { off, ..self }
+    }
+
+    /// Marks a tool that changes no instrument, but something of labgate's.
+    pub fn stateful(self) -> Self {
+        Self { read_only: false, ..self }
+    }
+
+    pub fn schema(&self) -> &Value {
+        self.schema.json()
+    }
+
+    pub(super) fn declares(&self, argument: &str) -> bool {
+        self.schema()["properties"].get(argument).is_some()
+    }
+
+    /// Takes arguments as agents write them: `null` for one left out, a number in quotes, a choice in any letter case.
+    pub(super) fn normalise(&self, mut arguments: Object) -> Object {
+        arguments.retain(|_, value| !value.is_null());
+        for (name, value) in &mut arguments {
+            let (schema, Value::String(text)) = (&self.schema()["properties"][name], &*value) else { continue };
+            let is_choice = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(text));
+            let meant = match schema["type"].as_str() {
+                Some("integer") => text.trim().parse::<i64>().ok().map(Value::from),
+                Some("number") => text.trim().parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from),
+                _ => schema["enum"].as_array().and_then(|choices| choices.iter().find(is_choice)).cloned(),
+            };
+            if let Some(meant) = meant {
+                *value = meant;
+            }
+        }
+        arguments
+    }
+
+    pub(super) async fn run(&self, call: &Arc<Call>) -> Result<Reply, Failure> {
+        if let Some(why) = &self.off {
+            return Err(Failure::new(why));
+        }
+        let arguments = Value::Object(call.arguments.clone());
+        if arguments.to_string().len() > MAX_ARGUMENT_BYTES {
+            return Err(Failure::new("the arguments are larger than the limit of 128 KiB"));
+        }
+        self.schema.check(&arguments).map_err(|problem| Failure::new(format!("bad arguments: {}", problem.message)))?;
+        (self.handler)(call.clone()).await.map_err(|failure| match &crate::lock(&call.facts).instrument {
+            Some(instrument) => failure.about(&instrument.alias),
+            None => failure,
+        })
+    }
+
+    pub(super) fn check_size(&self, call: &Call, reply: Reply) -> Result<Reply, Failure> {
+        let limit = if call.flag("raw_data") { MAX_RAW_RESULT_CHARS } else { MAX_RESULT_CHARS };
+        match json!(reply.json).to_string().chars().count() {
+            size if size > limit => {
+                Err(Failure::new(format!("the result has {size} characters, and the limit is {limit}; ask for less")))
+            }
+            _ => Ok(reply),
+        }
+    }
+}
+
+fn add_arguments(schema: &mut Value, kind: ToolKind, instrument: Option<(&str, bool)>) -> Result<Vec<String>, String> {
+    let id = |what: &str| json!({"type": "string", "minLength": 1, "maxLength": 200, "description": what});
+    let mut added = Vec::new();
+    if let Some((name, required)) = instrument {
+        let what = if required { "The instrument's alias." } else { "Its alias; optional if only one fits." };
+        added.push((name, json!({"type": "string", "description": what})));
+        if required {
+            let others = schema["required"].as_array().cloned().unwrap_or_default();
+            schema["required"] = [json!(name)].into_iter().chain(others).collect();
+        }
+    }
+    if kind != ToolKind::Read {
+        added.push(("job_id", id("Joins the ledger records of one job.")));
+    }
+    if kind == ToolKind::Change {
+        added
+            .push(("dry_run", json!({"type": "boolean", "description": "Give the steps and verdicts; send nothing."})));
+    }
+    // An argument that is silently ignored may be a misspelt `dry_run`.
+    schema["additionalProperties"] = json!(false);
+    let mut properties = schema["properties"].as_object().cloned().unwrap_or_default();
+    for (name, property) in &added {
+        if properties.insert((*name).into(), property.clone()).is_some() {
+            return Err(format!("a schema that declares `{name}`, which the host adds"));
+        }
+    }
+    schema["properties"] = properties.into();
+    Ok(added.into_iter().map(|(name, _)| name.into()).collect())
+}

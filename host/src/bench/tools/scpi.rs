@@ -1,0 +1,67 @@
+//! The tools that every SCPI instrument has.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::bench::change::{self, Origin};
+use crate::bench::{Call, Instrument, Reply, Tool};
+use crate::plan::Failure;
+use crate::plugin::manifest::Protocol;
+use crate::plugin::manifest::ToolKind::{Change, Read};
+use crate::switches::Switches;
+
+pub fn tools(switches: Switches) -> Vec<Tool> {
+    let send_raw = Tool::host(
+        "send_raw",
+        Change,
+        "Send SCPI text. labgate parses it, checks every command against the safety rules before sending any, and \
+         sends each in canonical form. Prefer the typed tools.",
+        send_raw,
+    );
+    vec![
+        Tool::host("idn", Read, "Ask a SCPI instrument who it is.", idn),
+        Tool::host("check_error", Read, "Empty a SCPI instrument's error queue and return all of it.", check_error),
+        send_raw.only_if(switches.send_raw, "the operator can set LABGATE_ENABLE_SEND_RAW=1 to allow raw SCPI"),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Which {
+    /// Its alias; optional if only one fits.
+    #[serde(rename = "instrument")]
+    _instrument: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Raw {
+    /// One or more commands, separated by `;` or line feeds.
+    command: String,
+    #[serde(flatten)]
+    _which: Which,
+}
+
+async fn instrument(call: &Call) -> Result<Arc<Instrument>, Failure> {
+    call.instrument("instrument", |manifest| manifest.protocol == Protocol::Scpi).await
+}
+
+async fn idn(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
+    let instrument = instrument(&call).await?;
+    let address = instrument.address.to_string();
+    let asked = async { call.session(&instrument).await?.connection().await?.link.scpi()?.identify().await };
+    let (identity, idn) = call.unless_cancelled(asked).await.map_err(|failure| failure.with("address", &address))?;
+    Ok(Reply::of(identity)?.with("idn", idn).with("instrument", &instrument.alias).with("address", address))
+}
+
+async fn check_error(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
+    let session = call.session(&instrument(&call).await?).await?;
+    // Not to be cancelled: an error that has been read is gone from the instrument.
+    let errors = session.connection().await?.link.scpi()?.errors().await?;
+    Reply::of(json!({"errors": errors}))
+}
+
+async fn send_raw(call: Arc<Call>, Raw { command, .. }: Raw) -> Result<Reply, Failure> {
+    change::run(&call, &instrument(&call).await?, Origin::Raw(&command)).await
+}

@@ -1,0 +1,35 @@
+//! `labgate call`: one tool call from the shell, through the same gate.
+
+use anyhow::Context;
+use clap::Args;
+
+use super::{Exit, Global, output};
+use crate::bench::Caller;
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  labgate call load_set '{\"resistance_ohm\": 100}'")]
+pub struct Call {
+    /// The tool's name
+    tool: String,
+    /// Its arguments, as a JSON object
+    #[arg(default_value = "{}", value_name = "JSON")]
+    arguments: String,
+}
+
+pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
+    let arguments = serde_json::from_str(&call.arguments)
+        .context("the arguments must be a JSON object, such as '{\"on\": false}'")
+        .map_err(Exit::Usage)?;
+    let bench = global.bench().await?;
+    let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
+    let caller = Caller { initiator: "cli".into(), ..Caller::default() };
+    // Ctrl-C asks the call to end, so that a change under way still gets its outcome record.
+    let cancel = caller.cancel.clone();
+    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| cancel.cancel()) });
+    let result = bench.call(tool, arguments, caller).await;
+    bench.close().await;
+    match result {
+        Ok(reply) => Ok(output::json(&reply.json)?),
+        Err(failure) => output::json(&failure).map_err(Exit::from).and(Err(Exit::Reported)),
+    }
+}

@@ -1,0 +1,96 @@
+//! The `lads_*` tools that read the ledger.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::bench::{Call, MAX_RESULT_CHARS, Reply, Tool};
+use crate::plan::{Failure, Object};
+use crate::plugin::manifest::ToolKind::Read;
+use crate::witness::{self, Ledger, Record, Shown};
+
+/// The keys by which a record is known in a list.
+#[rustfmt::skip]
+const BRIEF: [&str; 13] = [
+    "sha256_hex", "timestamp_utc", "phase", "initiator", "node_alias", "operation", "params", "device_browse_name",
+    "unit_browse_name", "template_name", "job_id", "accepted_sha256", "error",
+];
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        Tool::host(
+            "lads_list_witness_recent",
+            Read,
+            "List the newest records of the witness ledger, in brief.",
+            recent,
+        ),
+        Tool::host("lads_show_witness", Read, "Show one record of the witness ledger, and its outcome.", show),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Recent {
+    /// How many; 20 by default.
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Show {
+    /// The start of a witness_hash, 4 characters at least.
+    sha256_prefix: String,
+}
+
+async fn recent(call: Arc<Call>, Recent { limit }: Recent) -> Result<Reply, Failure> {
+    read(&call, move |ledger| list("records", ledger.newest_first()?.take(limit.unwrap_or(20)))).await
+}
+
+async fn show(call: Arc<Call>, Show { sha256_prefix }: Show) -> Result<Reply, Failure> {
+    let shown = read(&call, move |ledger| match ledger.show(&sha256_prefix)? {
+        Shown::One { record, outcome } => {
+            let whole = json!({"chained": record.is_chained(), "record": record, "outcome": outcome});
+            if whole.to_string().len() <= MAX_RESULT_CHARS {
+                return Ok(whole);
+            }
+            let note = "cut short; `labgate witness show` prints the whole";
+            Ok(json!({"record": brief(&record), "outcome": outcome.as_ref().map(brief), "note": note}))
+        }
+        Shown::Several(records) => list("matches", records.into_iter().map(Ok)),
+        Shown::None => Ok(json!({})),
+    });
+    let shown = shown.await?;
+    if shown.json.is_empty() { Err(Failure::new("no record has a hash that starts like that")) } else { Ok(shown) }
+}
+
+async fn read(
+    call: &Call,
+    read: impl FnOnce(Ledger) -> Result<Value, witness::Error> + Send + 'static,
+) -> Result<Reply, Failure> {
+    let ledger = call.bench.ledger.clone();
+    let result =
+        tokio::task::spawn_blocking(move || read(ledger)).await.map_err(|panic| Failure::new(panic.to_string()))?;
+    Reply::of(result.map_err(|error| Failure::new(error.to_string()))?)
+}
+
+/// As many records as fit in a result.
+fn list(key: &str, records: impl Iterator<Item = Result<Record, witness::Error>>) -> Result<Value, witness::Error> {
+    let (mut listed, mut size) = (Vec::new(), 0);
+    for record in records {
+        let record = brief(&record?);
+        size += record.to_string().len() + 1;
+        if size > MAX_RESULT_CHARS {
+            return Ok(json!({key: listed, "truncated": true}));
+        }
+        listed.push(record);
+    }
+    Ok(json!({key: listed}))
+}
+
+fn brief(record: &Record) -> Value {
+    let kept = BRIEF.into_iter().filter_map(|key| Some((key.to_owned(), record.get(key)?.clone())));
+    let mut kept: Object = kept.filter(|(_, value)| value.to_string().len() <= 1500).collect();
+    kept.insert("chained".into(), record.is_chained().into());
+    kept.into()
+}

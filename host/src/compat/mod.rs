@@ -1,0 +1,55 @@
+//! What labgate keeps of the tools that it replaces: their environment variables, their ledger keys, and the `lads_*`
+//! tools that connect, register aliases or read the ledger.
+//!
+//! Apart from the simulators, this is the only part of the host that names a vendor or LADS.
+
+mod aliases;
+mod connect;
+mod endpoint;
+mod history;
+
+pub use aliases::{Aliases, find as find_alias};
+use anyhow::bail;
+
+use crate::bench::Tool;
+use crate::plan::Object;
+
+/// The driver of the instruments that an agent connects to.
+const DRIVER: &str = "lads";
+
+/// The variables that move the ledger, the first that is set winning.
+pub const WITNESS_DIR_VARIABLES: [&str; 2] = ["LABGATE_WITNESS_DIR", "REI_LADS_WITNESS_DIR"];
+
+pub fn tools(aliases: &Aliases) -> Vec<Tool> {
+    let why_not = "the configuration has neither an instrument with the driver `lads` nor a `[connect]` table";
+    let connecting = connect::tools().into_iter().map(|tool| tool.only_if(aliases.driver().is_some(), why_not));
+    connecting.chain(history::tools()).collect()
+}
+
+pub fn send_raw_is_on() -> anyhow::Result<bool> {
+    any_is_on(&["LABGATE_ENABLE_SEND_RAW", "RIGOL_ENABLE_SEND_RAW", "BENCHTOP_ENABLE_WRITE_SCPI"])
+}
+
+/// A value that is neither on nor off is an error: a guess either way could surprise the operator.
+fn any_is_on(variables: &[&str]) -> anyhow::Result<bool> {
+    let mut on = false;
+    for name in variables {
+        match std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => on = true,
+            "" | "0" | "false" | "no" | "off" => {}
+            other => bail!("{name} is `{other}`; write 1, true, yes or on, or else 0, false, no or off"),
+        }
+    }
+    Ok(on)
+}
+
+/// The keys that a driver's labels add to a record. Those that rei-lads-mcp has stand at the top. The others go under
+/// `labels`, where they cannot pass for the host's.
+pub fn place_labels(mut labels: Object) -> Object {
+    let at_top = ["device_browse_name", "unit_browse_name", "template_name", "sample_context"];
+    let mut keys: Object = at_top.into_iter().filter_map(|key| labels.remove_entry(key)).collect();
+    if !labels.is_empty() {
+        keys.insert("labels".into(), labels.into());
+    }
+    keys
+}

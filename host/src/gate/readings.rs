@@ -1,0 +1,60 @@
+//! What the rules were told about the bench. It is recorded, so that a verdict can be replayed.
+
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Failure, Observation};
+use crate::plugin::Observer;
+
+/// Keeps the ledger record of one plan well under its size limit.
+const MAX_READINGS: usize = 256;
+
+/// An observation of one instrument.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Reading {
+    pub instrument: String,
+    #[serde(flatten)]
+    pub observation: Observation,
+}
+
+/// An alias, a channel and a quantity, and what came of asking for them.
+type Answered = ([String; 3], Result<Observation, Failure>);
+
+/// Asks each question once, so that all rules judge the same values.
+pub struct Recorder {
+    observer: Arc<dyn Observer>,
+    answers: Mutex<Vec<Answered>>,
+}
+
+impl Recorder {
+    pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
+        Arc::new(Self { observer, answers: Mutex::default() })
+    }
+
+    pub fn readings(&self) -> Vec<Reading> {
+        let answers = crate::lock(&self.answers);
+        let reading = |([alias, ..], answer): &Answered| {
+            Some(Reading { instrument: alias.clone(), observation: answer.clone().ok()? })
+        };
+        answers.iter().filter_map(reading).collect()
+    }
+}
+
+#[async_trait::async_trait]
+impl Observer for Recorder {
+    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
+        let question = [alias, channel, quantity].map(str::to_owned);
+        {
+            let answers = crate::lock(&self.answers);
+            if let Some((_, answer)) = answers.iter().find(|(asked, _)| *asked == question) {
+                return answer.clone();
+            } else if answers.len() >= MAX_READINGS {
+                return Err(Failure::new(format!("the rules may read at most {MAX_READINGS} values for one plan")));
+            }
+        }
+        let answer = self.observer.observe(alias, channel, quantity).await;
+        crate::lock(&self.answers).push((question, answer.clone()));
+        answer
+    }
+}

@@ -1,0 +1,37 @@
+//! The code that wasmtime generates from `wit/`.
+
+#![allow(unsafe_code)]
+
+pub mod rule {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "rule",
+        imports: { "labgate:plugin/rules.[method]plan.observe": async | trappable, default: trappable },
+        exports: { default: async },
+        with: {
+            "labgate:plugin/model.instrument": crate::plugin::model_imports::InstrumentHandle,
+            "labgate:plugin/model.step": crate::plugin::model_imports::StepHandle,
+            "labgate:plugin/rules.bench": crate::plugin::rule::BenchView,
+            "labgate:plugin/rules.plan": crate::plugin::rule_imports::PlanHandle,
+            "labgate:plugin/rules.verdict": crate::plan::Verdict,
+        },
+    });
+}
+
+pub mod driver {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "driver",
+        imports: { default: async | trappable },
+        exports: { default: async },
+        with: {
+            "labgate:plugin/types": super::types,
+            "labgate:plugin/model": super::model,
+            "labgate:plugin/drivers.link": crate::plugin::driver_imports::LinkHandle,
+            "labgate:plugin/drivers.draft": crate::plugin::driver_imports::Draft,
+        },
+    });
+}
+
+pub use driver::labgate::plugin::{drivers, opcua, scpi};
+pub use rule::labgate::plugin::{model, rules, types};

@@ -1,0 +1,200 @@
+//! Calling a driver.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::anyhow;
+use wasmtime::Store;
+use wasmtime::component::{InstancePre, Resource};
+
+use super::Origin;
+use super::bindings::driver::exports::labgate::plugin::driver_guest::Guest;
+use super::bindings::driver::{Driver, DriverPre};
+use super::bindings::drivers;
+use super::convert::{MAX_TEXT_CHARS, all};
+use super::driver_imports::LinkHandle;
+use super::manifest::Manifest;
+use super::sandbox::{self, Meter, Sandbox};
+use crate::plan::opcua::{DataValue, Reference};
+use crate::plan::{
+    Channel, Effect, Failure, Identity, Object, Observation, Profile, Request, Step, StepOutcome, Value,
+};
+use crate::text::excerpt;
+
+/// All that a driver can do to its instrument. None of it sends a change.
+#[async_trait::async_trait]
+pub trait DriverLink: Send + Sync {
+    fn profile(&self) -> Arc<Profile>;
+    fn settings(&self) -> String;
+    /// None when there is no instrument to ask.
+    fn connection_id(&self) -> Option<u64>;
+    fn label(&self, key: String, value: serde_json::Value);
+    async fn scpi_query(&self, command: &str) -> Result<String, Failure>;
+    async fn scpi_readout(&self, command: &str) -> Result<(), Failure>;
+    async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure>;
+    async fn opcua_browse(&self, nodes: &[String], kind: &str, forward: bool) -> Result<Vec<Vec<Reference>>, Failure>;
+    async fn opcua_read(&self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure>;
+}
+
+pub enum Prepared {
+    Done(Object),
+    Plan(Vec<Request>),
+}
+
+pub struct Explanation {
+    pub rewritten: Option<String>,
+    pub effects: Vec<Effect>,
+}
+
+pub struct SafeSteps {
+    pub requests: Vec<Request>,
+    /// Channel, quantity, and what it reads once safe.
+    pub confirm: Vec<(String, String, Value)>,
+}
+
+pub struct DriverPlugin {
+    /// As it describes itself with no settings.
+    pub manifest: Arc<Manifest>,
+    pub origin: Origin,
+    component: DriverPre<Sandbox>,
+}
+
+impl DriverPlugin {
+    pub(super) async fn load(component: InstancePre<Sandbox>, origin: Origin) -> anyhow::Result<Self> {
+        let component =
+            DriverPre::new(component).map_err(|error| anyhow!("it is not a driver for this labgate: {error}"))?;
+        Ok(Self { manifest: describe(&component, "{}").await?, origin, component })
+    }
+
+    /// The manifest for an instrument with these settings.
+    pub async fn describe(&self, settings: &str) -> anyhow::Result<Arc<Manifest>> {
+        describe(&self.component, settings).await
+    }
+}
+
+async fn describe(component: &DriverPre<Sandbox>, settings: &str) -> anyhow::Result<Arc<Manifest>> {
+    let mut store = Sandbox::store(component.engine(), &sandbox::DRIVER);
+    let described = Meter::start(&mut store).run(async {
+        let driver = component.instantiate_async(&mut store).await?;
+        driver.labgate_plugin_driver_guest().call_describe(&mut store, &settings.into()).await
+    });
+    let described = described.await.map_err(|cause| anyhow!("asked to describe itself, {cause}"))?;
+    Manifest::parse(&described.map_err(|why| anyhow!("{}", excerpt(&why, MAX_TEXT_CHARS)))?)
+}
+
+/// A driver at work on one instrument. Its instance is kept between calls, unless a call traps or is dropped.
+pub struct DriverInstance {
+    pub plugin: Arc<DriverPlugin>,
+    idle: Mutex<Option<(Store<Sandbox>, Driver)>>,
+}
+
+type Called<'a, T> = futures::future::BoxFuture<'a, wasmtime::Result<Result<T, drivers::Failure>>>;
+
+impl DriverInstance {
+    pub fn new(plugin: Arc<DriverPlugin>) -> Self {
+        Self { plugin, idle: Mutex::new(None) }
+    }
+
+    async fn call<T: Send>(
+        &self,
+        link: LinkHandle,
+        export: impl for<'a> FnOnce(&'a Guest, &'a mut Store<Sandbox>, Resource<LinkHandle>) -> Called<'a, T> + Send,
+    ) -> Result<T, Failure> {
+        let (mut store, driver) = match crate::lock(&self.idle).take() {
+            Some((store, driver)) => (store, Some(driver)),
+            None => (Sandbox::store(self.plugin.component.engine(), &sandbox::DRIVER), None),
+        };
+        let called = Meter::start(&mut store).run(async {
+            let driver = match driver {
+                Some(driver) => driver,
+                None => self.plugin.component.instantiate_async(&mut store).await?,
+            };
+            let link = store.data_mut().table.push(link)?;
+            let result =
+                export(driver.labgate_plugin_driver_guest(), &mut store, Resource::new_borrow(link.rep())).await?;
+            store.data_mut().release(link)?;
+            Ok((driver, result))
+        });
+        let (driver, result) = called.await.map_err(|cause| self.fault(&cause))?;
+        *crate::lock(&self.idle) = Some((store, driver));
+        Ok(result?)
+    }
+
+    /// The failure for a driver that has broken its contract.
+    pub fn fault(&self, cause: &str) -> Failure {
+        Failure::new(format!("the driver `{}` failed: {cause}", self.plugin.manifest.about.name))
+    }
+
+    fn object(&self, json: &str) -> Result<Object, Failure> {
+        serde_json::from_str(json).map_err(|_| self.fault("its result is not a JSON object"))
+    }
+
+    pub async fn identify(&self, link: LinkHandle) -> Result<Option<(Identity, Vec<Channel>)>, Failure> {
+        let found = self.call(link, |guest, store, link| Box::pin(guest.call_identify(store, link))).await?;
+        Ok(found.map(|found| (found.identity.into(), all(found.channels))))
+    }
+
+    pub async fn prepare(&self, link: LinkHandle, tool: String, arguments: String) -> Result<Prepared, Failure> {
+        let prepared = self.call(link, |guest, store, link| {
+            Box::pin(async move {
+                Ok(match guest.call_prepare(&mut *store, link, &tool, &arguments).await? {
+                    Ok(drivers::Prepared::Done(json)) => Ok(Err(json)),
+                    Ok(drivers::Prepared::Plan(draft)) => Ok(Ok(store.data_mut().table.delete(draft)?)),
+                    Err(failure) => Err(failure),
+                })
+            })
+        });
+        prepared.await?.map(Prepared::Plan).or_else(|json| self.object(&json).map(Prepared::Done))
+    }
+
+    pub async fn explain(&self, link: LinkHandle, steps: Arc<[Step]>) -> Result<Vec<Explanation>, Failure> {
+        let count = steps.len();
+        let explained = self.call(link, |guest, store, link| {
+            Box::pin(async move {
+                let steps = store.data_mut().push_steps(&steps)?;
+                guest.call_explain(store, link, &steps).await
+            })
+        });
+        let explained = explained.await?;
+        if explained.len() != count {
+            return Err(self.fault(&format!("it gave {} explanations for {count} steps", explained.len())));
+        }
+        let convert = |one: drivers::Explanation| Explanation { rewritten: one.rewritten, effects: all(one.effects) };
+        Ok(explained.into_iter().map(convert).collect())
+    }
+
+    pub async fn finish(
+        &self,
+        link: LinkHandle,
+        tool: String,
+        arguments: String,
+        outcomes: Vec<StepOutcome>,
+    ) -> Result<Object, Failure> {
+        let finished = self.call(link, |guest, store, link| {
+            Box::pin(async move { guest.call_finish(store, link, &tool, &arguments, &all(outcomes)).await })
+        });
+        self.object(&finished.await?)
+    }
+
+    pub async fn observe(&self, link: LinkHandle, channel: &str, quantity: &str) -> Result<Observation, Failure> {
+        let asked = (channel.to_owned(), quantity.to_owned());
+        let observed = self.call(link, |guest, store, link| {
+            Box::pin(async move { guest.call_observe(store, link, &asked.0, &asked.1).await })
+        });
+        Ok(Observation { channel: channel.into(), quantity: quantity.into(), ..observed.await?.into() })
+    }
+
+    #[expect(dead_code)]
+    pub async fn safe_state(&self, link: LinkHandle, channel: Option<String>) -> Result<SafeSteps, Failure> {
+        let declared = self.call(link, |guest, store, link| {
+            Box::pin(async move {
+                let safe = match guest.call_safe_state(&mut *store, link, channel.as_deref()).await? {
+                    Ok(safe) => safe,
+                    Err(failure) => return Ok(Err(failure)),
+                };
+                let confirm = safe.confirm.into_iter().map(|one| (one.channel, one.quantity, one.value.into()));
+                Ok(Ok(SafeSteps { requests: store.data_mut().table.delete(safe.steps)?, confirm: confirm.collect() }))
+            })
+        });
+        declared.await
+    }
+}

@@ -1,0 +1,136 @@
+//! The `drivers`, `scpi` and `opcua` interfaces: what a driver may ask, and the draft that it builds.
+
+use std::sync::Arc;
+
+use wasmtime::component::Resource;
+use wasmtime::{Result, bail};
+
+use super::bindings::{drivers, opcua, scpi, types};
+use super::convert::all;
+use super::driver::DriverLink;
+use super::model_imports::InstrumentHandle;
+use super::sandbox::Sandbox;
+use crate::plan::{self, Failure, Request};
+
+pub type LinkHandle = Arc<dyn DriverLink>;
+pub type Draft = Vec<Request>;
+
+/// The outer error is a trap. The inner one goes to the driver.
+pub type Answer<T> = Result<Result<T, drivers::Failure>>;
+
+impl Sandbox {
+    pub fn link(&self, link: &Resource<LinkHandle>) -> Result<LinkHandle> {
+        Ok(self.table.get(link)?.clone())
+    }
+
+    pub async fn ask<T>(&mut self, answer: impl Future<Output = Result<T, Failure>>) -> Answer<T> {
+        Ok(self.request(answer).await?.map_err(Into::into))
+    }
+
+    fn propose(&mut self, draft: &Resource<Draft>, request: Request) -> Result<()> {
+        self.keep(serde_json::to_vec(&request)?.len())?;
+        self.table.get_mut(draft)?.push(request);
+        Ok(())
+    }
+}
+
+impl drivers::Host for Sandbox {}
+
+impl drivers::HostLink for Sandbox {
+    async fn instrument(&mut self, link: Resource<LinkHandle>) -> Result<Resource<InstrumentHandle>> {
+        let profile = self.link(&link)?.profile();
+        Ok(self.table.push(profile)?)
+    }
+
+    async fn settings(&mut self, link: Resource<LinkHandle>) -> Result<String> {
+        Ok(self.link(&link)?.settings())
+    }
+
+    async fn is_offline(&mut self, link: Resource<LinkHandle>) -> Result<bool> {
+        Ok(self.link(&link)?.connection_id().is_none())
+    }
+
+    async fn connection_id(&mut self, link: Resource<LinkHandle>) -> Result<u64> {
+        Ok(self.link(&link)?.connection_id().unwrap_or_default())
+    }
+
+    async fn label(&mut self, link: Resource<LinkHandle>, key: String, value: String) -> Result<()> {
+        // Labels go into the ledger, whose records are far smaller than a driver's memory.
+        self.keep(8 * (key.len() + value.len()))?;
+        let Ok(value) = serde_json::from_str(&value) else { bail!("it gave a label that is not JSON") };
+        self.link(&link)?.label(key, value);
+        Ok(())
+    }
+
+    async fn drop(&mut self, link: Resource<LinkHandle>) -> Result<()> {
+        self.release(link)
+    }
+}
+
+impl drivers::HostDraft for Sandbox {
+    async fn new(&mut self) -> Result<Resource<Draft>> {
+        Ok(self.table.push(Draft::new())?)
+    }
+
+    async fn scpi(&mut self, draft: Resource<Draft>, command: String) -> Result<()> {
+        self.propose(&draft, Request::Scpi(command))
+    }
+
+    async fn write(&mut self, draft: Resource<Draft>, node: String, value: types::OpcuaValue) -> Result<()> {
+        self.propose(&draft, Request::Opcua(plan::opcua::Request::Write { node, value: value.into() }))
+    }
+
+    async fn call(
+        &mut self,
+        draft: Resource<Draft>,
+        object: String,
+        method: String,
+        arguments: Vec<types::OpcuaValue>,
+    ) -> Result<()> {
+        self.propose(&draft, Request::Opcua(plan::opcua::Request::Call { object, method, arguments: all(arguments) }))
+    }
+
+    async fn drop(&mut self, draft: Resource<Draft>) -> Result<()> {
+        self.release(draft)
+    }
+}
+
+impl scpi::Host for Sandbox {
+    async fn query(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<String> {
+        let link = self.link(&link)?;
+        self.ask(link.scpi_query(&command)).await
+    }
+
+    async fn readout(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<()> {
+        let link = self.link(&link)?;
+        self.ask(link.scpi_readout(&command)).await
+    }
+}
+
+impl opcua::Host for Sandbox {
+    async fn namespaces(&mut self, link: Resource<LinkHandle>) -> Answer<Vec<String>> {
+        let link = self.link(&link)?;
+        self.ask(link.opcua_namespaces()).await
+    }
+
+    async fn browse(
+        &mut self,
+        link: Resource<LinkHandle>,
+        nodes: Vec<String>,
+        reference_type: String,
+        forward: bool,
+    ) -> Answer<Vec<Vec<opcua::Reference>>> {
+        let link = self.link(&link)?;
+        let found = self.ask(link.opcua_browse(&nodes, &reference_type, forward)).await?;
+        Ok(found.map(|found| found.into_iter().map(all).collect()))
+    }
+
+    async fn read(
+        &mut self,
+        link: Resource<LinkHandle>,
+        attributes: Vec<(String, u32)>,
+    ) -> Answer<Vec<opcua::DataValue>> {
+        let link = self.link(&link)?;
+        Ok(self.ask(link.opcua_read(&attributes)).await?.map(all))
+    }
+}

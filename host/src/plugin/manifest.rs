@@ -1,0 +1,134 @@
+//! What plugins say about themselves. Unknown keys are ignored, so that a manifest can grow.
+
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::plan::scpi::{Row, Table};
+use crate::plan::{Channel, Identity, Object};
+use crate::schema::{Problem, Schema};
+
+const MAX_DESCRIPTION_CHARS: usize = 2000;
+
+/// A rule's whole manifest, and the start of a driver's.
+#[derive(Deserialize, Serialize)]
+pub struct About {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub settings_schema: Option<Value>,
+}
+
+impl About {
+    pub fn parse(json: &str) -> anyhow::Result<Self> {
+        let about: Self = serde_json::from_str(json).context("its description is not a valid manifest")?;
+        about.check()?;
+        Ok(about)
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        ensure!(is_name(&self.name, "-_"), "its name must be 1 to 40 of a-z, 0-9, `-` and `_`");
+        ensure!(self.version.len() <= 64, "its version is longer than 64 characters");
+        check_description(&self.description)
+    }
+
+    /// A plugin that gives no schema takes no settings.
+    pub fn check_settings(&self, settings: &Object) -> Result<(), Problem> {
+        let none = || json!({"type": "object", "properties": {}, "additionalProperties": false});
+        let schema = Schema::new(self.settings_schema.clone().unwrap_or_else(none))
+            .map_err(|why| Problem::new("", format!("the settings schema of `{}` is {why}", self.name)))?;
+        schema.check(&Value::Object(settings.clone()))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    Scpi,
+    Opcua,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Manifest {
+    #[serde(flatten)]
+    pub about: About,
+    pub protocol: Protocol,
+    pub default_port: Option<u16>,
+    /// The required argument that names the instrument, in place of the optional `instrument`.
+    pub instrument_argument: Option<String>,
+    #[serde(default)]
+    pub models: Vec<Model>,
+    #[serde(default)]
+    pub tools: Vec<Tool>,
+    #[serde(default)]
+    pub commands: Vec<Row>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Model {
+    pub vendor: String,
+    pub model: String,
+    pub energy: bool,
+    pub channels: Vec<Channel>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Tool {
+    pub name: String,
+    pub kind: ToolKind,
+    pub description: String,
+    pub input_schema: Object,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Read,
+    /// A read whose result goes into the ledger.
+    Measure,
+    Change,
+}
+
+impl Manifest {
+    pub fn parse(json: &str) -> anyhow::Result<Arc<Self>> {
+        let manifest: Self = serde_json::from_str(json).context("its description is not a valid manifest")?;
+        manifest.about.check()?;
+        ensure!(manifest.tools.len() <= 64, "it declares more than 64 tools");
+        for Tool { name, description, input_schema, .. } in &manifest.tools {
+            ensure!(is_name(name, "_"), "a tool's name must be 1 to 40 of a-z, 0-9 and `_`");
+            ensure!(input_schema.get("type") == Some(&json!("object")), "the schema of `{name}` is not of an object");
+            check_description(description)?;
+        }
+        Table::new(&manifest.commands).map_err(|why| anyhow!("in its command table, {why}"))?;
+        Ok(Arc::new(manifest))
+    }
+
+    pub fn model_named(&self, name: &str) -> Option<&Model> {
+        self.models.iter().find(|model| model.model.eq_ignore_ascii_case(name))
+    }
+
+    pub fn model_of(&self, identity: &Identity) -> Option<&Model> {
+        let vendor = identity.vendor.to_uppercase();
+        self.model_named(&identity.model).filter(|model| vendor.contains(&model.vendor.to_uppercase()))
+    }
+
+    /// The commands that one model has.
+    pub fn table(&self, model: &Model) -> Table {
+        let rows = self.commands.iter().filter(|row| row.models.is_empty() || row.models.contains(&model.model));
+        Table::new(rows).expect("every row was checked when the manifest was parsed")
+    }
+}
+
+fn is_name(name: &str, also: &str) -> bool {
+    (1..=40).contains(&name.len()) && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9') || also.contains(c))
+}
+
+fn check_description(text: &str) -> anyhow::Result<()> {
+    ensure!(
+        (1..=MAX_DESCRIPTION_CHARS).contains(&text.chars().count()),
+        "a description must have 1 to {MAX_DESCRIPTION_CHARS} characters"
+    );
+    Ok(())
+}

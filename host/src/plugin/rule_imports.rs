@@ -1,0 +1,118 @@
+//! The `rules` interface: what a rule may ask, and the verdict that it builds.
+
+use std::sync::Arc;
+
+use wasmtime::component::Resource;
+use wasmtime::{Result, format_err};
+
+use super::bindings::{rules, types};
+use super::convert::{self, MAX_TEXT_CHARS, all};
+use super::model_imports::{InstrumentHandle, StepHandle};
+use super::rule::{BenchView, PlanView};
+use super::sandbox::Sandbox;
+use crate::plan::{Decision, Verdict};
+use crate::text::excerpt;
+
+pub type PlanHandle = Arc<PlanView>;
+
+impl rules::Host for Sandbox {}
+
+impl rules::HostBench for Sandbox {
+    fn instruments(&mut self, bench: Resource<BenchView>) -> Result<Vec<Resource<InstrumentHandle>>> {
+        let bench = self.table.get(&bench)?.clone();
+        bench.iter().map(|instrument| Ok(self.table.push(instrument.clone())?)).collect()
+    }
+
+    fn drop(&mut self, bench: Resource<BenchView>) -> Result<()> {
+        self.release(bench)
+    }
+}
+
+impl rules::HostPlan for Sandbox {
+    fn instrument(&mut self, plan: Resource<PlanHandle>) -> Result<Resource<InstrumentHandle>> {
+        let instrument = self.table.get(&plan)?.instrument.clone();
+        Ok(self.table.push(instrument)?)
+    }
+
+    fn bench(&mut self, plan: Resource<PlanHandle>) -> Result<Resource<BenchView>> {
+        let bench = self.table.get(&plan)?.bench.clone();
+        Ok(self.table.push(bench)?)
+    }
+
+    fn steps(&mut self, plan: Resource<PlanHandle>) -> Result<Vec<Resource<StepHandle>>> {
+        let steps = self.table.get(&plan)?.steps.clone();
+        self.push_steps(&steps)
+    }
+
+    fn effects(&mut self, plan: Resource<PlanHandle>) -> Result<Vec<types::Effect>> {
+        Ok(all(self.table.get(&plan)?.steps.iter().flat_map(|step| step.effects.clone())))
+    }
+
+    fn time(&mut self, plan: Resource<PlanHandle>) -> Result<f64> {
+        Ok(self.table.get(&plan)?.time.as_duration().as_secs_f64())
+    }
+
+    fn is_offline(&mut self, plan: Resource<PlanHandle>) -> Result<bool> {
+        Ok(self.table.get(&plan)?.offline)
+    }
+
+    async fn observe(
+        &mut self,
+        plan: Resource<PlanHandle>,
+        alias: String,
+        channel: String,
+        quantity: String,
+    ) -> Result<types::Observation> {
+        let observer = self.table.get(&plan)?.observer.clone();
+        // A trap, so that no rule can carry on without the value and allow the plan.
+        match self.request(observer.observe(&alias, &channel, &quantity)).await? {
+            Ok(observation) => Ok(observation.into()),
+            Err(failure) => Err(format_err!("it could not read {quantity} on {channel}: {failure}")),
+        }
+    }
+
+    fn drop(&mut self, plan: Resource<PlanHandle>) -> Result<()> {
+        self.release(plan)
+    }
+}
+
+impl Sandbox {
+    fn verdict(&mut self, decision: Decision, rule_id: &str, reason: &str) -> Result<Resource<Verdict>> {
+        self.keep(rule_id.len() + reason.len())?;
+        Ok(self.table.push(Verdict::new(decision, excerpt(rule_id, 100), excerpt(reason, MAX_TEXT_CHARS)))?)
+    }
+}
+
+impl rules::HostVerdict for Sandbox {
+    fn allow(&mut self) -> Result<Resource<Verdict>> {
+        self.verdict(Decision::Allow, "", "")
+    }
+
+    fn warn(&mut self, rule_id: String, reason: String) -> Result<Resource<Verdict>> {
+        self.verdict(Decision::Warn, &rule_id, &reason)
+    }
+
+    fn ask(&mut self, rule_id: String, reason: String) -> Result<Resource<Verdict>> {
+        self.verdict(Decision::Ask, &rule_id, &reason)
+    }
+
+    fn deny(&mut self, rule_id: String, reason: String) -> Result<Resource<Verdict>> {
+        self.verdict(Decision::Deny, &rule_id, &reason)
+    }
+
+    fn set_fix(&mut self, verdict: Resource<Verdict>, fix: String) -> Result<()> {
+        self.keep(fix.len())?;
+        self.table.get_mut(&verdict)?.suggested_fix = Some(excerpt(&fix, MAX_TEXT_CHARS));
+        Ok(())
+    }
+
+    fn set_detail(&mut self, verdict: Resource<Verdict>, detail: String) -> Result<()> {
+        self.keep(detail.len())?;
+        self.table.get_mut(&verdict)?.detail = convert::detail(&detail);
+        Ok(())
+    }
+
+    fn drop(&mut self, verdict: Resource<Verdict>) -> Result<()> {
+        self.release(verdict)
+    }
+}

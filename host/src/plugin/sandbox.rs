@@ -1,0 +1,212 @@
+//! The budgets that a plugin runs under, and a WASI that grants nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use wasmtime::component::{Resource, ResourceTable};
+use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder, Trap, bail};
+use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
+
+use crate::text::excerpt;
+
+const MIB: usize = 1 << 20;
+const OUTPUT_BYTES: usize = 64 << 10;
+const HANDLES: usize = 20_000;
+
+/// What one call of one export may use.
+pub struct Budget {
+    pub fuel: u64,
+    /// Not counting the time that the host takes to answer it.
+    pub time: Duration,
+    /// For each of at most two memories.
+    pub memory_bytes: usize,
+    /// The most that it may hand to the host at once.
+    pub transfer_bytes: usize,
+    /// The most that it may have the host keep, in drafts and verdicts.
+    pub kept_bytes: usize,
+    /// Requests that may reach an instrument.
+    pub requests: u32,
+}
+
+pub const RULE: Budget = Budget {
+    fuel: 500_000_000,
+    time: Duration::from_secs(3),
+    memory_bytes: 64 * MIB,
+    transfer_bytes: MIB,
+    kept_bytes: MIB,
+    requests: 10_000,
+};
+
+pub const DRIVER: Budget = Budget {
+    fuel: 5_000_000_000,
+    time: Duration::from_secs(10),
+    memory_bytes: 128 * MIB,
+    transfer_bytes: 32 * MIB,
+    kept_bytes: MIB,
+    requests: 5_000,
+};
+
+/// The data of a plugin's store.
+pub struct Sandbox {
+    pub table: ResourceTable,
+    wasi: WasiCtx,
+    limits: StoreLimits,
+    output: MemoryOutputPipe,
+    budget: &'static Budget,
+    kept_bytes: usize,
+    requests: u32,
+    in_host: Arc<AtomicBool>,
+}
+
+impl WasiView for Sandbox {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+/// Stands still, so that a verdict depends on the plan alone.
+struct StoppedClock;
+
+impl HostWallClock for StoppedClock {
+    fn resolution(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+
+    fn now(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+impl HostMonotonicClock for StoppedClock {
+    fn resolution(&self) -> u64 {
+        1
+    }
+
+    fn now(&self) -> u64 {
+        0
+    }
+}
+
+impl Sandbox {
+    pub fn store(engine: &Engine, budget: &'static Budget) -> Store<Self> {
+        let output = MemoryOutputPipe::new(OUTPUT_BYTES);
+        let seeded = || Deterministic::new((0..=u8::MAX).map(|byte| byte.wrapping_mul(167) ^ 0x5a).collect());
+        let wasi = WasiCtx::builder()
+            .stdout(output.clone())
+            .stderr(output.clone())
+            .wall_clock(StoppedClock)
+            .monotonic_clock(StoppedClock)
+            .secure_random(seeded())
+            .insecure_random(seeded())
+            .insecure_random_seed(0)
+            .max_random_size(OUTPUT_BYTES as u64)
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .build();
+        // The counts leave room for components that carry an interpreter, as those written in Python do.
+        let limits = StoreLimitsBuilder::new()
+            .memory_size(budget.memory_bytes)
+            .memories(2)
+            .instances(100)
+            .tables(8)
+            .table_elements(100_000)
+            .trap_on_grow_failure(true)
+            .build();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(HANDLES);
+        let in_host = Arc::default();
+        let mut store =
+            Store::new(engine, Self { table, wasi, limits, output, budget, kept_bytes: 0, requests: 0, in_host });
+        store.limiter(|sandbox| &mut sandbox.limits);
+        store.set_hostcall_fuel(budget.transfer_bytes);
+        store.set_max_component_handles(HANDLES);
+        store
+    }
+
+    /// Counts bytes that the host keeps for the plugin.
+    pub fn keep(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        self.kept_bytes += bytes;
+        if self.kept_bytes > self.budget.kept_bytes {
+            bail!("it handed the host more than {} bytes to keep", self.budget.kept_bytes);
+        }
+        Ok(())
+    }
+
+    /// Serves one request, with the plugin's clock stopped meanwhile.
+    pub async fn request<T>(&mut self, answer: impl Future<Output = T>) -> wasmtime::Result<T> {
+        self.requests += 1;
+        if self.requests > self.budget.requests {
+            bail!("it made more than {} requests in one call", self.budget.requests);
+        }
+        self.in_host.store(true, Ordering::Relaxed);
+        let answer = answer.await;
+        self.in_host.store(false, Ordering::Relaxed);
+        Ok(answer)
+    }
+
+    pub fn release<T: 'static>(&mut self, resource: Resource<T>) -> wasmtime::Result<()> {
+        self.table.delete(resource)?;
+        Ok(())
+    }
+}
+
+/// Holds one call of a plugin to its budget.
+pub struct Meter {
+    time: Duration,
+    in_host: Arc<AtomicBool>,
+    output: MemoryOutputPipe,
+}
+
+impl Meter {
+    /// Refills the store's budget.
+    pub fn start(store: &mut Store<Sandbox>) -> Self {
+        let budget = store.data().budget;
+        store.set_fuel(budget.fuel).expect("the engine counts fuel");
+        store.fuel_async_yield_interval(Some(1_000_000)).expect("the engine counts fuel");
+        let sandbox = store.data_mut();
+        (sandbox.kept_bytes, sandbox.requests) = (0, 0);
+        Self { time: budget.time, in_host: sandbox.in_host.clone(), output: sandbox.output.clone() }
+    }
+
+    /// Runs plugin code. An error says in plain words how the plugin failed; its store must not be used again.
+    pub async fn run<T>(self, call: impl Future<Output = wasmtime::Result<T>>) -> Result<T, String> {
+        let cause = tokio::select! {
+            biased;
+            result = call => match result {
+                Ok(value) => return Ok(value),
+                Err(error) => cause(&error),
+            },
+            () = self.expired() => format!("it took longer than {} s", self.time.as_secs()),
+        };
+        let output = self.output.contents();
+        match String::from_utf8_lossy(&output[output.len().saturating_sub(400)..]).trim() {
+            "" => Err(cause),
+            printed => Err(format!("{cause}; it printed: {}", excerpt(printed, 400))),
+        }
+    }
+
+    /// Fuel does not end a WASI sleep. Time is counted in ticks, so a stalled machine is not held against the plugin.
+    async fn expired(&self) {
+        const TICK: Duration = Duration::from_millis(100);
+        let mut spent = Duration::ZERO;
+        while spent < self.time {
+            tokio::time::sleep(TICK).await;
+            if !self.in_host.load(Ordering::Relaxed) {
+                spent += TICK;
+            }
+        }
+    }
+}
+
+fn cause(error: &wasmtime::Error) -> String {
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => "it ran out of fuel, as an endless loop does".into(),
+        Some(Trap::StackOverflow) => "it overflowed its stack".into(),
+        Some(Trap::UnreachableCodeReached) => "it trapped, as a panic or an uncaught exception does".into(),
+        Some(trap) => format!("it trapped ({trap})"),
+        None => excerpt(&error.root_cause().to_string(), 600),
+    }
+}

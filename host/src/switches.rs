@@ -1,0 +1,14 @@
+//! What the operator switches on or off for one run.
+
+use crate::compat;
+
+#[derive(Clone, Copy)]
+pub struct Switches {
+    pub send_raw: bool,
+}
+
+impl Switches {
+    pub fn from_env() -> anyhow::Result<Self> {
+        Ok(Self { send_raw: compat::send_raw_is_on()? })
+    }
+}

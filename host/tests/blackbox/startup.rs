@@ -1,0 +1,77 @@
+//! Configuration and plugins: a mistake stops start-up and says where it is.
+
+use serde_json::json;
+
+use crate::support::{Labgate, Sim};
+
+const LOAD: &str = "[instruments.load]\ndriver = \"kikusui-plz5w\"\naddress = \"tcp://127.0.0.1:9\"\n";
+
+#[test]
+fn a_mistake_in_the_configuration_is_given_its_line_and_the_nearest_name() {
+    for (config, expected) in [
+        (format!("{LOAD}modle = \"x\""), ":4: unknown name `modle`; did you mean `model`?"),
+        (format!("{LOAD}model = \"PLZ450W\""), ":4: instrument `load`: the driver `kikusui-plz5w` has no model"),
+        (LOAD.replace("plz5w", "plz5"), ":2: instrument `load`: there is no driver `kikusui-plz5`; did you mean"),
+        (LOAD.replace("tcp://", "opc.tcp://"), ":3: instrument `load`: the driver `kikusui-plz5w` needs an address"),
+        (LOAD.replace("address", "adress"), ":3: unknown name `adress`; did you mean `address`?"),
+        (format!("{LOAD}timeout_s = nan"), ":4: `instruments/load/timeout_s`"),
+        (LOAD.to_owned() + &LOAD.replace("load", "twin").replace("127.0.0.1", "LOCALHOST"), ":6: instrument `twin`"),
+        ("\n[rules.kikusui-conductence]".into(), ":2: there is no rule `kikusui-conductence`; did you mean"),
+        ("[rules.kikusui-conductance]\nmax_siemans = 2".into(), ":2: rule `kikusui-conductance`: unknown name"),
+        ("[rules.kikusui-conductance]\nmax_siemens = -1".into(), ":2: rule `kikusui-conductance`: `max_siemens`"),
+        ("[rules.kikusui-conductance]\nenforce = \"off\"".into(), ":2: rule `kikusui-conductance`: `enforce`"),
+        ("[connect]\nallow = [\n\"http://x\"]".into(), ":3: labgate has no transport `http`"),
+        ("\n\n[instruments".into(), ":3: "),
+        ("#".repeat(2 << 20), " is larger than the limit of 1 MiB"),
+    ] {
+        let error = Labgate::with(&config).startup_error();
+        assert!(error.contains(&format!("labgate.toml{expected}")), "expected {expected:?} in {error}");
+    }
+}
+
+#[test]
+fn a_configuration_saved_on_windows_with_a_visa_address_works() {
+    let load = Sim::start("plz405w");
+    let address = format!("tcpip0::LocalHost::{}::Socket", load.port());
+    let config = format!("\u{feff}{}", LOAD.replace("tcp://127.0.0.1:9", &address).replace('\n', "\r\n"));
+    assert_eq!(Labgate::with(&config).run(&["call", "idn"]).json()["model"], "PLZ405W");
+}
+
+#[test]
+fn a_file_that_the_operator_names_must_exist() {
+    for option in ["--config", "--plugins"] {
+        let ran = Labgate::new().run(&["serve", option, "missing"]);
+        assert!(ran.status == 2 && ran.stderr.contains("missing"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_plugin_that_does_not_load_stops_start_up() {
+    let rule = include_bytes!("../../bundled/kikusui-conductance.wasm");
+    for (bytes, cause) in [
+        (&b"hello"[..], "not a WebAssembly component"),
+        (b"\0asm\x01\0\0\0", "core WebAssembly module"),
+        (b"\0asm\x0d\0\x01\0", "exactly one of the worlds"),
+        (&rule[..rule.len() / 2], "damaged or incomplete"),
+        (rule, "that of a bundled plugin"),
+    ] {
+        let labgate = Labgate::new();
+        labgate.write("plugins/mine.wasm", bytes);
+        let error = labgate.startup_error();
+        assert!(error.contains("mine.wasm") && error.contains(cause), "expected {cause:?} in {error}");
+    }
+}
+
+#[test]
+fn the_tool_list_follows_the_drivers_in_use_while_instruments_are_off() {
+    let (bare, with_load) = (Labgate::new(), Labgate::with(LOAD));
+    let has = |tools: &[String], name: &str| tools.iter().any(|tool| tool == name);
+    let tools = bare.serve().tool_names();
+    assert!(has(&tools, "lads_connect") && has(&tools, "lads_start_program") && !has(&tools, "load_set"));
+    let mut agent = with_load.serve();
+    let tools = agent.tool_names();
+    assert!(has(&tools, "load_set") && !has(&tools, "lads_start_program"));
+    assert_eq!(agent.call("list_instruments", json!({}))["instruments"][0]["alias"], "load");
+    let rules = agent.call("list_rules", json!({}));
+    assert!(rules["rules"].as_array().unwrap().iter().any(|rule| rule["name"] == "kikusui-conductance"));
+}

@@ -1,0 +1,128 @@
+//! An installation of the real binary, with a home of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::agent::Agent;
+use super::sim::Sim;
+
+pub struct Labgate {
+    home: TempDir,
+    env: Vec<(String, String)>,
+}
+
+/// An `[instruments.ALIAS]` table. Keys that follow it in the text join it.
+pub fn instrument(alias: &str, driver: &str, sim: &Sim) -> String {
+    format!("[instruments.{alias}]\ndriver = \"{driver}\"\naddress = \"{}\"\n", sim.address())
+}
+
+impl Labgate {
+    /// With no configuration file.
+    pub fn new() -> Self {
+        Self { home: TempDir::new().unwrap(), env: Vec::new() }
+    }
+
+    pub fn with(config: &str) -> Self {
+        let labgate = Self::new();
+        labgate.configure(config);
+        labgate
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// With `send_raw` switched on.
+    pub fn raw(self) -> Self {
+        self.env("LABGATE_ENABLE_SEND_RAW", "1")
+    }
+
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    pub fn configure(&self, config: &str) {
+        self.write("labgate.toml", config);
+    }
+
+    /// Writes a file under the home.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.home().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// All tests share one compile cache, and none sees the variables of whoever runs them.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_labgate"));
+        let is_ours =
+            |name: &str| ["LABGATE_", "RIGOL_", "BENCHTOP_", "REI_LADS_"].iter().any(|ours| name.starts_with(ours));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        command.args(arguments).env("LABGATE_HOME", self.home()).env("RUST_BACKTRACE", "0");
+        command.env("LABGATE_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")).envs(self.env.clone());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// The message of a start-up that must end with status 2.
+    pub fn startup_error(&self) -> String {
+        let ran = self.run(&["serve"]);
+        assert_eq!((ran.status, &ran.stdout[..]), (2, ""), "{}", ran.stderr);
+        ran.stderr
+    }
+
+    pub fn serve(&self) -> Agent {
+        self.serve_with(&[])
+    }
+
+    pub fn serve_with(&self, options: &[&str]) -> Agent {
+        Agent::start(self.command(&[&["serve"], options].concat()))
+    }
+
+    /// The ledger's records, oldest first.
+    pub fn records(&self) -> Vec<Value> {
+        let files = std::fs::read_dir(self.home().join("witness")).into_iter().flatten();
+        let mut files: Vec<PathBuf> = files.map(|entry| entry.unwrap().path()).collect();
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+        files.sort();
+        let text: String = files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect();
+        text.split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    pub fn phases(&self) -> Vec<String> {
+        self.records().iter().map(|record| record["phase"].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Ran {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON: {self:?}"))
+    }
+}
