@@ -72,7 +72,7 @@ impl Schema {
         if let ValidationErrorKind::AdditionalProperties { unexpected } = &error.kind
             && let Some(key) = unexpected.first()
         {
-            let owner = error.schema_path.as_str().trim_end_matches("/additionalProperties");
+            let owner = error.schema_path.as_str().rsplit_once('/').unwrap_or_default().0;
             let known = self.json.pointer(&format!("{owner}/properties")).and_then(Value::as_object);
             let hint = hint(key, known.into_iter().flat_map(|known| known.keys()));
             return Err(Problem::new(format!("{path}/{key}"), format!("unknown name `{}`; {hint}", excerpt(key, 60))));

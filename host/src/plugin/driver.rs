@@ -45,6 +45,7 @@ pub struct Explanation {
     pub effects: Vec<Effect>,
 }
 
+#[expect(dead_code)]
 pub struct SafeSteps {
     pub requests: Vec<Request>,
     /// Channel, quantity, and what it reads once safe.

@@ -1,0 +1,41 @@
+"""One of labgate's simulators, in its own process."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from support.labgate import BINARY, Json
+
+
+@dataclass(frozen=True)
+class Sim:
+    process: "subprocess.Popen[str]"
+    address: str
+
+    @property
+    def port(self) -> int:
+        return int(self.address.rsplit(":", 1)[1])
+
+    def control(self, command: str, **arguments: object) -> Json:
+        assert self.process.stdin and self.process.stdout
+        print(json.dumps({"command": command, **arguments}), file=self.process.stdin, flush=True)
+        answer: Json = json.loads(self.process.stdout.readline())
+        assert "error" not in answer, answer
+        return answer
+
+    def changes(self) -> list[str]:
+        return list(self.control("report")["changes"])
+
+    def table(self, alias: str, driver: str) -> str:
+        """Its table in a configuration."""
+        return f'[instruments.{alias}]\ndriver = "{driver}"\naddress = "{self.address}"\n'
+
+
+@contextmanager
+def start_sim(model: str, *options: str) -> Iterator[Sim]:
+    command = [str(BINARY), "sim", model, "--json", "--control", *options]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        yield Sim(process, json.loads(process.stdout.readline())["instruments"][0]["address"])
