@@ -3,6 +3,7 @@
 mod aliases;
 mod faults;
 mod gate_cases;
+mod lads;
 mod load;
 mod protocol;
 mod raw;

@@ -72,6 +72,7 @@ impl Link {
             namespaces: Vec::new(),
             nodes_per_read: NODES_PER_REQUEST,
             nodes_per_browse: NODES_PER_REQUEST,
+            max_array_length: MAX_ARRAY_LENGTH,
             lineages: HashMap::new(),
         };
         link.read_capabilities().await?;

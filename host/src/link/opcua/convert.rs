@@ -29,13 +29,18 @@ pub fn reference(reference: &ReferenceDescription) -> Reference {
 }
 
 pub fn data_value(value: &ua::DataValue, context: &Context) -> DataValue {
-    let time = [value.source_timestamp, value.server_timestamp].into_iter().flatten().find(|time| !time.is_null());
+    let time = [value.source_timestamp, value.server_timestamp].into_iter().flatten().find(is_set);
     DataValue {
         value: value.value.as_ref().map(|value| from_wire(value, context)).unwrap_or_default(),
         status: value.status().bits(),
         status_name: status_name(value.status()),
         time: time.map(|time| time.to_rfc3339()),
     }
+}
+
+/// "No time" is the first instant of 1601, which node-opcua can round up by a millisecond.
+fn is_set(time: &ua::DateTime) -> bool {
+    *time >= ua::DateTime::ymd(1601, 1, 2)
 }
 
 pub fn from_wire(value: &ua::Variant, context: &Context) -> Variant {
@@ -74,7 +79,7 @@ fn scalar(value: &ua::Variant, context: &Context) -> Scalar {
         V::NodeId(node) => Scalar::Text(node.to_string()),
         V::ExpandedNodeId(node) => Scalar::Text(node.to_string()),
         V::QualifiedName(name) => Scalar::Text(format!("{}:{}", name.namespace_index, name.name.as_ref())),
-        V::DateTime(time) if time.is_null() => Scalar::Null,
+        V::DateTime(time) if !is_set(time) => Scalar::Null,
         V::DateTime(time) => Scalar::Text(time.to_rfc3339()),
         V::ByteString(bytes) => bytes.value.as_ref().map_or(Scalar::Null, |bytes| Scalar::Bytes(bytes.to_vec())),
         V::ExtensionObject(object) => structure(object, context).unwrap_or(Scalar::Null),

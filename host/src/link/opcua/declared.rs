@@ -24,6 +24,11 @@ impl Link {
     ) -> Result<(), Failure> {
         let refuse = |why: String| Failure::new(format!("{subject} {why}"));
         convert::to_wire(value).map_err(refuse)?;
+        // A server drops the connection over a longer one, and the outcome would be unknown.
+        let (length, most) = (value.elements.len(), self.max_array_length);
+        if length > most {
+            return Err(refuse(format!("has {length} elements, but the server takes at most {most}. Send fewer")));
+        }
         if !fits_rank(value.array, rank) {
             let shape = if value.array { "an array" } else { "a single value" };
             return Err(refuse(format!("is {shape}, but the server declares the value rank {rank}")));

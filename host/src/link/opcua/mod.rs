@@ -49,6 +49,7 @@ pub struct Link {
     namespaces: Vec<String>,
     nodes_per_read: usize,
     nodes_per_browse: usize,
+    max_array_length: usize,
     /// Each data type that was looked up, followed by its supertypes as far as the first standard one.
     lineages: HashMap<NodeId, Vec<NodeId>>,
 }

@@ -45,13 +45,18 @@ impl Link {
             VariableId::Server_NamespaceArray,
             VariableId::Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
             VariableId::Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse,
+            VariableId::Server_ServerCapabilities_MaxArrayLength,
         ];
-        let [namespaces, per_read, per_browse] =
+        let [namespaces, per_read, per_browse, per_array] =
             self.read_values(wanted.map(|id| attribute(&id.into(), AttributeId::Value))).await?;
         self.namespaces = namespaces.try_cast_to().map_err(|_| {
             Failure::new("the server's NamespaceArray cannot be read. Check that this user may read the Server object")
         })?;
-        for (limit, stated) in [(&mut self.nodes_per_read, per_read), (&mut self.nodes_per_browse, per_browse)] {
+        for (limit, stated) in [
+            (&mut self.nodes_per_read, per_read),
+            (&mut self.nodes_per_browse, per_browse),
+            (&mut self.max_array_length, per_array),
+        ] {
             if let Ok(stated @ 1..) = stated.try_cast_to::<u32>() {
                 *limit = (*limit).min(stated as usize);
             }
