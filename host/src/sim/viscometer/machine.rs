@@ -43,10 +43,19 @@ impl Order {
             task_id: text(task_id)?,
             properties: KEY_VALUE.decode_array(properties)?,
             samples: SAMPLE_INFO.decode_array(samples)?,
-            raw_properties: properties.clone(),
-            raw_samples: samples.clone(),
+            raw_properties: flat(properties),
+            raw_samples: flat(samples),
         })
     }
+}
+
+/// The library gives an empty array an empty list of dimensions, which it then writes but cannot read.
+fn flat(array: &Variant) -> Variant {
+    let mut array = array.clone();
+    if let Variant::Array(array) = &mut array {
+        array.dimensions = None;
+    }
+    array
 }
 
 struct Run {
