@@ -19,7 +19,8 @@ class Sim:
         return int(self.address.rsplit(":", 1)[1])
 
     def control(self, command: str, **arguments: object) -> Json:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdin
+        assert self.process.stdout
         print(json.dumps({"command": command, **arguments}), file=self.process.stdin, flush=True)
         answer: Json = json.loads(self.process.stdout.readline())
         assert "error" not in answer, answer
