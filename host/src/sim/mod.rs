@@ -20,6 +20,7 @@ use serde::Serialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use circuit::Rail;
 use control::Controls;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -45,6 +46,14 @@ struct Simulator {
     controls: Arc<dyn Controls>,
 }
 
+/// What a load or a probe is wired to.
+#[derive(Clone)]
+struct Lead {
+    rail: Rail,
+    /// For the instrument's description.
+    from: &'static str,
+}
+
 /// Running simulators. They stop when this is dropped.
 pub struct Bench {
     simulators: Vec<Simulator>,
@@ -61,6 +70,7 @@ impl Bench {
     pub async fn start_models(models: &[Model], first_port: u16) -> anyhow::Result<Self> {
         let stop = CancellationToken::new();
         let mut bench = Self { simulators: Vec::new(), _stop: stop.clone().drop_guard() };
+        let [ch1] = ["a 12 V source"].map(|from| Lead { rail: Rail::default(), from });
         for (offset, model) in (0..).zip(models) {
             let port = match first_port {
                 0 => 0,
@@ -70,7 +80,7 @@ impl Bench {
                 .await
                 .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
             bench.simulators.push(match model {
-                Model::Plz405w => plz405w::start(listener, stop.clone())?,
+                Model::Plz405w => plz405w::start(listener, ch1.clone(), stop.clone())?,
                 Model::Viscometer => viscometer::start(listener, stop.clone())?,
             });
         }

@@ -7,9 +7,9 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::circuit::{Demand, OperatingPoint, Source};
+use super::circuit::{Demand, OperatingPoint, Protection, Rail, Sink, Trip};
 use super::scpi::{self, Bounds, Device, Error, Reply, Unit, real};
-use super::{Instrument, Simulator};
+use super::{Instrument, Lead, Simulator};
 
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.01;
@@ -22,15 +22,15 @@ const CURRENT_RANGES: [(&str, Range); 3] = [("LOW", Range::Low), ("MEDium", Rang
 const VOLTAGE_RANGES: [(&str, Range); 2] = [("LOW", Range::Low), ("HIGH", Range::High)];
 const PANEL_STATES: [(&str, &str); 3] = [("LOCal", "LOC"), ("REMote", "REM"), ("RWLock", "RWL")];
 
-pub(super) fn start(listener: TcpListener, stop: CancellationToken) -> anyhow::Result<Simulator> {
+pub(super) fn start(listener: TcpListener, lead: Lead, stop: CancellationToken) -> anyhow::Result<Simulator> {
     let instrument = Instrument {
         alias: "load".to_owned(),
         driver: "kikusui-plz5w".to_owned(),
         model: "PLZ405W".to_owned(),
         address: format!("tcp://{}", listener.local_addr()?),
-        description: "A simulated electronic load, wired to a 12 V source".to_owned(),
+        description: format!("A simulated electronic load, wired to {}", lead.from),
     };
-    Ok(Simulator { instrument, controls: scpi::serve(Load::new(Source::default()), listener, stop) })
+    Ok(Simulator { instrument, controls: scpi::serve(Load::new(lead.rail), listener, stop) })
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -49,22 +49,6 @@ enum Range {
     Low,
     Medium,
     High,
-}
-
-/// Each value is its bit of the questionable status register.
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Alarm {
-    OverCurrent = 1,
-    OverPower = 3,
-    UnderVoltage = 9,
-}
-
-#[derive(Serialize)]
-struct Protection {
-    level: f64,
-    /// Whether passing the level switches the input off. If not, current and power are held at the level.
-    trips: bool,
 }
 
 /// What `*RST` restores.
@@ -86,7 +70,7 @@ struct Settings {
     over_power: Protection,
     under_voltage: Protection,
     watchdog: bool,
-    alarm: Option<Alarm>,
+    alarm: Option<Trip>,
 }
 
 impl Settings {
@@ -181,7 +165,6 @@ impl Settings {
 
     fn demand(&self) -> Demand {
         match self.mode {
-            _ if !self.input => Demand::Amps(0.0),
             _ if self.short => Demand::Volts(0.0),
             Mode::Cc => Demand::Amps(self.current),
             Mode::Cr => Demand::Siemens(self.conductance),
@@ -192,25 +175,10 @@ impl Settings {
         }
     }
 
-    /// Where the load settles within its protections, or the one that trips.
-    fn draw(&self, source: Source) -> Result<OperatingPoint, Alarm> {
-        let mut point = source.feed(self.demand(), MIN_OHMS);
-        if point.amps > self.over_current.level {
-            if self.over_current.trips {
-                return Err(Alarm::OverCurrent);
-            }
-            point = source.feed(Demand::Amps(self.over_current.level), MIN_OHMS);
-        }
-        if point.watts() > self.over_power.level {
-            if self.over_power.trips {
-                return Err(Alarm::OverPower);
-            }
-            point = source.feed(Demand::Watts(self.over_power.level), MIN_OHMS);
-        }
-        if self.input && self.under_voltage.trips && point.volts < self.under_voltage.level {
-            return Err(Alarm::UnderVoltage);
-        }
-        Ok(point)
+    fn sink(&self) -> Sink {
+        let &Self { over_current, over_power, under_voltage, .. } = self;
+        let on = Sink { demand: self.demand(), min_ohms: MIN_OHMS, over_current, over_power, under_voltage };
+        if self.input { on } else { Sink::default() }
     }
 }
 
@@ -235,7 +203,7 @@ fn choose_while_off<T: Copy + PartialEq>(
 
 struct Load {
     settings: Settings,
-    source: Source,
+    rail: Rail,
     panel: &'static str,
     point: OperatingPoint,
     settled_at: Instant,
@@ -245,10 +213,10 @@ struct Load {
 }
 
 impl Load {
-    fn new(source: Source) -> Self {
+    fn new(rail: Rail) -> Self {
         Self {
             settings: Settings::RESET,
-            source,
+            rail,
             panel: "LOC",
             point: OperatingPoint::default(),
             settled_at: Instant::now(),
@@ -278,7 +246,7 @@ impl Device for Load {
     }
 
     fn reset(&mut self) {
-        *self = Self::new(self.source);
+        *self = Self::new(self.rail.clone());
     }
 
     fn execute(&mut self, unit: &Unit) -> Result<Reply, Error> {
@@ -299,11 +267,11 @@ impl Device for Load {
         self.amp_hours += self.point.amps * seconds / 3600.0;
         self.watt_hours += self.point.watts() * seconds / 3600.0;
         self.settings.clamp();
-        self.point = self.settings.draw(self.source).unwrap_or_else(|alarm| {
-            self.settings.alarm = Some(alarm);
+        if let Some(trip) = self.rail.draw(self.settings.sink()) {
+            self.settings.alarm = Some(trip);
             self.settings.input = false;
-            self.source.feed(Demand::Amps(0.0), MIN_OHMS)
-        });
+        }
+        self.point = self.rail.point();
     }
 
     fn conditions(&self) -> [u16; 2] {
@@ -315,7 +283,14 @@ impl Device for Load {
             Mode::Arb => 0,
         };
         let operation = if self.settings.input { regulating | 1 << 8 } else { 0 };
-        [operation, self.settings.alarm.map_or(0, |alarm| 1 << alarm as u16)]
+        let questionable = match self.settings.alarm {
+            None => 0,
+            Some(Trip::OverVoltage) => 1,
+            Some(Trip::OverCurrent) => 1 << 1,
+            Some(Trip::OverPower) => 1 << 3,
+            Some(Trip::UnderVoltage) => 1 << 9,
+        };
+        [operation, questionable]
     }
 
     fn state(&self) -> serde_json::Value {
