@@ -3,6 +3,7 @@
 //! The product's interfaces are its command line, its MCP tools and the WIT in `wit/`. This library only gives the
 //! binary its entry point.
 
+mod artifacts;
 mod bench;
 mod cli;
 mod compat;
@@ -13,6 +14,7 @@ mod home;
 mod link;
 mod mcp;
 mod plan;
+mod plot;
 mod plugin;
 mod schema;
 mod sim;

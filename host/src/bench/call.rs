@@ -4,29 +4,58 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde_json::Value;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::entry::Facts;
 use super::{Bench, Instrument, Session, Tool};
+use crate::artifacts::Batch;
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::Manifest;
 use crate::text::{excerpt, hint};
+
+/// In base64 this is just under the 1 MB that some clients allow a result.
+const MAX_IMAGE_BYTES: usize = 700_000;
 
 #[derive(Clone, Default)]
 pub struct Caller {
     /// Such as `mcp:claude-code/2.1` or `cli`. A client's name is its own claim.
     pub initiator: String,
     pub cancel: CancellationToken,
+    /// Holds the latest report only, so that no amount of them can hold up the call or flood the client.
+    pub progress: Option<watch::Sender<Progress>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Progress {
+    pub done: f64,
+    pub total: Option<f64>,
+    pub message: String,
+}
+
+impl Caller {
+    pub fn report(&self, progress: Progress) {
+        let is_finite = progress.done.is_finite() && progress.total.is_none_or(f64::is_finite);
+        if let Some(listener) = self.progress.as_ref().filter(|last| is_finite && progress.done > last.borrow().done) {
+            listener.send_replace(progress);
+        }
+    }
 }
 
 pub struct Reply {
     pub json: Object,
+    /// PNG files.
+    pub images: Vec<Vec<u8>>,
 }
 
 impl Reply {
+    pub fn new(json: Object) -> Self {
+        Self { json, images: Vec::new() }
+    }
+
     pub fn of(result: impl Serialize) -> Result<Self, Failure> {
         match serde_json::to_value(result) {
-            Ok(Value::Object(json)) => Ok(Self { json }),
+            Ok(Value::Object(json)) => Ok(Self::new(json)),
             _ => Err(Failure::new("labgate has a bug: a result is not a JSON object")),
         }
     }
@@ -42,12 +71,27 @@ pub struct Call {
     pub tool: Arc<Tool>,
     pub arguments: Object,
     pub caller: Caller,
+    pub artifacts: Arc<Batch>,
     pub(super) facts: Mutex<Facts>,
+    pub(super) images: Mutex<Vec<Vec<u8>>>,
 }
 
 impl Call {
     pub(super) fn new(bench: Arc<Bench>, tool: Arc<Tool>, arguments: Object, caller: Caller) -> Self {
-        Self { bench, arguments: tool.normalise(arguments), tool, caller, facts: Mutex::default() }
+        let (arguments, artifacts) = (tool.normalise(arguments), Arc::new(Batch::new(bench.home.artifacts.clone())));
+        Self { bench, arguments, tool, caller, artifacts, facts: Mutex::default(), images: Mutex::default() }
+    }
+
+    /// Adds a picture to the result.
+    pub fn show(&self, png: Vec<u8>) -> Result<(), Failure> {
+        let mut images = crate::lock(&self.images);
+        if !png.starts_with(b"\x89PNG\r\n\x1a\n") {
+            return Err(Failure::new("the picture is not a PNG"));
+        } else if images.len() >= 8 || images.iter().map(Vec::len).sum::<usize>() + png.len() > MAX_IMAGE_BYTES {
+            return Err(Failure::new(format!("a result may hold 8 pictures of {MAX_IMAGE_BYTES} bytes in all")));
+        }
+        images.push(png);
+        Ok(())
     }
 
     pub fn text(&self, argument: &str) -> Option<&str> {

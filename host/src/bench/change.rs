@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::attendant::attend;
 use super::entry::{Outcome, SentStep};
 use super::observer::Held;
 use super::{Call, Instrument, Reply, Session, read, steps};
@@ -31,7 +32,7 @@ enum Planned {
     Judged(Arc<Held>, Judgement),
 }
 
-pub async fn run(call: &Call, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Reply, Failure> {
+pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Reply, Failure> {
     let (held, judgement) = match call.unless_cancelled(plan_patiently(call, instrument, origin)).await? {
         Planned::Answered(reply) => return Ok(reply),
         Planned::Judged(held, judgement) => (held, judgement),
@@ -44,11 +45,16 @@ pub async fn run(call: &Call, instrument: &Arc<Instrument>, origin: Origin<'_>) 
     // From here to the outcome record, nothing heeds a cancellation.
     let outcome = send(&held, &accepted).await;
     let recorded = call.witness(outcome.phase(), &outcome).await;
-    let result = call.unless_cancelled(finish(call, &held.own, origin, &outcome)).await;
+    let session = held.into_own();
+    let result = finish(call, &session, origin, &outcome).await;
     report(&accepted, &outcome, result, recorded.err())
 }
 
-async fn plan_patiently(call: &Call, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Planned, Failure> {
+async fn plan_patiently(
+    call: &Arc<Call>,
+    instrument: &Arc<Instrument>,
+    origin: Origin<'_>,
+) -> Result<Planned, Failure> {
     for _ in 1..TRIES {
         match plan(call, instrument, origin).await? {
             Planned::Judged(held, _) if held.was_contended() => drop(held),
@@ -61,13 +67,13 @@ async fn plan_patiently(call: &Call, instrument: &Arc<Instrument>, origin: Origi
 }
 
 /// Everything up to the verdicts. It only reads.
-async fn plan(call: &Call, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Planned, Failure> {
+async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Planned, Failure> {
     let session = call.session(instrument).await?;
     let table = session.connection().await?.table.clone();
     let actions = match origin {
         Origin::Raw(text) => steps::parse_raw(&table, text)?,
         Origin::Driver => match read::prepare(call, &session).await? {
-            Prepared::Done(json) => return Ok(Planned::Answered(Reply { json })),
+            Prepared::Done(json) => return read::conclude(call, Ok(json)).await.map(Planned::Answered),
             Prepared::Plan(requests) => steps::resolve(&session, &requests).await?,
         },
     };
@@ -140,7 +146,12 @@ async fn send_step(
     Ok(held.own.connection().await?.link.send(plan, index).await)
 }
 
-async fn finish(call: &Call, session: &Arc<Session>, origin: Origin<'_>, outcome: &Outcome) -> Result<Reply, Failure> {
+async fn finish(
+    call: &Arc<Call>,
+    session: &Arc<Session>,
+    origin: Origin<'_>,
+    outcome: &Outcome,
+) -> Result<Reply, Failure> {
     let outcomes: Vec<StepOutcome> = outcome.steps.iter().map(|step| step.outcome.clone()).collect();
     if let Origin::Raw(_) = origin {
         let responses: Vec<String> = outcomes.into_iter().filter_map(|outcome| outcome.reply).collect();
@@ -148,8 +159,10 @@ async fn finish(call: &Call, session: &Arc<Session>, origin: Origin<'_>, outcome
         return Reply::of(json!({"responses": responses, "commands": sent}));
     }
     let (tool, arguments) = (call.tool.name.clone(), call.own_arguments().to_string());
-    let finished = session.instrument.driver.finish(session.clone(), tool, arguments, outcomes).await;
-    call.tool.check_size(call, Reply { json: session.settle(finished).await? })
+    let finished = session.instrument.driver.finish(attend(call, session), tool, arguments, outcomes);
+    let finished = session.settle(call.unless_cancelled(finished).await).await;
+    crate::lock(&call.facts).labels = session.labels();
+    read::conclude(call, finished).await
 }
 
 /// Whatever the driver made of it, the host says whether the plan was carried out.

@@ -22,6 +22,8 @@ pub struct Facts {
     pub instrument: Option<Arc<Instrument>>,
     pub labels: Object,
     pub judgement: Option<Judgement>,
+    /// The hash of its `accepted` record.
+    pub accepted: Option<String>,
     /// True once the call has its record, or has turned out to change nothing.
     pub needs_no_refusal: bool,
 }
@@ -103,7 +105,10 @@ impl Call {
     pub(super) async fn witness_intent(&self, plan: Checked) -> Result<Synced<Checked>, Failure> {
         let entry = self.entry(self.intent(Some(Judgement::clone(&plan)), None));
         let accepted = self.write(move |ledger| ledger.lock()?.accept(&entry, plan)).await;
-        crate::lock(&self.facts).needs_no_refusal = accepted.is_ok();
+        if let Ok(plan) = &accepted {
+            let mut facts = crate::lock(&self.facts);
+            (facts.accepted, facts.needs_no_refusal) = (Some(plan.receipt().sha256.clone()), true);
+        }
         accepted.map_err(|error| Failure::new(format!("nothing was sent, as the ledger cannot be written: {error}")))
     }
 

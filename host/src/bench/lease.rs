@@ -55,17 +55,13 @@ pub struct Leases {
     slot: Arc<Mutex<Slot>>,
 }
 
-pub enum Unavailable {
-    Busy,
-    Failed(Failure),
-}
-
 impl Leases {
     pub fn new(dir: &Path, address: &Address) -> Arc<Self> {
         Arc::new(Self { path: dir.join(hex::encode(&Sha256::digest(address.key())[..8])), slot: Arc::default() })
     }
 
-    pub async fn take(self: &Arc<Self>, patience: Duration) -> Result<Lease, Unavailable> {
+    /// None if it stays busy.
+    pub async fn take(self: &Arc<Self>, patience: Duration) -> Result<Option<Lease>, Failure> {
         let taken = timeout(patience, async {
             let mut lease = self.slot.clone().lock_owned().await;
             if lease.lock.is_none() {
@@ -79,11 +75,8 @@ impl Leases {
             lease.last_taken = Some(Instant::now());
             Ok::<_, io::Error>(lease)
         });
-        taken.await.map_err(|_| Unavailable::Busy)?.map_err(|error| {
-            Unavailable::Failed(Failure::new(format!(
-                "cannot lock {}: {error}",
-                self.path.with_extension("lock").display()
-            )))
+        taken.await.ok().transpose().map_err(|error| {
+            Failure::new(format!("cannot lock {}: {error}", self.path.with_extension("lock").display()))
         })
     }
 

@@ -1,5 +1,6 @@
 //! The bench: instruments, leases, tools, and the path of a call.
 
+mod attendant;
 mod call;
 mod change;
 mod entry;
@@ -17,7 +18,7 @@ mod tools;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use call::{Call, Caller, Reply};
+pub use call::{Call, Caller, Progress, Reply};
 pub use instrument::Instrument;
 pub use session::Session;
 use tokio_util::task::TaskTracker;
@@ -67,7 +68,7 @@ impl Bench {
         let running = self.calls.spawn(async move {
             match call.tool.run(&call).await {
                 Err(failure) if call.tool.kind == ToolKind::Change => Err(call.witness_refusal(failure).await),
-                result => result,
+                result => result.map(|reply| Reply { images: std::mem::take(&mut crate::lock(&call.images)), ..reply }),
             }
         });
         running.await.unwrap_or_else(|panic| Err(Failure::new(format!("labgate has a bug: {panic}"))))

@@ -27,6 +27,11 @@ impl Held {
         Arc::new(Self { bench, own, others: Mutex::default(), contended: AtomicBool::new(false) })
     }
 
+    /// Frees the other instruments.
+    pub fn into_own(self: Arc<Self>) -> Arc<Session> {
+        self.own.clone()
+    }
+
     /// Whether a rule went without a value only because another call had the instrument.
     pub fn was_contended(&self) -> bool {
         self.contended.load(Ordering::Relaxed)

@@ -2,28 +2,33 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::json;
 
+use super::attendant::attend;
 use super::{Call, Instrument, Reply, Session};
-use crate::plan::{Action, Failure};
+use crate::artifacts::Saved;
+use crate::plan::{Action, Failure, Object};
 use crate::plugin::Prepared;
 use crate::plugin::manifest::ToolKind;
 use crate::witness::Phase;
 
 /// Runs a driver's reading or measuring tool.
-pub async fn run(call: &Call, instrument: &Arc<Instrument>) -> Result<Reply, Failure> {
+pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>) -> Result<Reply, Failure> {
     let session = call.session(instrument).await?;
-    let Prepared::Done(json) = call.unless_cancelled(prepare(call, &session)).await? else {
-        return Err(instrument.driver.fault(&format!("`{}` only reads, but it proposed a change", call.tool.name)));
-    };
+    let result = call.unless_cancelled(prepare(call, &session)).await.and_then(|prepared| match prepared {
+        Prepared::Done(json) => Ok(json),
+        Prepared::Plan(_) => {
+            Err(instrument.driver.fault(&format!("`{}` only reads, but it proposed a change", call.tool.name)))
+        }
+    });
     drop(session);
-    let reply = call.tool.check_size(call, Reply { json })?;
-    Ok(if call.tool.kind == ToolKind::Measure { witness(call, reply).await } else { reply })
+    conclude(call, result).await
 }
 
-pub async fn prepare(call: &Call, session: &Arc<Session>) -> Result<Prepared, Failure> {
+pub async fn prepare(call: &Arc<Call>, session: &Arc<Session>) -> Result<Prepared, Failure> {
     let (tool, arguments) = (call.tool.name.clone(), call.own_arguments().to_string());
-    let prepared = session.instrument.driver.prepare(session.clone(), tool, arguments).await;
+    let prepared = session.instrument.driver.prepare(attend(call, session), tool, arguments).await;
     crate::lock(&call.facts).labels = session.labels();
     session.settle(prepared).await
 }
@@ -38,14 +43,48 @@ pub async fn raw(call: &Call, session: &Session, actions: &[Action]) -> Result<R
         }
     }
     let commands: Vec<String> = actions.iter().map(Action::to_string).collect();
-    let reply = call.tool.check_size(call, Reply::of(json!({"responses": responses, "commands": commands}))?)?;
-    Ok(witness(call, reply).await)
+    let reply = call.tool.check_size(call, Reply::of(json!({"responses": responses, "commands": commands}))?);
+    witness(call, reply, Vec::new()).await
+}
+
+/// Bounds a tool's result, and records it if it is a measurement or has saved files.
+pub async fn conclude(call: &Call, result: Result<Object, Failure>) -> Result<Reply, Failure> {
+    let result = result.and_then(|json| call.tool.check_size(call, Reply::new(json)));
+    let artifacts = call.artifacts.take_saved();
+    if artifacts.is_empty() && (call.tool.kind != ToolKind::Measure || result.is_err()) {
+        return result;
+    }
+    witness(call, result, artifacts).await
+}
+
+/// The keys of an `observed` record.
+#[derive(Serialize)]
+struct Observed<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<&'a Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    artifacts: Vec<Saved>,
+    /// The change that it came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accepted_sha256: Option<String>,
 }
 
 /// Records a measurement if the ledger can be written, and says so if it cannot.
-async fn witness(call: &Call, reply: Reply) -> Reply {
-    match call.witness(Phase::Observed, json!({"result": reply.json})).await {
-        Ok(receipt) => reply.with("witness_hash", receipt.sha256),
-        Err(error) => reply.with("witness_error", error),
+async fn witness(call: &Call, result: Result<Reply, Failure>, artifacts: Vec<Saved>) -> Result<Reply, Failure> {
+    let observed = Observed {
+        result: result.as_ref().ok().map(|reply| &reply.json),
+        error: result.as_ref().err().map(|failure| &failure.message[..]),
+        artifacts,
+        accepted_sha256: crate::lock(&call.facts).accepted.clone(),
+    };
+    let (key, value) = match call.witness(Phase::Observed, observed).await {
+        Ok(receipt) => ("witness_hash", receipt.sha256),
+        Err(error) => ("witness_error", error),
+    };
+    match result {
+        Ok(reply) => Ok(reply.with(key, value)),
+        Err(failure) => Err(failure.with(key, value)),
     }
 }

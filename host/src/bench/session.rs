@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 
 use super::Instrument;
-use super::lease::{Connection, Lease, Unavailable};
+use super::lease::{Connection, Lease};
 use crate::link::scpi::Reply;
 use crate::plan::opcua::{DataValue, Reference};
 use crate::plan::scpi::Command;
@@ -21,7 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Session {
     pub instrument: Arc<Instrument>,
-    lease: tokio::sync::Mutex<Lease>,
+    /// None while it rests.
+    lease: tokio::sync::Mutex<Option<Lease>>,
     connection_id: AtomicU64,
     labels: Mutex<Object>,
 }
@@ -29,27 +30,30 @@ pub struct Session {
 impl Session {
     /// Takes the lease, and connects if the link is not open and sound.
     pub async fn open(instrument: &Arc<Instrument>) -> Result<Arc<Self>, Failure> {
-        let session = Self::lease(instrument, PATIENCE).await?.ok_or_else(|| {
-            Failure::new(format!("another call has been using it for more than {PATIENCE:?}; try again"))
-        })?;
+        let session = Self::lease(instrument, PATIENCE).await?.ok_or_else(busy)?;
         session.connect(instrument.timeout()).await?;
         Ok(session)
     }
 
     /// Takes the lease alone. None if it stays busy.
     pub async fn lease(instrument: &Arc<Instrument>, patience: Duration) -> Result<Option<Arc<Self>>, Failure> {
-        let lease = match instrument.leases.take(patience).await {
-            Ok(lease) => lease.into(),
-            Err(Unavailable::Busy) => return Ok(None),
-            Err(Unavailable::Failed(failure)) => return Err(failure),
-        };
-        let instrument = instrument.clone();
+        let Some(lease) = instrument.leases.take(patience).await? else { return Ok(None) };
+        let (instrument, lease) = (instrument.clone(), Some(lease).into());
         Ok(Some(Arc::new(Self { instrument, lease, connection_id: AtomicU64::new(0), labels: Mutex::default() })))
+    }
+
+    /// Lets other calls have the instrument for a while.
+    pub async fn rest(self: &Arc<Self>, time: Duration) -> Result<(), Failure> {
+        *self.lease.lock().await = None;
+        tokio::time::sleep(time).await;
+        let lease = self.instrument.leases.take(PATIENCE).await?.ok_or_else(busy)?;
+        *self.lease.lock().await = Some(lease);
+        self.connect(self.instrument.timeout()).await
     }
 
     /// Every new connection checks the identity again: the cable may lead to another device by now.
     pub async fn connect(self: &Arc<Self>, timeout: Duration) -> Result<(), Failure> {
-        let mut lease = self.lease.lock().await;
+        let mut lease = MutexGuard::try_map(self.lease.lock().await, Option::as_mut).map_err(|_| busy())?;
         if let Some(old) = lease.connection.take_if(|old| !old.identified || !old.link.is_usable()) {
             old.link.close().await;
         }
@@ -70,13 +74,13 @@ impl Session {
     }
 
     pub async fn disconnect(&self) {
-        if let Some(connection) = self.lease.lock().await.connection.take() {
+        if let Some(connection) = self.lease.lock().await.as_mut().and_then(|lease| lease.connection.take()) {
             connection.link.close().await;
         }
     }
 
     pub(super) async fn connection(&self) -> Result<MappedMutexGuard<'_, Connection>, Failure> {
-        MutexGuard::try_map(self.lease.lock().await, |lease| lease.connection.as_mut())
+        MutexGuard::try_map(self.lease.lock().await, |lease| lease.as_mut()?.connection.as_mut())
             .map_err(|_| Failure::new("the link is closed; try again"))
     }
 
@@ -124,6 +128,10 @@ impl Session {
     }
 }
 
+fn busy() -> Failure {
+    Failure::new(format!("another call has been using it for more than {PATIENCE:?}; try again"))
+}
+
 #[async_trait::async_trait]
 impl DriverLink for Session {
     fn profile(&self) -> Arc<Profile> {
@@ -144,6 +152,16 @@ impl DriverLink for Session {
 
     async fn scpi_query(&self, command: &str) -> Result<String, Failure> {
         Ok(self.read_for_driver(command, true).await?.map(Reply::into_text).unwrap_or_default())
+    }
+
+    async fn scpi_block(&self, command: &str) -> Result<Vec<u8>, Failure> {
+        match self.read_for_driver(command, true).await? {
+            Some(Reply::Block(payload)) => Ok(payload),
+            other => {
+                let line = excerpt(&other.map(Reply::into_text).unwrap_or_default(), 60);
+                Err(Failure::new(format!("`{command}` was answered with `{line}`, which is not a block; try again")))
+            }
+        }
     }
 
     async fn scpi_readout(&self, command: &str) -> Result<(), Failure> {

@@ -56,7 +56,8 @@ impl Global {
     /// The operator's bench.
     async fn bench(&self) -> Result<Arc<Bench>, Exit> {
         let home = self.home()?;
-        let config = Config::load(self.config.as_deref(), &home.root.join("labgate.toml")).map_err(Exit::Usage)?;
+        let mut config = Config::load(self.config.as_deref(), &home.root.join("labgate.toml")).map_err(Exit::Usage)?;
+        crate::compat::add_scope(&mut config).map_err(Exit::Usage)?;
         Bench::open(home, config, self.switches()?, self.plugins.as_deref()).await.map_err(Exit::Usage)
     }
 }

@@ -9,9 +9,11 @@ mod endpoint;
 mod history;
 
 pub use aliases::{Aliases, find as find_alias};
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 
 use crate::bench::Tool;
+use crate::config::{Config, InstrumentConfig};
+use crate::link::Address;
 use crate::plan::Object;
 
 /// The driver of the instruments that an agent connects to.
@@ -19,6 +21,23 @@ const DRIVER: &str = "lads";
 
 /// The variables that move the ledger, the first that is set winning.
 pub const WITNESS_DIR_VARIABLES: [&str; 2] = ["LABGATE_WITNESS_DIR", "REI_LADS_WITNESS_DIR"];
+
+/// The variables that move one kind of artifact.
+pub const ARTIFACT_DIR_VARIABLES: [(&str, &str); 2] =
+    [("screenshots", "RIGOL_SCREENSHOT_DIR"), ("waveforms", "RIGOL_WAVEFORM_DIR")];
+
+/// With `RIGOL_IP` set there is an instrument `scope`, unless the configuration has one.
+pub fn add_scope(config: &mut Config) -> anyhow::Result<()> {
+    let host = std::env::var("RIGOL_IP").unwrap_or_default();
+    if !host.trim().is_empty() && !config.instruments.contains_key("scope") {
+        let address = Address::parse(&format!("tcp://{}", host.trim()), Some(5555))
+            .map_err(|why| anyhow!("RIGOL_IP must be a host name or an IP address: {why}"))?;
+        let (driver, address) = ("rigol-scope".into(), address.to_string());
+        let scope = InstrumentConfig { driver, address, from_operator: true, ..Default::default() };
+        config.instruments.insert("scope".into(), scope);
+    }
+    Ok(())
+}
 
 pub fn tools(aliases: &Aliases) -> Vec<Tool> {
     let why_not = "the configuration has neither an instrument with the driver `lads` nor a `[connect]` table";

@@ -1,17 +1,21 @@
 //! The bench as an MCP server. rmcp gives each client the form of its own protocol revision.
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
 
-use crate::bench::{self, Bench, Caller, Reply};
+use crate::bench::{self, Bench, Caller, Progress, Reply};
 use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind;
 use crate::text::excerpt;
@@ -55,9 +59,28 @@ impl ServerHandler for Server {
         let tool = self.0.tool(&request.name).map_err(|failure| ErrorData::invalid_params(failure.message, None))?;
         let client = context.client_info().map(|client| format!("{}/{}", client.name, client.version));
         let initiator = format!("mcp:{}", excerpt(client.as_deref().unwrap_or("unnamed"), 100));
-        let caller = Caller { initiator, cancel: context.ct.clone() };
-        Ok(result(self.0.call(tool, request.arguments.unwrap_or_default(), caller).await).into())
+        let (progress, reports) = watch::channel(Progress::default());
+        let caller = Caller { initiator, cancel: context.ct.clone(), progress: Some(progress) };
+        tokio::select! {
+            reply = self.0.call(tool, request.arguments.unwrap_or_default(), caller) => Ok(result(reply).into()),
+            never = forward(reports, &context) => match never {},
+        }
     }
+}
+
+/// Passes a call's progress on, if the client has asked for it, at most ten times a second.
+async fn forward(mut reports: watch::Receiver<Progress>, context: &RequestContext<RoleServer>) -> Infallible {
+    while let Some(token) = context.meta.get_progress_token()
+        && reports.changed().await.is_ok()
+        && !context.ct.is_cancelled()
+    {
+        let Progress { done, total, message } = reports.borrow_and_update().clone();
+        let mut notification = ProgressNotificationParam::new(token, done).with_message(message);
+        notification.total = total;
+        let _ = context.peer.notify_progress(notification).await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    std::future::pending().await
 }
 
 fn describe(tool: &bench::Tool) -> Tool {
@@ -70,7 +93,13 @@ fn describe(tool: &bench::Tool) -> Tool {
 /// An error is text alone, since clients drop or misreport structured content beside it.
 fn result(result: Result<Reply, Failure>) -> CallToolResult {
     match result {
-        Ok(reply) => CallToolResult::structured(reply.json.into()),
+        Ok(Reply { json, images }) => {
+            let mut result = CallToolResult::structured(json.into());
+            result
+                .content
+                .extend(images.iter().map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png")));
+            result
+        }
         Err(failure) => CallToolResult::error(vec![ContentBlock::text(json!(failure).to_string())]),
     }
 }

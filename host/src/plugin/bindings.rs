@@ -27,11 +27,12 @@ pub mod driver {
         with: {
             "labgate:plugin/types": super::types,
             "labgate:plugin/model": super::model,
-            "labgate:plugin/drivers.link": crate::plugin::driver_imports::LinkHandle,
+            "labgate:plugin/drivers.link": crate::plugin::driver::LinkHandle,
+            "labgate:plugin/artifacts.artifact": crate::plugin::artifact_imports::ArtifactHandle,
             "labgate:plugin/drivers.draft": crate::plugin::driver_imports::Draft,
         },
     });
 }
 
-pub use driver::labgate::plugin::{drivers, opcua, scpi};
+pub use driver::labgate::plugin::{artifacts, drivers, opcua, scpi};
 pub use rule::labgate::plugin::{model, rules, types};

@@ -1,6 +1,7 @@
 //! Calling a driver.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use wasmtime::Store;
@@ -11,9 +12,9 @@ use super::bindings::driver::exports::labgate::plugin::driver_guest::Guest;
 use super::bindings::driver::{Driver, DriverPre};
 use super::bindings::drivers;
 use super::convert::{MAX_TEXT_CHARS, all};
-use super::driver_imports::LinkHandle;
 use super::manifest::Manifest;
 use super::sandbox::{self, Meter, Sandbox};
+use crate::artifacts::Batch;
 use crate::plan::opcua::{DataValue, Reference};
 use crate::plan::{
     Channel, Effect, Failure, Identity, Object, Observation, Profile, Request, Step, StepOutcome, Value,
@@ -29,10 +30,28 @@ pub trait DriverLink: Send + Sync {
     fn connection_id(&self) -> Option<u64>;
     fn label(&self, key: String, value: serde_json::Value);
     async fn scpi_query(&self, command: &str) -> Result<String, Failure>;
+    async fn scpi_block(&self, command: &str) -> Result<Vec<u8>, Failure>;
     async fn scpi_readout(&self, command: &str) -> Result<(), Failure>;
     async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure>;
     async fn opcua_browse(&self, nodes: &[String], kind: &str, forward: bool) -> Result<Vec<Vec<Reference>>, Failure>;
     async fn opcua_read(&self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure>;
+}
+
+/// What the host does for a driver that is running a tool.
+#[async_trait::async_trait]
+pub trait ToolCall: Send + Sync {
+    fn progress(&self, done: f64, total: Option<f64>, message: String);
+    /// Frees the lease meanwhile.
+    async fn sleep(&self, time: Duration) -> Result<(), Failure>;
+    fn artifacts(&self) -> Arc<Batch>;
+    fn show(&self, png: Vec<u8>) -> Result<(), Failure>;
+}
+
+/// What stands behind a driver's `link`.
+pub struct LinkHandle {
+    pub link: Arc<dyn DriverLink>,
+    /// Only for `prepare` and `finish`.
+    pub call: Option<Arc<dyn ToolCall>>,
 }
 
 pub enum Prepared {
@@ -129,8 +148,10 @@ impl DriverInstance {
         serde_json::from_str(json).map_err(|_| self.fault("its result is not a JSON object"))
     }
 
-    pub async fn identify(&self, link: LinkHandle) -> Result<Option<(Identity, Vec<Channel>)>, Failure> {
-        let found = self.call(link, |guest, store, link| Box::pin(guest.call_identify(store, link))).await?;
+    pub async fn identify(&self, link: Arc<dyn DriverLink>) -> Result<Option<(Identity, Vec<Channel>)>, Failure> {
+        let found = self
+            .call(LinkHandle { link, call: None }, |guest, store, link| Box::pin(guest.call_identify(store, link)))
+            .await?;
         Ok(found.map(|found| (found.identity.into(), all(found.channels))))
     }
 
@@ -147,9 +168,9 @@ impl DriverInstance {
         prepared.await?.map(Prepared::Plan).or_else(|json| self.object(&json).map(Prepared::Done))
     }
 
-    pub async fn explain(&self, link: LinkHandle, steps: Arc<[Step]>) -> Result<Vec<Explanation>, Failure> {
+    pub async fn explain(&self, link: Arc<dyn DriverLink>, steps: Arc<[Step]>) -> Result<Vec<Explanation>, Failure> {
         let count = steps.len();
-        let explained = self.call(link, |guest, store, link| {
+        let explained = self.call(LinkHandle { link, call: None }, |guest, store, link| {
             Box::pin(async move {
                 let steps = store.data_mut().push_steps(&steps)?;
                 guest.call_explain(store, link, &steps).await
@@ -176,17 +197,22 @@ impl DriverInstance {
         self.object(&finished.await?)
     }
 
-    pub async fn observe(&self, link: LinkHandle, channel: &str, quantity: &str) -> Result<Observation, Failure> {
+    pub async fn observe(
+        &self,
+        link: Arc<dyn DriverLink>,
+        channel: &str,
+        quantity: &str,
+    ) -> Result<Observation, Failure> {
         let asked = (channel.to_owned(), quantity.to_owned());
-        let observed = self.call(link, |guest, store, link| {
+        let observed = self.call(LinkHandle { link, call: None }, |guest, store, link| {
             Box::pin(async move { guest.call_observe(store, link, &asked.0, &asked.1).await })
         });
         Ok(Observation { channel: channel.into(), quantity: quantity.into(), ..observed.await?.into() })
     }
 
     #[expect(dead_code)]
-    pub async fn safe_state(&self, link: LinkHandle, channel: Option<String>) -> Result<SafeSteps, Failure> {
-        let declared = self.call(link, |guest, store, link| {
+    pub async fn safe_state(&self, link: Arc<dyn DriverLink>, channel: Option<String>) -> Result<SafeSteps, Failure> {
+        let declared = self.call(LinkHandle { link, call: None }, |guest, store, link| {
             Box::pin(async move {
                 let safe = match guest.call_safe_state(&mut *store, link, channel.as_deref()).await? {
                     Ok(safe) => safe,

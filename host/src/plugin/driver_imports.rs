@@ -1,26 +1,33 @@
 //! The `drivers`, `scpi` and `opcua` interfaces: what a driver may ask, and the draft that it builds.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wasmtime::component::Resource;
 use wasmtime::{Result, bail};
 
+use super::artifact_imports::ArtifactHandle;
 use super::bindings::{drivers, opcua, scpi, types};
 use super::convert::all;
-use super::driver::DriverLink;
+use super::driver::{DriverLink, LinkHandle, ToolCall};
 use super::model_imports::InstrumentHandle;
 use super::sandbox::Sandbox;
 use crate::plan::{self, Failure, Request};
+use crate::text::excerpt;
 
-pub type LinkHandle = Arc<dyn DriverLink>;
 pub type Draft = Vec<Request>;
 
 /// The outer error is a trap. The inner one goes to the driver.
 pub type Answer<T> = Result<Result<T, drivers::Failure>>;
 
 impl Sandbox {
-    pub fn link(&self, link: &Resource<LinkHandle>) -> Result<LinkHandle> {
-        Ok(self.table.get(link)?.clone())
+    pub fn link(&self, link: &Resource<LinkHandle>) -> Result<Arc<dyn DriverLink>> {
+        Ok(self.table.get(link)?.link.clone())
+    }
+
+    pub fn tool_call(&self, link: &Resource<LinkHandle>) -> Result<Result<Arc<dyn ToolCall>, Failure>> {
+        let call = self.table.get(link)?.call.clone();
+        Ok(call.ok_or_else(|| Failure::new("a driver may sleep and make artifacts only in `prepare` and `finish`")))
     }
 
     pub async fn ask<T>(&mut self, answer: impl Future<Output = Result<T, Failure>>) -> Answer<T> {
@@ -62,6 +69,30 @@ impl drivers::HostLink for Sandbox {
         Ok(())
     }
 
+    async fn time(&mut self, _: Resource<LinkHandle>) -> Result<f64> {
+        Ok(jiff::Timestamp::now().as_duration().as_secs_f64())
+    }
+
+    async fn progress(
+        &mut self,
+        link: Resource<LinkHandle>,
+        done: f64,
+        total: Option<f64>,
+        message: String,
+    ) -> Result<()> {
+        if let Ok(call) = self.tool_call(&link)? {
+            call.progress(done, total, excerpt(&message, 200));
+        }
+        Ok(())
+    }
+
+    async fn sleep(&mut self, link: Resource<LinkHandle>, seconds: f64) -> Answer<()> {
+        let call = self.tool_call(&link)?;
+        let time = Duration::try_from_secs_f64(seconds.clamp(0.01, 60.0))?;
+        self.earn_requests(time);
+        self.ask(async { call?.sleep(time).await }).await
+    }
+
     async fn drop(&mut self, link: Resource<LinkHandle>) -> Result<()> {
         self.release(link)
     }
@@ -99,6 +130,25 @@ impl scpi::Host for Sandbox {
     async fn query(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<String> {
         let link = self.link(&link)?;
         self.ask(link.scpi_query(&command)).await
+    }
+
+    async fn query_block(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<Vec<u8>> {
+        let link = self.link(&link)?;
+        self.ask(link.scpi_block(&command)).await
+    }
+
+    async fn download(
+        &mut self,
+        link: Resource<LinkHandle>,
+        command: String,
+        into: Resource<ArtifactHandle>,
+    ) -> Answer<u64> {
+        let (link, artifact) = (self.link(&link)?, self.table.get(&into)?.clone());
+        self.ask(async {
+            let payload = link.scpi_block(&command).await?;
+            artifact.write(&payload).map(|()| payload.len() as u64)
+        })
+        .await
     }
 
     async fn readout(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<()> {

@@ -1,5 +1,6 @@
 //! Rules and drivers as sandboxed components. This is the only module that knows wasmtime.
 
+mod artifact_imports;
 mod bindings;
 mod catalog;
 mod convert;
@@ -13,5 +14,5 @@ mod rule_imports;
 mod sandbox;
 
 pub use catalog::{Catalog, Origin};
-pub use driver::{DriverInstance, DriverLink, DriverPlugin, Explanation, Prepared};
+pub use driver::{DriverInstance, DriverLink, DriverPlugin, Explanation, LinkHandle, Prepared, ToolCall};
 pub use rule::{BenchView, Observer, PlanView, RulePlugin};

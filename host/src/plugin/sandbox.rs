@@ -147,6 +147,11 @@ impl Sandbox {
         Ok(answer)
     }
 
+    /// Gives requests back for time spent asleep, so that a long wait can go on polling but cannot flood.
+    pub fn earn_requests(&mut self, asleep: Duration) {
+        self.requests = self.requests.saturating_sub(asleep.as_millis() as u32 / 5);
+    }
+
     pub fn release<T: 'static>(&mut self, resource: Resource<T>) -> wasmtime::Result<()> {
         self.table.delete(resource)?;
         Ok(())

@@ -29,6 +29,7 @@ pub mod bindings {
     }
 }
 
+pub mod artifacts;
 pub mod driver;
 mod effect;
 pub mod load;

@@ -41,6 +41,13 @@ pub struct Model {
     pub energy: bool,
     /// Its channels and their ratings.
     pub channels: Vec<Channel>,
+    /// The least time between two messages, for a model that a burst can hang.
+    pub pacing_ms: u32,
+    /// Whether it needs CR LF on a serial line.
+    pub serial_crlf: bool,
+    /// The query that takes one entry from its error queue, if that is not `:SYSTem:ERRor?`; empty if it has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_query: Option<String>,
 }
 
 /// A channel of a model.
@@ -150,6 +157,12 @@ pub struct Command {
     /// The models that have it; empty for all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub models: Vec<String>,
+    /// How much longer than an ordinary command it may take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub takes_s: Option<f64>,
+    /// How long the instrument must be left alone after it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rest_s: Option<f64>,
 }
 
 /// A row as drivers write it: id, kind, header, parameters.
@@ -157,6 +170,14 @@ pub type Row<'a> = (&'a str, CommandKind, &'a str, &'a str);
 
 impl From<&Row<'_>> for Command {
     fn from(&(id, kind, header, parameters): &Row) -> Self {
-        Self { id: id.into(), kind, header: header.into(), parameters: parameters.into(), models: Vec::new() }
+        Self {
+            id: id.into(),
+            kind,
+            header: header.into(),
+            parameters: parameters.into(),
+            models: Vec::new(),
+            takes_s: None,
+            rest_s: None,
+        }
     }
 }

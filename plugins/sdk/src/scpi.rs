@@ -1,6 +1,6 @@
 //! Reading a SCPI instrument, and the commands that all of them have.
 
-pub use crate::bindings::driver::labgate::plugin::scpi::{query, readout};
+pub use crate::bindings::driver::labgate::plugin::scpi::{download, query, query_block, readout};
 use crate::driver::{Failure, Link, Result};
 use crate::manifest::CommandKind::{Query, Readout, Setting};
 use crate::manifest::{Command, Row};

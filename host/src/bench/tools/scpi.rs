@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -24,6 +25,12 @@ pub fn tools(switches: Switches) -> Vec<Tool> {
     vec![
         Tool::host("idn", Read, "Ask a SCPI instrument who it is.", idn),
         Tool::host("check_error", Read, "Empty a SCPI instrument's error queue and return all of it.", check_error),
+        Tool::host(
+            "disconnect",
+            Read,
+            "Close the link to a SCPI instrument, so that other software can use it.",
+            disconnect,
+        ),
         send_raw.only_if(switches.send_raw, "the operator can set LABGATE_ENABLE_SEND_RAW=1 to allow raw SCPI"),
     ]
 }
@@ -60,6 +67,12 @@ async fn check_error(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
     // Not to be cancelled: an error that has been read is gone from the instrument.
     let errors = session.connection().await?.link.scpi()?.errors().await?;
     Reply::of(json!({"errors": errors}))
+}
+
+async fn disconnect(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
+    let instrument = instrument(&call).await?;
+    call.unless_cancelled(instrument.disconnect().map(Ok)).await?;
+    Reply::of(json!({"instrument": instrument.alias, "connected": false, "note": "the next call connects again"}))
 }
 
 async fn send_raw(call: Arc<Call>, Raw { command, .. }: Raw) -> Result<Reply, Failure> {

@@ -28,7 +28,7 @@ pub fn models() -> Vec<Model> {
             Quantity::measured("measured-power", "W"),
         ];
         let channels = vec![Channel { name: CHANNEL.into(), role: "load".into(), quantities }];
-        Model { vendor: "KIKUSUI".into(), model: name.into(), energy: true, channels }
+        Model { vendor: "KIKUSUI".into(), model: name.into(), energy: true, channels, ..Model::default() }
     };
     RATINGS.map(model).into()
 }

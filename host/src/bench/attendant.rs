@@ -1,0 +1,48 @@
+//! What the host does for a driver that is running a tool: progress, waiting, files and pictures.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Call, Progress, Session};
+use crate::artifacts::Batch;
+use crate::plan::Failure;
+use crate::plugin::{LinkHandle, ToolCall};
+
+/// A driver that sleeps in a loop uses little fuel, so this is what ends it.
+const MAX_WAIT: Duration = Duration::from_secs(3700);
+
+struct Attendant {
+    call: Arc<Call>,
+    session: Arc<Session>,
+    deadline: Instant,
+}
+
+/// The link that a driver's `prepare` and `finish` get.
+pub fn attend(call: &Arc<Call>, session: &Arc<Session>) -> LinkHandle {
+    let attendant = Attendant { call: call.clone(), session: session.clone(), deadline: Instant::now() + MAX_WAIT };
+    LinkHandle { link: session.clone(), call: Some(Arc::new(attendant)) }
+}
+
+#[async_trait::async_trait]
+impl ToolCall for Attendant {
+    fn progress(&self, done: f64, total: Option<f64>, message: String) {
+        self.call.caller.report(Progress { done, total, message });
+    }
+
+    async fn sleep(&self, time: Duration) -> Result<(), Failure> {
+        if Instant::now() + time > self.deadline {
+            return Err(Failure::new("one call may wait for an hour at most; call again"));
+        }
+        self.session.rest(time).await
+    }
+
+    fn artifacts(&self) -> Arc<Batch> {
+        self.call.artifacts.clone()
+    }
+
+    fn show(&self, png: Vec<u8>) -> Result<(), Failure> {
+        self.call.show(png)
+    }
+}

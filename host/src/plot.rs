@@ -1,0 +1,150 @@
+//! Labelled line plots, as PNG.
+
+use std::ops::Range;
+use std::sync::Once;
+
+use anyhow::{anyhow, ensure};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+
+use crate::text::excerpt;
+
+const WIDTH: u32 = 960;
+const FONT: &str = "sans-serif";
+/// Okabe and Ito's palette, which stays distinct for colour-blind readers.
+const COLOURS: [RGBColor; 7] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+];
+
+pub struct Axis {
+    pub label: String,
+    pub unit: String,
+}
+
+pub struct Series {
+    /// Shown in a legend, unless it is empty.
+    pub name: String,
+    /// A point that is not finite leaves a gap.
+    pub points: Vec<(f64, f64)>,
+}
+
+pub struct Panel {
+    pub x: Axis,
+    pub y: Axis,
+    pub series: Vec<Series>,
+}
+
+/// Draws the panels one above the other.
+pub fn render(title: &str, panels: &[Panel]) -> anyhow::Result<Vec<u8>> {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| _ = plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()));
+    ensure!((1..=6).contains(&panels.len()), "a plot has 1 to 6 panels");
+    ensure!(panels.iter().all(|panel| panel.series.len() <= 16), "a panel has at most 16 series");
+    let height = if panels.len() == 1 { 480 } else { 40 + 270 * panels.len() as u32 };
+    let mut pixels = vec![u8::MAX; (3 * WIDTH * height) as usize];
+    {
+        let whole = BitMapBackend::with_buffer(&mut pixels, (WIDTH, height)).into_drawing_area();
+        let below = whole.titled(&excerpt(title, 95), (FONT, 20)).map_err(|error| anyhow!("{error}"))?;
+        for (area, panel) in below.split_evenly((panels.len(), 1)).iter().zip(panels) {
+            draw(area, panel).map_err(|error| anyhow!("{error}"))?;
+        }
+    }
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, WIDTH, height);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_compression(png::Compression::Fast);
+    encoder.write_header()?.write_image_data(&pixels)?;
+    Ok(file)
+}
+
+fn draw<B: DrawingBackend>(
+    area: &DrawingArea<B, Shift>,
+    panel: &Panel,
+) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+    let points = || panel.series.iter().flat_map(|series| &series.points).filter(|point| is_drawable(point));
+    let x = Scale::new(&panel.x, points().map(|point| point.0), 0.01);
+    let y = Scale::new(&panel.y, points().map(|point| point.1), 0.06);
+    let mut chart = ChartBuilder::on(area)
+        .margin(10)
+        .margin_right(30)
+        .x_label_area_size(44)
+        .y_label_area_size(84)
+        .build_cartesian_2d(x.range.clone(), y.range.clone())?;
+    chart
+        .configure_mesh()
+        .max_light_lines(0)
+        .bold_line_style(RGBColor(222, 222, 222))
+        .label_style((FONT, 15))
+        .y_labels(7)
+        .x_desc(&x.title)
+        .y_desc(&y.title)
+        .x_label_formatter(&tick)
+        .y_label_formatter(&tick)
+        .draw()?;
+    for (series, colour) in panel.series.iter().zip(COLOURS.into_iter().cycle()) {
+        let runs = series.points.split(|point| !is_drawable(point));
+        let scaled = |(at, value): (f64, f64)| (at / x.factor, value / y.factor);
+        let lines = runs.map(|run| PathElement::new(thin(run).map(scaled).collect::<Vec<_>>(), colour));
+        let drawn = chart.draw_series(lines)?;
+        if !series.name.is_empty() {
+            let swatch = move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour.stroke_width(2));
+            drawn.label(excerpt(&series.name, 50)).legend(swatch);
+        }
+        if series.points.len() <= 100 {
+            let marks = series.points.iter().copied().filter(is_drawable);
+            chart.draw_series(marks.map(|point| Circle::new(scaled(point), 3, colour.filled())))?;
+        }
+    }
+    if panel.series.iter().any(|series| !series.name.is_empty()) {
+        let mut legend = chart.configure_series_labels();
+        legend.label_font((FONT, 15)).background_style(WHITE.mix(0.85)).border_style(RGBColor(180, 180, 180));
+        legend.position(SeriesLabelPosition::UpperRight).draw()?;
+    }
+    Ok(())
+}
+
+fn is_drawable((x, y): &(f64, f64)) -> bool {
+    x.abs() < 1e30 && y.abs() < 1e30
+}
+
+/// The lowest and the highest point of each pixel's worth, so that a narrow spike still shows.
+fn thin(points: &[(f64, f64)]) -> impl Iterator<Item = (f64, f64)> {
+    points.chunks(points.len().div_ceil(2 * WIDTH as usize).max(1)).flat_map(|chunk| {
+        let by_value = |a: &usize, b: &usize| chunk[*a].1.total_cmp(&chunk[*b].1);
+        let (low, high) = ((0..chunk.len()).min_by(by_value), (0..chunk.len()).max_by(by_value));
+        [low.min(high), low.max(high).filter(|_| low != high)].into_iter().flatten().map(|index| chunk[index])
+    })
+}
+
+/// An axis in the multiple of its unit that gives short labels.
+struct Scale {
+    factor: f64,
+    range: Range<f64>,
+    title: String,
+}
+
+impl Scale {
+    fn new(Axis { label, unit }: &Axis, values: impl Iterator<Item = f64>, margin: f64) -> Self {
+        let (low, high) = values.map(|v| (v, v)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0.0, 1.0));
+        let size = low.abs().max(high.abs());
+        let prefixes = [(1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n")];
+        let takes_prefix = matches!(&unit[..], "V" | "A" | "W" | "Hz" | "S" | "Ω") || (unit == "s" && size < 1.0);
+        let (factor, prefix) = prefixes.into_iter().find(|(f, _)| takes_prefix && size >= *f).unwrap_or((1.0, ""));
+        let is_flat = high - low <= (size * 1e-7).max(1e-20);
+        let pad = if is_flat { (size * 0.05).max(factor * 1e-3) } else { (high - low) * margin };
+        let title = if unit.is_empty() { label.clone() } else { format!("{label} ({prefix}{unit})") };
+        Self { factor, range: (low - pad) / factor..(high + pad) / factor, title: excerpt(&title, 60) }
+    }
+}
+
+/// Without the noise in a float's last digits.
+fn tick(value: &f64) -> String {
+    let rounded: f64 = format!("{value:.7e}").parse().unwrap_or(*value);
+    if rounded.abs() < 1e-12 { "0".into() } else { rounded.to_string() }
+}
