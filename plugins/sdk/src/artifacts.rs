@@ -3,7 +3,7 @@
 use serde::ser::{Serialize, Serializer};
 use serde_json::json;
 
-pub use crate::bindings::driver::labgate::plugin::artifacts::*;
+pub use crate::bindings::driver::labgate::plugin::artifacts::{Artifact, Axis, Panel, Saved, Series, plot, show};
 use crate::driver::{Link, Result};
 
 /// Saves a whole file.
