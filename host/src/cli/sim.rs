@@ -1,11 +1,15 @@
 //! `labgate sim`: simulated instruments on loopback.
 
+use std::path::PathBuf;
+
+use anyhow::anyhow;
 use clap::Args;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{Exit, Global, output};
-use crate::sim::{Bench, Model, control};
+use crate::sim::{Bench, Capture, Model, ScopeOptions, control};
+use crate::text::excerpt;
 
 const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer each with one line, and stop at the end of input
 
@@ -13,11 +17,11 @@ const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer ea
   {"command": "panel", "text": "CURR 2"}
   {"command": "fault", "fault": {"kind": "delay", "ms": 500, "on": "MEAS", "lasting": true}}
 
-Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), drop, errors (errors), reject and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
+Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), drop, errors (errors), reject and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
 
 #[derive(Args)]
 pub struct Sim {
-    /// The instrument to simulate [default: all]
+    /// The instrument to simulate [default: the demo bench]
     #[arg(ignore_case = true)]
     model: Option<Model>,
     /// The port; with no MODEL, the first of consecutive ports [default: a free one]
@@ -26,14 +30,38 @@ pub struct Sim {
     /// Take JSON commands on stdin, to inspect the simulator or inject faults
     #[arg(long, long_help = CONTROL_HELP)]
     control: bool,
+    /// Arm a fault: a kind such as `silence`, or JSON such as {"kind": "delay", "ms": 500}; may be repeated
+    #[arg(long, value_name = "FAULT", requires = "model", value_parser = fault)]
+    fault: Vec<Value>,
+    /// Show a saved CSV capture on a scope, in place of its built-in signals
+    #[arg(long, value_name = "FILE", requires = "model")]
+    play: Option<PathBuf>,
+    /// Make a scope as slow as the real one, and as easy to hang
+    #[arg(long, requires = "model")]
+    realistic: bool,
+}
+
+fn fault(text: &str) -> serde_json::Result<Value> {
+    if text.trim_start().starts_with('{') { serde_json::from_str(text) } else { Ok(json!({ "kind": text })) }
 }
 
 pub async fn run(global: &Global, sim: Sim) -> Result<(), Exit> {
-    let bench = match (sim.model, sim.port) {
-        (None, None) => Bench::start().await?,
-        (None, Some(port)) => Bench::start_models(clap::ValueEnum::value_variants(), port).await?,
-        (Some(model), port) => Bench::start_models(&[model], port.unwrap_or(0)).await?,
-    };
+    let is_scope = matches!(sim.model, Some(Model::Ds1054z | Model::Ds1074zS | Model::Dho804 | Model::Dho802));
+    if !is_scope && (sim.play.is_some() || sim.realistic) {
+        return Err(anyhow!("--play and --realistic are for oscilloscopes, such as `labgate sim ds1054z`").into());
+    }
+    let capture = sim.play.as_deref().map(Capture::open).transpose()?.map(Into::into);
+    let models = if sim.model.is_some() { sim.model.as_slice() } else { Model::BENCH };
+    let options = ScopeOptions { capture, realistic: sim.realistic };
+    let bench = Bench::start_with(models, sim.port.unwrap_or(0), &options).await?;
+    for fault in &sim.fault {
+        let answer = control::answer(&bench, json!({ "command": "fault", "fault": fault }).to_string().as_bytes());
+        if let Some(error) = answer["error"].as_str() {
+            return Err(
+                anyhow!("cannot arm --fault {}: {}", excerpt(&fault.to_string(), 200), excerpt(error, 400)).into()
+            );
+        }
+    }
     if global.json {
         json_line(&json!({ "instruments": bench.instruments() }));
     } else {

@@ -34,6 +34,15 @@ pub enum Kind {
     Silence {},
     /// This text, or bytes that are no text at all, come in place of the reply.
     Nonsense { text: Option<String> },
+    /// The next block breaks off halfway. The connection stays open, unless `close` is set.
+    Truncated {
+        #[serde(default)]
+        close: bool,
+    },
+    /// The next block announces 999,999,999 bytes, and brings only its usual ones.
+    Oversized {},
+    /// The next block is well formed, but cut or padded to this length.
+    Resized { bytes: u16 },
     /// The message is carried out, then the connection closes.
     Drop {},
     /// These entries join the error queue: after the message that `on` names, or else at once.
@@ -45,6 +54,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    fn needs_block(&self) -> bool {
+        matches!(self, Self::Truncated { .. } | Self::Oversized {} | Self::Resized { .. })
+    }
+
     fn needs_reply(&self) -> bool {
         !matches!(self, Self::Drop {} | Self::Errors { .. } | Self::Reject {})
     }
@@ -82,6 +95,12 @@ impl Faults {
     }
 
     pub fn on_reply(&mut self) -> Vec<Kind> {
+        self.due.extract_if(.., |kind| !kind.needs_block()).collect()
+    }
+
+    /// Like [`Self::on_reply`], for a reply that is a block. Those that rewrite the block come first.
+    pub fn on_block(&mut self) -> Vec<Kind> {
+        self.due.sort_by_key(|kind| (!matches!(kind, Kind::Resized { .. }), !kind.needs_block()));
         std::mem::take(&mut self.due)
     }
 }

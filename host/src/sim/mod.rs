@@ -8,6 +8,7 @@ pub mod control;
 mod fault;
 mod journal;
 mod plz405w;
+mod scope;
 mod scpi;
 mod viscometer;
 
@@ -22,13 +23,27 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use circuit::Rail;
 use control::Controls;
+pub use scope::{Capture, ScopeOptions};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Model {
     /// A Kikusui PLZ405W electronic load (SCPI over raw TCP)
     Plz405w,
+    /// A Rigol DS1054Z oscilloscope (SCPI over raw TCP)
+    Ds1054z,
+    /// A Rigol DS1074Z-S Plus oscilloscope, which has two signal generators
+    Ds1074zS,
+    /// A Rigol DHO804 oscilloscope
+    Dho804,
+    /// A Rigol DHO802 oscilloscope, which has two channels
+    Dho802,
     /// A LADS viscometer (OPC UA); log in anonymously, or as "operator" with the password "sim-password"
     Viscometer,
+}
+
+impl Model {
+    /// The demo bench.
+    pub const BENCH: &[Self] = &[Self::Plz405w, Self::Viscometer];
 }
 
 /// A running simulator, as a configuration would describe it.
@@ -61,13 +76,17 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// Starts every simulator, each on a free port.
+    /// Starts the demo bench, each on a free port.
     pub async fn start() -> anyhow::Result<Self> {
-        Self::start_models(Model::value_variants(), 0).await
+        Self::start_models(Model::BENCH, 0).await
     }
 
     /// Starts these simulators on consecutive ports from `first_port`, or on free ones if that is 0.
     pub async fn start_models(models: &[Model], first_port: u16) -> anyhow::Result<Self> {
+        Self::start_with(models, first_port, &ScopeOptions::default()).await
+    }
+
+    pub async fn start_with(models: &[Model], first_port: u16, options: &ScopeOptions) -> anyhow::Result<Self> {
         let stop = CancellationToken::new();
         let mut bench = Self { simulators: Vec::new(), _stop: stop.clone().drop_guard() };
         let [ch1] = ["a 12 V source"].map(|from| Lead { rail: Rail::default(), from });
@@ -81,6 +100,10 @@ impl Bench {
                 .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
             bench.simulators.push(match model {
                 Model::Plz405w => plz405w::start(listener, ch1.clone(), stop.clone())?,
+                Model::Ds1054z => scope::start(&scope::DS1054Z, listener, ch1.clone(), options, stop.clone())?,
+                Model::Ds1074zS => scope::start(&scope::DS1074Z_S, listener, ch1.clone(), options, stop.clone())?,
+                Model::Dho804 => scope::start(&scope::DHO804, listener, ch1.clone(), options, stop.clone())?,
+                Model::Dho802 => scope::start(&scope::DHO802, listener, ch1.clone(), options, stop.clone())?,
                 Model::Viscometer => viscometer::start(listener, stop.clone())?,
             });
         }

@@ -16,7 +16,7 @@ struct StatusGroup {
 }
 
 pub struct Firmware {
-    device: Box<dyn Device>,
+    pub device: Box<dyn Device>,
     errors: VecDeque<String>,
     groups: [StatusGroup; 2],
     events: u16,
@@ -46,6 +46,7 @@ impl Firmware {
     pub fn run(&mut self, message: &str) -> Reply {
         let mut replies = Vec::new();
         for unit in parse(message) {
+            let is_last = unit.as_ref().is_ok_and(|unit| self.device.ends_message(unit));
             match unit.and_then(|unit| self.execute(&unit)) {
                 Ok(reply) => replies.extend(reply),
                 Err(error) => {
@@ -53,13 +54,18 @@ impl Firmware {
                     self.push_error(error.to_string());
                 }
             }
+            if is_last {
+                break;
+            }
         }
         (!replies.is_empty()).then(|| replies.join(&b';'))
     }
 
     /// Runs a message as the front panel would: a mistake stays out of the error queue.
     pub fn run_locally(&mut self, message: &str) -> Result<(), Error> {
-        parse(message).into_iter().try_for_each(|unit| self.execute(&unit?).map(drop))
+        let result = parse(message).into_iter().try_for_each(|unit| self.execute(&unit?).map(drop));
+        self.device.after_panel();
+        result
     }
 
     pub fn push_error(&mut self, entry: String) {
@@ -106,7 +112,7 @@ impl Firmware {
             true if unit.is("SYSTem:VERSion") => unit.answer("1999.0"),
             true if unit.is("SYSTem:ERRor:COUNt") => unit.answer(format!("{:+}", self.errors.len())),
             true if unit.is("SYSTem:ERRor[:NEXT]") => {
-                unit.answer(self.errors.pop_front().unwrap_or_else(|| Error(0, "No error").to_string()))
+                unit.answer(self.errors.pop_front().unwrap_or_else(|| self.device.no_error().to_owned()))
             }
             false if unit.is("*WAI") => done,
             false if unit.is("*OPC") => done.inspect(|_| self.events |= 1),

@@ -6,7 +6,7 @@ mod parser;
 mod server;
 
 pub use data::{Bounds, real};
-pub use parser::Unit;
+pub use parser::{Unit, spells};
 pub(super) use server::serve;
 
 /// What makes one model differ from another.
@@ -27,6 +27,37 @@ pub trait Device: Send + 'static {
 
     /// The state, for a report.
     fn state(&self) -> serde_json::Value;
+
+    /// What an empty error queue answers.
+    fn no_error(&self) -> &'static str {
+        "+0,\"No error\""
+    }
+
+    /// Whether the rest of a message is lost after this unit.
+    fn ends_message(&self, _: &Unit) -> bool {
+        false
+    }
+
+    /// Runs after a command from the front panel.
+    fn after_panel(&mut self) {}
+
+    /// How long to spend on the message that was just run.
+    fn time_taken(&mut self) -> std::time::Duration {
+        std::time::Duration::ZERO
+    }
+
+    fn frailty(&self) -> Option<Frailty> {
+        None
+    }
+}
+
+/// What an instrument's network service cannot bear.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frailty {
+    /// A second client, or a burst of messages, hangs it until it is restarted.
+    Crowding,
+    /// It loses one in nine of the messages that do not come in one piece.
+    SplitMessages,
 }
 
 /// Bytes, because a block need not be text.

@@ -75,6 +75,21 @@ impl Unit {
         self.suffixes(pattern).is_some()
     }
 
+    /// Whether the header starts with this node.
+    pub fn is_under(&self, root: &str) -> bool {
+        spells(&self.header[0], root)
+    }
+
+    /// The parameters, as they were written.
+    pub fn words(&self) -> &[String] {
+        &self.parameters
+    }
+
+    /// This unit once for each of its parameters, with that one alone.
+    pub fn each_parameter(&self) -> impl Iterator<Item = Self> {
+        self.parameters.iter().map(|word| Self { header: self.header.clone(), parameters: vec![word.clone()], ..*self })
+    }
+
     /// If the header fits, the numeric suffixes that were written. `#` after a node of the pattern allows one.
     pub fn suffixes(&self, pattern: &str) -> Option<Vec<u32>> {
         let pattern = pattern.replace("[:", ":[").replace(":]", "]:");
@@ -100,7 +115,7 @@ fn fit(nodes: &[&str], header: &[String]) -> Option<Vec<u32>> {
 }
 
 /// Whether a word is the long or the short form of a mnemonic such as `MAXimum`.
-pub(super) fn spells(word: &str, mnemonic: &str) -> bool {
+pub fn spells(word: &str, mnemonic: &str) -> bool {
     let short: String = mnemonic.chars().filter(|c| !c.is_ascii_lowercase()).collect();
     word.eq_ignore_ascii_case(mnemonic) || word.eq_ignore_ascii_case(&short)
 }

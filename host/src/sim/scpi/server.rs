@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::firmware::{Firmware, is_change};
-use super::{Device, Error};
+use super::{Device, Error, Frailty};
 use crate::sim::control::{Controls, Report};
 use crate::sim::fault::{Fault, Faults, Kind};
 use crate::sim::journal::Journal;
@@ -19,11 +19,18 @@ use crate::sim::lock;
 
 /// A client that sends a longer message loses its connection.
 const INPUT_BUFFER: u64 = 64 * 1024;
+/// The length of `#9` and nine digits.
+const BLOCK_HEADER: usize = 11;
+/// More messages than this at once are a burst.
+const BURST: usize = 32;
 
 struct Station {
     firmware: Firmware,
     journal: Journal,
     faults: Faults,
+    clients: usize,
+    split_messages: usize,
+    is_hung: bool,
 }
 
 /// What goes back for one message.
@@ -36,7 +43,8 @@ struct Response {
 }
 
 pub(in crate::sim) fn serve(device: impl Device, listener: TcpListener, stop: CancellationToken) -> Arc<dyn Controls> {
-    let station = Station { firmware: Firmware::new(device), journal: Journal::default(), faults: Faults::default() };
+    let (firmware, journal, faults) = (Firmware::new(device), Journal::default(), Faults::default());
+    let station = Station { firmware, journal, faults, clients: 0, split_messages: 0, is_hung: false };
     let station = Arc::new(Mutex::new(station));
     let controls = station.clone();
     tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
@@ -44,7 +52,12 @@ pub(in crate::sim) fn serve(device: impl Device, listener: TcpListener, stop: Ca
             match listener.accept().await {
                 Ok((stream, _)) => {
                     lock(&station).journal.connected();
-                    tokio::spawn(stop.clone().run_until_cancelled_owned(converse(stream, station.clone())));
+                    lock(&station).clients += 1;
+                    let station = station.clone();
+                    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+                        _ = converse(stream, &station).await;
+                        lock(&station).clients -= 1;
+                    }));
                 }
                 // Out of file handles, most likely: trying again at once would spin.
                 Err(_) => sleep(Duration::from_millis(50)).await,
@@ -54,19 +67,20 @@ pub(in crate::sim) fn serve(device: impl Device, listener: TcpListener, stop: Ca
     controls
 }
 
-async fn converse(stream: TcpStream, station: Arc<Mutex<Station>>) -> io::Result<()> {
+async fn converse(stream: TcpStream, station: &Mutex<Station>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut stream = BufReader::new(stream);
     loop {
+        let waiting = memchr::memchr_iter(b'\n', stream.fill_buf().await?).count();
         let mut line = Vec::new();
         (&mut stream).take(INPUT_BUFFER).read_until(b'\n', &mut line).await?;
         if line.pop() != Some(b'\n') {
             return Ok(());
         }
-        let response = lock(&station).receive(&String::from_utf8_lossy(&line));
-        if response.hang_up {
-            return Ok(());
+        if lock(station).loses_message(waiting) {
+            continue;
         }
+        let response = lock(station).receive(&String::from_utf8_lossy(&line));
         if let Some(delay) = response.delay {
             sleep(delay).await;
         }
@@ -78,10 +92,28 @@ async fn converse(stream: TcpStream, station: Arc<Mutex<Station>>) -> io::Result
         } else {
             stream.write_all(&response.bytes).await?;
         }
+        if response.hang_up {
+            return Ok(());
+        }
     }
 }
 
 impl Station {
+    /// `waiting` is how many whole messages had come when this one began.
+    fn loses_message(&mut self, waiting: usize) -> bool {
+        match self.firmware.device.frailty() {
+            Some(Frailty::Crowding) => {
+                self.is_hung |= self.clients > 1 || waiting > BURST;
+                self.is_hung
+            }
+            Some(Frailty::SplitMessages) if waiting == 0 => {
+                self.split_messages += 1;
+                self.split_messages.is_multiple_of(9)
+            }
+            _ => false,
+        }
+    }
+
     fn receive(&mut self, message: &str) -> Response {
         self.journal.record(message, is_change(message));
         let faults = self.faults.on_message(message);
@@ -97,8 +129,17 @@ impl Station {
                 errors.into_iter().for_each(|entry| self.firmware.push_error(entry));
             }
         }
-        let response = reply.map(|reply| spoil(reply, self.faults.on_reply())).unwrap_or_default();
-        Response { hang_up, ..response }
+        let due = match &reply {
+            Some(reply) if reply.starts_with(b"#9") => self.faults.on_block(),
+            Some(_) => self.faults.on_reply(),
+            None => Vec::new(),
+        };
+        let response = reply.map(|reply| spoil(reply, due)).unwrap_or_default();
+        let delay = response.delay.unwrap_or_default() + self.firmware.device.time_taken();
+        if hang_up {
+            return Response { hang_up, ..Response::default() };
+        }
+        Response { delay: (!delay.is_zero()).then_some(delay), ..response }
     }
 }
 
@@ -111,6 +152,15 @@ fn spoil(mut reply: Vec<u8>, faults: Vec<Kind>) -> Response {
             Kind::StrayBefore { text } => reply = [text.into_bytes(), reply].join(&b'\n'),
             Kind::StrayAfter { text } => reply = [reply, text.into_bytes()].join(&b'\n'),
             Kind::Nonsense { text } => reply = text.map_or(b"\xff\xfe\x1b[2J?~".to_vec(), String::into_bytes),
+            Kind::Truncated { close } => {
+                reply.truncate((BLOCK_HEADER + reply.len()) / 2);
+                return Response { bytes: reply, hang_up: close, ..response };
+            }
+            Kind::Oversized {} => reply[2..BLOCK_HEADER].fill(b'9'),
+            Kind::Resized { bytes } => {
+                reply.resize(BLOCK_HEADER + bytes as usize, b'0');
+                reply[2..BLOCK_HEADER].copy_from_slice(format!("{bytes:09}").as_bytes());
+            }
             Kind::Silence {} => return Response::default(),
             Kind::Drop {} | Kind::Errors { .. } | Kind::Reject {} | Kind::Clear {} => {}
         }
