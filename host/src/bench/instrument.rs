@@ -29,6 +29,7 @@ pub struct Instrument {
     profile: Mutex<Arc<Profile>>,
     /// Given by an agent, and kept in memory only.
     login: Mutex<Option<Login>>,
+    pace: scpi::Pace,
     home: Home,
 }
 
@@ -64,6 +65,7 @@ impl Instrument {
             configured,
             driver: DriverInstance::new(driver.clone()),
             login: Mutex::default(),
+            pace: scpi::Pace::default(),
             home: home.clone(),
         }))
     }
@@ -102,15 +104,18 @@ impl Instrument {
             let options = opcua::Options { url: self.address.to_string(), login: self.login()?, pki, timeout };
             return Ok(Connection::new(Link::Opcua(opcua::Link::connect(&options).await?), Default::default()));
         }
-        let mut link = scpi::Link::connect(&self.address, timeout).await?;
-        let (identity, reply) = link.identify().await?;
+        let configured = self.config.model.as_ref().and_then(|name| self.manifest.model_named(name));
+        let manners = scpi::Manners::for_any(configured.map_or(&self.manifest.models[..], std::slice::from_ref));
+        let (mut link, identity, reply) = scpi::Link::open(&self.address, timeout, &manners, &self.pace).await?;
         let model = self.manifest.model_of(&identity).ok_or_else(|| {
             let known: Vec<&str> = self.manifest.models.iter().map(|model| &model.model[..]).collect();
             let (address, driver, known) = (&self.address, &self.config.driver, known.join(", "));
             Failure::new(format!("{address} is a `{reply}`, but the driver `{driver}` knows only {known}"))
         })?;
         self.adopt(identity, model.energy, model.channels.clone())?;
-        Ok(Connection::new(Link::Scpi(link), Arc::new(self.manifest.table(model))))
+        let table = self.manifest.table(model);
+        link.suit(model, &table);
+        Ok(Connection::new(Link::Scpi(link), Arc::new(table)))
     }
 
     /// Takes what the device says of itself, unless it is not the device that the operator meant.

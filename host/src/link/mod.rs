@@ -50,7 +50,7 @@ impl Link {
     /// Takes errors left from before, so that none is blamed on the plan that follows.
     pub async fn drain_stale_errors(&mut self) -> Result<Vec<String>, Failure> {
         match self {
-            Self::Scpi(link) => link.errors().await,
+            Self::Scpi(link) => link.stale_errors().await,
             Self::Opcua(_) => Ok(Vec::new()),
         }
     }

@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use crate::plan::scpi::{Row, Table};
 use crate::plan::{Channel, Identity, Object};
 use crate::schema::{Problem, Schema};
+use crate::text::excerpt;
 
 const MAX_DESCRIPTION_CHARS: usize = 2000;
+const MAX_PACING_MS: u32 = 1000;
 
 /// A rule's whole manifest, and the start of a driver's.
 #[derive(Deserialize, Serialize)]
@@ -72,6 +74,14 @@ pub struct Model {
     pub model: String,
     pub energy: bool,
     pub channels: Vec<Channel>,
+    /// The least time between two messages.
+    #[serde(default)]
+    pub pacing_ms: u32,
+    #[serde(default)]
+    pub serial_crlf: bool,
+    /// None for `:SYSTem:ERRor?`; empty if the model has no error queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_query: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -102,6 +112,15 @@ impl Manifest {
             check_description(description)?;
         }
         Table::new(&manifest.commands).map_err(|why| anyhow!("in its command table, {why}"))?;
+        for model in &manifest.models {
+            let name = excerpt(&model.model, 60);
+            ensure!(model.pacing_ms <= MAX_PACING_MS, "the `pacing_ms` of `{name}` must be 0 to {MAX_PACING_MS}");
+            // The link sends it past the rules, so it must change nothing.
+            if let Some(query) = model.error_query.as_ref().filter(|query| !query.is_empty()) {
+                let parsed = manifest.table(model).parse_query(query);
+                parsed.map_err(|why| anyhow!("the `error_query` of `{name}` must be one declared query, but {why}"))?;
+            }
+        }
         Ok(Arc::new(manifest))
     }
 

@@ -9,7 +9,7 @@ mod tests;
 
 pub use header::Pattern;
 pub use parameter::Argument;
-pub use table::{Command, Read, Row, Table};
+pub use table::{Command, Read, Row, Table, Timing};
 
 /// Why text is not a list of commands that can be sent.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

@@ -1,5 +1,7 @@
 //! A driver's command table, and the commands that come out of it.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Error;
@@ -9,6 +11,9 @@ use super::syntax::{self, Data, Unit};
 
 /// Some instruments cut a longer message and run the part that they kept.
 const MAX_COMMAND_BYTES: usize = 1000;
+const MAX_TAKES_S: f64 = 600.0;
+/// Even a stop waits for a rest to end.
+const MAX_REST_S: f64 = 10.0;
 
 /// A row as a driver's manifest gives it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,6 +27,30 @@ pub struct Row {
     /// Empty for all of the driver's models.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub models: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub takes_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rest_s: Option<f64>,
+}
+
+/// The time that a command needs beyond the ordinary.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Timing {
+    /// Added to the timeout.
+    pub takes: Duration,
+    /// How long the instrument is left alone afterwards.
+    pub rest: Duration,
+}
+
+impl Row {
+    fn timing(&self) -> Result<Timing, String> {
+        let bounded = |key: &str, seconds: Option<f64>, max: f64| match seconds.unwrap_or(0.0) {
+            seconds if (0.0..=max).contains(&seconds) => Ok(Duration::from_secs_f64(seconds)),
+            _ => Err(format!("`{}`: `{key}` must be 0 to {max}", self.header)),
+        };
+        let takes = bounded("takes_s", self.takes_s, MAX_TAKES_S)?;
+        Ok(Timing { takes, rest: bounded("rest_s", self.rest_s, MAX_REST_S)? })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -40,6 +69,7 @@ struct Entry {
     changes: bool,
     pattern: Pattern,
     parameters: Parameters,
+    timing: Timing,
 }
 
 /// The commands that one model declares.
@@ -60,10 +90,11 @@ impl Table {
                 ));
             }
             let changes = matches!(row.kind, Kind::Change | Kind::Setting);
-            let entry = Entry { id: row.id.clone(), changes, pattern, parameters };
+            let entry = Entry { id: row.id.clone(), changes, pattern, parameters, timing: row.timing()? };
             if row.kind == Kind::Setting {
                 let mut query = Entry { changes: false, parameters: entry.parameters.of_query(), ..entry.clone() };
                 query.pattern.query = true;
+                query.timing = Timing::default();
                 entries.push(query);
             }
             entries.push(entry);
@@ -87,6 +118,12 @@ impl Table {
             Ok(_) => Err("it is not in the driver's command table".into()),
             Err(commands) => Err(format!("it holds {} commands in place of one", commands.len())),
         }
+    }
+
+    /// Exactly one declared query.
+    pub fn parse_query(&self, text: &str) -> Result<Command, String> {
+        let command = self.parse_declared(text)?;
+        if command.replies() && command.as_read().is_some() { Ok(command) } else { Err("it is no query".into()) }
     }
 
     fn command(&self, Unit { header, data, line }: Unit) -> Result<Command, String> {
@@ -114,7 +151,8 @@ impl Table {
             let Some(suffixes) = entry.pattern.matches(header) else { continue };
             match entry.parameters.check(data) {
                 Ok(arguments) => {
-                    let declared = Declared { id: entry.id.clone(), changes: entry.changes, suffixes, arguments };
+                    let (id, changes, timing) = (entry.id.clone(), entry.changes, entry.timing);
+                    let declared = Declared { id, changes, timing, suffixes, arguments };
                     return Ok(Some((entry, declared)));
                 }
                 Err(why) => _ = misfit.get_or_insert_with(|| format!("`{}` {why}", entry.pattern.spell(&suffixes))),
@@ -138,6 +176,7 @@ pub struct Command {
 pub struct Declared {
     pub id: String,
     changes: bool,
+    timing: Timing,
     pub suffixes: Vec<Option<u32>>,
     pub arguments: Vec<Option<Argument>>,
 }
@@ -168,6 +207,10 @@ impl Command {
     /// Whether the instrument answers it.
     pub fn replies(&self) -> bool {
         self.header.query
+    }
+
+    pub fn timing(&self) -> Timing {
+        self.declared.as_ref().map(|declared| declared.timing).unwrap_or_default()
     }
 
     pub fn matches(&self, pattern: &Pattern) -> bool {

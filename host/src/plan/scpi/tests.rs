@@ -5,7 +5,15 @@ use super::table::Kind::{self, Change, Query, Setting};
 use super::{Row, Table};
 
 fn row(kind: Kind, header: &str, parameters: &str) -> Row {
-    Row { id: String::new(), kind, header: header.into(), parameters: parameters.into(), models: Vec::new() }
+    Row {
+        id: String::new(),
+        kind,
+        header: header.into(),
+        parameters: parameters.into(),
+        models: Vec::new(),
+        takes_s: None,
+        rest_s: None,
+    }
 }
 
 fn table() -> Table {
