@@ -43,6 +43,8 @@ pub struct InstrumentConfig {
     pub timeout_s: Option<f64>,
     /// For the driver.
     pub settings: Option<Object>,
+    /// A TOML file that holds `settings`, relative to the configuration file.
+    pub settings_file: Option<PathBuf>,
     /// False for an instrument that an agent has connected to.
     #[serde(skip, default = "yes")]
     pub from_operator: bool,
@@ -63,12 +65,29 @@ impl Config {
     /// Reads the file that the operator named, or else the default one if it exists.
     pub fn load(named: Option<&Path>, default: &Path) -> anyhow::Result<Self> {
         if named.is_none() && !default.try_exists().with_context(|| format!("cannot read {}", default.display()))? {
-            return Ok(Self { source: Source { path: default.into(), text: String::new() }, ..Self::default() });
+            return Ok(Self { source: Source { path: default.into(), ..Source::default() }, ..Self::default() });
         }
         let source = Source::read(named.unwrap_or(default))?;
         let json = source.json()?;
         Schema::of::<Self>().check(&json).map_err(|problem| source.explain(problem))?;
-        Ok(Self { source, ..serde_json::from_value(json)? })
+        let mut config = Self { source, ..serde_json::from_value(json)? };
+        config.read_settings_files()?;
+        Ok(config)
+    }
+
+    fn read_settings_files(&mut self) -> anyhow::Result<()> {
+        for (alias, instrument) in &mut self.instruments {
+            let Some(file) = &instrument.settings_file else { continue };
+            let here = |why| self.source.explain(Problem::new(format!("/instruments/{alias}/settings_file"), why));
+            if instrument.settings.is_some() {
+                return Err(here("give `settings` or `settings_file`, not both".into()));
+            }
+            let path = self.source.path.parent().unwrap_or(Path::new("")).join(file);
+            let included = Source::read(&path).map_err(|error| here(format!("{error:#}")))?;
+            instrument.settings = Some(serde_json::from_value(included.json()?)?);
+            self.source.included.push((format!("/instruments/{alias}/settings"), included));
+        }
+        Ok(())
     }
 }
 
@@ -77,6 +96,8 @@ impl Config {
 pub struct Source {
     pub path: PathBuf,
     text: String,
+    /// The files that it names, each with the JSON pointer that its content takes the place of.
+    included: Vec<(String, Source)>,
 }
 
 impl Source {
@@ -86,19 +107,28 @@ impl Source {
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
             .with_context(|| format!("cannot read {}", path.display()))?;
         ensure!(text.len() as u64 <= MAX_BYTES, "{} is larger than the limit of 1 MiB", path.display());
-        Ok(Self { path: path.into(), text })
+        Ok(Self { path: path.into(), text, included: Vec::new() })
     }
 
     pub fn json(&self) -> anyhow::Result<serde_json::Value> {
         toml::from_str(&self.text).map_err(|error| self.at(error.span().map(|span| span.start), error.message()))
     }
 
+    /// Of the text, followed by the hexadecimal hash of each included file.
     pub fn sha256(&self) -> String {
-        hex::encode(Sha256::digest(&self.text))
+        let included: String = self.included.iter().map(|(_, file)| file.sha256()).collect();
+        hex::encode(Sha256::new().chain_update(&self.text).chain_update(included).finalize())
     }
 
     /// `FILE:LINE: MESSAGE`, at the deepest part of the problem's path that the file has.
     pub fn explain(&self, problem: Problem) -> anyhow::Error {
+        for (pointer, file) in &self.included {
+            if let Some(path) =
+                problem.path.strip_prefix(pointer).filter(|path| path.is_empty() || path.starts_with('/'))
+            {
+                return file.explain(Problem::new(path, problem.message));
+            }
+        }
         let root = DeTable::parse(&self.text).map(|table| DeValue::Table(table.into_inner()));
         let (mut value, mut offset) = (root.as_ref().ok(), None);
         for key in problem.path.split('/').skip(1) {

@@ -47,8 +47,9 @@ impl Instrument {
         let manifest = match settings.is_empty() {
             true => driver.manifest.clone(),
             false => {
-                let described = driver.describe(&serde_json::Value::Object(settings).to_string()).await;
-                described.map_err(|error| Problem::new("/settings", format!("{error:#}")))?
+                let settings = serde_json::Value::Object(settings);
+                let described = driver.describe(&settings.to_string()).await;
+                described.map_err(|error| place(&settings, &format!("{error:#}")).under("/settings"))?
             }
         };
         let address =
@@ -146,6 +147,25 @@ impl Instrument {
         let password = std::env::var(name)
             .map_err(|_| Failure::new(format!("the variable {name}, which `password_env` names, is not set")))?;
         Ok(Some(Login { user: user.clone(), password }))
+    }
+}
+
+/// Places a complaint about settings: at the JSON pointer that it starts with, or else at the text that it quotes.
+fn place(settings: &serde_json::Value, message: &str) -> Problem {
+    fn find(value: &serde_json::Value, start: &str) -> Option<String> {
+        let under = |key: &dyn std::fmt::Display, child| Some(format!("/{key}{}", find(child, start)?));
+        match value {
+            serde_json::Value::Object(table) => table.iter().find_map(|(key, child)| under(key, child)),
+            serde_json::Value::Array(list) => list.iter().enumerate().find_map(|(key, child)| under(&key, child)),
+            other => (other.as_str()?.split_whitespace().next()? == start).then(String::new),
+        }
+    }
+    match message.split_once(": ") {
+        Some((path, message)) if path.starts_with('/') => Problem::new(path, message),
+        _ => {
+            let path = message.split('`').nth(1).and_then(|quoted| find(settings, quoted));
+            Problem::new(path.unwrap_or_default(), message)
+        }
     }
 }
 

@@ -30,6 +30,7 @@ const RULES: Bundle = bundled![
 const DRIVERS: Bundle = bundled![
     "kikusui-plz5w",
     "lads",
+    "scpi-generic",
 ];
 
 /// Where a plugin came from, and which bytes it is.

@@ -66,6 +66,17 @@ pub struct Manifest {
     pub tools: Vec<Tool>,
     #[serde(default)]
     pub commands: Vec<Row>,
+    #[serde(default, skip_serializing)]
+    uses: Vec<Use>,
+}
+
+/// A command from the operator's settings, at the JSON pointer `path`.
+#[derive(Deserialize)]
+struct Use {
+    path: String,
+    command: String,
+    #[serde(default)]
+    query: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -111,7 +122,13 @@ impl Manifest {
             ensure!(input_schema.get("type") == Some(&json!("object")), "the schema of `{name}` is not of an object");
             check_description(description)?;
         }
-        Table::new(&manifest.commands).map_err(|why| anyhow!("in its command table, {why}"))?;
+        let table = Table::new(&manifest.commands).map_err(|why| anyhow!("in its command table, {why}"))?;
+        for Use { path, command, query } in &manifest.uses {
+            let (path, shown) = (excerpt(path, 200), excerpt(command, 100));
+            let parsed = table.parse_declared(command).map_err(|why| anyhow!("{path}: cannot use `{shown}`: {why}"))?;
+            let is_query = parsed.as_read().is_some() && parsed.replies();
+            ensure!(is_query || !query, "{path}: `{shown}` is not declared as a query");
+        }
         for model in &manifest.models {
             let name = excerpt(&model.model, 60);
             ensure!(model.pacing_ms <= MAX_PACING_MS, "the `pacing_ms` of `{name}` must be 0 to {MAX_PACING_MS}");

@@ -3,6 +3,9 @@
 mod aliases;
 mod faults;
 mod gate_cases;
+mod generic;
+mod generic_mistakes;
+mod generic_scripted;
 mod lads;
 mod load;
 mod protocol;

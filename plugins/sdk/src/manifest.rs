@@ -28,6 +28,20 @@ pub struct Manifest {
     pub tools: Vec<Tool>,
     /// The SCPI command table.
     pub commands: Vec<Command>,
+    /// Commands from the operator's settings, which the host looks up in the table at start-up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<Use>,
+}
+
+/// A command that a driver means to send.
+#[derive(Serialize)]
+pub struct Use {
+    /// A JSON pointer to where the settings give it.
+    pub path: String,
+    /// The whole command.
+    pub command: String,
+    /// Whether it must be a query that changes nothing.
+    pub query: bool,
 }
 
 /// A SCPI model.

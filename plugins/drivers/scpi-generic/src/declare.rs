@@ -1,0 +1,71 @@
+//! From a checked description to the manifest's models and commands.
+
+use labgate_sdk::manifest::{Channel, Command, Model, Quantity, Use};
+use labgate_sdk::scpi;
+
+use crate::description::{self, Description};
+use crate::tools;
+
+pub fn models(description: &Description) -> Vec<Model> {
+    let model = |name: &String| Model {
+        vendor: description.vendor.clone(),
+        model: name.clone(),
+        energy: description.energy,
+        channels: description.channels.iter().map(|one| channel(description, one)).collect(),
+        pacing_ms: description.pacing_ms,
+        serial_crlf: description.serial_crlf,
+        error_query: description.error_query.clone(),
+    };
+    description.models.iter().map(model).collect()
+}
+
+fn channel(description: &Description, channel: &description::Channel) -> Channel {
+    let quantities = description.quantities.iter().map(|(name, quantity)| {
+        let rating = channel.ratings.get(name);
+        Quantity {
+            name: name.clone(),
+            unit: quantity.unit.clone(),
+            settable: !quantity.measured,
+            min: rating.and_then(|rating| rating.min).or(quantity.min),
+            max: rating.and_then(|rating| rating.max).or(quantity.max),
+        }
+    });
+    Channel { name: channel.name.clone(), role: channel.role.clone(), quantities: quantities.collect() }
+}
+
+/// A row's id is its position.
+pub fn commands(description: &Description) -> Vec<Command> {
+    let rows = description.commands.iter().enumerate().filter_map(|(position, row)| {
+        let (kind, header, parameters) = row.syntax()?;
+        let command = Command::from(&(&position.to_string()[..], kind, header, parameters));
+        Some(Command { takes_s: row.takes_s, rest_s: row.rest_s, ..command })
+    });
+    rows.chain(scpi::table(&[])).collect()
+}
+
+/// Every command that the description holds outside its table. A slip in the safe state must not wait for an emergency.
+pub fn uses(description: &Description) -> Vec<Use> {
+    let mut uses = Vec::new();
+    let mut add = |path: String, template: &str, query: bool| {
+        for channel in 0..description.channels.len() {
+            uses.push(Use { path: path.clone(), command: description.for_channel(template, channel), query });
+        }
+    };
+    if let Some(query) = description.error_query.as_ref().filter(|query| !query.is_empty()) {
+        add("/error_query".into(), query, true);
+    }
+    for (name, quantity) in &description.quantities {
+        quantity.query.iter().for_each(|query| add(format!("/quantities/{name}/query"), query, true));
+    }
+    for (position, template) in description.safe_state.iter().flat_map(|safe| &safe.send).enumerate() {
+        add(format!("/safe_state/send/{position}"), template, false);
+    }
+    for (name, tool) in &description.tools {
+        for (position, template) in tool.send.iter().enumerate() {
+            for sample in tools::samples(tool, template) {
+                add(format!("/tools/{name}/send/{position}"), &sample, false);
+            }
+        }
+    }
+    uses
+}
