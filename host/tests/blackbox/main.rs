@@ -13,5 +13,6 @@ mod raw;
 mod sim;
 mod startup;
 mod support;
+mod transports;
 mod witness;
 mod witnessed;

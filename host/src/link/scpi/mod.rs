@@ -6,6 +6,8 @@
 mod errors;
 mod manners;
 mod reply;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod wire;
 

@@ -1,0 +1,64 @@
+//! The ways that bytes get to a SCPI instrument.
+
+mod serial;
+mod tcp;
+mod usbtmc;
+mod vxi11;
+
+use std::io;
+use std::time::Duration;
+
+use crate::link::Address;
+
+/// Moves bytes, with no timeouts of its own: the link bounds every call. `patience` is that bound, for a protocol that
+/// tells it to the instrument.
+#[async_trait::async_trait]
+pub trait Transport: Send {
+    /// Sends a whole message in one piece. Some instruments lose a command whose terminator comes separately.
+    async fn write(&mut self, message: &[u8], patience: Duration) -> io::Result<()>;
+
+    /// Waits for more of a reply and appends it. A closed connection is an error.
+    async fn read(&mut self, buffer: &mut Vec<u8>, patience: Duration) -> io::Result<()>;
+
+    /// Appends what has arrived unasked, without waiting. A closed connection is an error.
+    fn read_unasked(&mut self, buffer: &mut Vec<u8>) -> io::Result<()>;
+
+    async fn close(&mut self);
+
+    /// Whether the protocol marks the end of a reply, and that mark is still to come.
+    fn is_mid_reply(&self) -> bool {
+        false
+    }
+
+    /// Throws away what an instrument is still sending for an earlier connection.
+    async fn settle(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// For a serial line, its speed.
+    fn baud(&self) -> Option<u32> {
+        None
+    }
+
+    fn may_lose_first_message(&self) -> bool {
+        false
+    }
+}
+
+pub async fn open(address: &Address) -> io::Result<Box<dyn Transport>> {
+    Ok(match address {
+        Address::Tcp { host, port } => Box::new(tcp::connect(host, *port).await?),
+        Address::Vxi11 { host, core_port, device } => Box::new(vxi11::Vxi11::open(host, *core_port, device).await?),
+        Address::Serial(line) => Box::new(serial::Serial::open(line)?),
+        Address::Usbtmc(device) => Box::new(usbtmc::Usbtmc::open(device).await?),
+        Address::Opcua { .. } => return Err(io::Error::other("this is not the address of a SCPI instrument")),
+    })
+}
+
+/// Where the protocol marks the end of a reply, the line feed may be missing. A second one is never added: it would
+/// make a block that is one byte short look whole.
+fn end_reply(buffer: &mut Vec<u8>) {
+    if buffer.last() != Some(&b'\n') {
+        buffer.push(b'\n');
+    }
+}
