@@ -21,7 +21,7 @@ Add "alias" when several simulators run. The kinds of fault are delay (ms), spli
 
 #[derive(Args)]
 pub struct Sim {
-    /// The instrument to simulate [default: the demo bench]
+    /// The instrument to simulate [default: all, wired together]
     #[arg(ignore_case = true)]
     model: Option<Model>,
     /// The port; with no MODEL, the first of consecutive ports [default: a free one]
@@ -51,7 +51,7 @@ pub async fn run(global: &Global, sim: Sim) -> Result<(), Exit> {
         return Err(anyhow!("--play and --realistic are for oscilloscopes, such as `labgate sim ds1054z`").into());
     }
     let capture = sim.play.as_deref().map(Capture::open).transpose()?.map(Into::into);
-    let models = if sim.model.is_some() { sim.model.as_slice() } else { Model::BENCH };
+    let models = if sim.model.is_some() { sim.model.as_slice() } else { clap::ValueEnum::value_variants() };
     let options = ScopeOptions { capture, realistic: sim.realistic };
     let bench = Bench::start_with(models, sim.port.unwrap_or(0), &options).await?;
     for fault in &sim.fault {

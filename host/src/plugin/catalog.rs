@@ -30,6 +30,8 @@ const RULES: Bundle = bundled![
 const DRIVERS: Bundle = bundled![
     "kikusui-plz5w",
     "lads",
+    "rigol-dl3000",
+    "rigol-dp800",
     "scpi-generic",
 ];
 

@@ -5,6 +5,8 @@
 
 mod circuit;
 pub mod control;
+mod dl3021;
+mod dp832;
 mod fault;
 mod journal;
 mod plz405w;
@@ -27,8 +29,12 @@ pub use scope::{Capture, ScopeOptions};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Model {
+    /// A Rigol DP832 power supply (SCPI over raw TCP)
+    Dp832,
     /// A Kikusui PLZ405W electronic load (SCPI over raw TCP)
     Plz405w,
+    /// A Rigol DL3021 electronic load
+    Dl3021,
     /// A Rigol DS1054Z oscilloscope (SCPI over raw TCP)
     Ds1054z,
     /// A Rigol DS1074Z-S Plus oscilloscope, which has two signal generators
@@ -43,7 +49,7 @@ pub enum Model {
 
 impl Model {
     /// The demo bench.
-    pub const BENCH: &[Self] = &[Self::Plz405w, Self::Viscometer];
+    pub const BENCH: &[Self] = &[Self::Dp832, Self::Plz405w, Self::Viscometer];
 }
 
 /// A running simulator, as a configuration would describe it.
@@ -89,7 +95,8 @@ impl Bench {
     pub async fn start_with(models: &[Model], first_port: u16, options: &ScopeOptions) -> anyhow::Result<Self> {
         let stop = CancellationToken::new();
         let mut bench = Self { simulators: Vec::new(), _stop: stop.clone().drop_guard() };
-        let [ch1] = ["a 12 V source"].map(|from| Lead { rail: Rail::default(), from });
+        let sources = if models.contains(&Model::Dp832) { ["CH1 of psu", "CH2 of psu"] } else { ["a 12 V source"; 2] };
+        let [ch1, ch2] = sources.map(|from| Lead { rail: Rail::default(), from });
         for (offset, model) in (0..).zip(models) {
             let port = match first_port {
                 0 => 0,
@@ -98,7 +105,11 @@ impl Bench {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
                 .await
                 .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
-            bench.simulators.push(match model {
+            bench.add(match model {
+                Model::Dp832 => {
+                    dp832::start(listener, [ch1.rail.clone(), ch2.rail.clone()], &wiring(models), stop.clone())?
+                }
+                Model::Dl3021 => dl3021::start(listener, ch2.clone(), stop.clone())?,
                 Model::Plz405w => plz405w::start(listener, ch1.clone(), stop.clone())?,
                 Model::Ds1054z => scope::start(&scope::DS1054Z, listener, ch1.clone(), options, stop.clone())?,
                 Model::Ds1074zS => scope::start(&scope::DS1074Z_S, listener, ch1.clone(), options, stop.clone())?,
@@ -110,9 +121,31 @@ impl Bench {
         Ok(bench)
     }
 
+    /// The second of a kind is `load2`, and so on.
+    fn add(&mut self, mut simulator: Simulator) {
+        let alias = &mut simulator.instrument.alias;
+        let others = self.simulators.iter().filter(|other| other.instrument.alias.starts_with(&**alias)).count();
+        if others > 0 {
+            alias.push_str(&(others + 1).to_string());
+        }
+        self.simulators.push(simulator);
+    }
+
     pub fn instruments(&self) -> Vec<Instrument> {
         self.simulators.iter().map(|simulator| simulator.instrument.clone()).collect()
     }
+}
+
+/// What the supply feeds when these models run together.
+fn wiring(models: &[Model]) -> String {
+    let connections = [
+        (Model::Plz405w, "CH1 feeds the PLZ405W load."),
+        (Model::Ds1054z, "The scope's channel 1 probes CH1."),
+        (Model::Dl3021, "CH2 feeds the DL3021 load."),
+    ];
+    let made: Vec<&str> =
+        connections.iter().filter(|(model, _)| models.contains(model)).map(|(_, text)| *text).collect();
+    if made.is_empty() { "Its outputs are open.".to_owned() } else { made.join(" ") }
 }
 
 /// Locks past poisoning: one failed connection must not take the instrument away from the others.

@@ -104,3 +104,16 @@ fn a_setting_that_did_not_land_is_an_error() {
     let error = labgate.serve().refusal("load_set", json!({"current_a": 2}), "reads back as 0.5");
     assert_eq!(error["witness_hash"], labgate.records()[0]["sha256_hex"]);
 }
+
+#[test]
+fn the_cut_off_is_armed_before_the_level_is_set() {
+    let (load, labgate) = load_bench("");
+    let mut agent = labgate.serve();
+    assert_eq!(agent.call("load_set", json!({"current_a": 1, "uvp_v": 10.5}))["uvp_v"], 10.5);
+    assert_eq!(agent.call("load_set", json!({"uvp_v": 0}))["uvp_v"], json!(null));
+    let (level, state) = (":VOLTage:PROTection:LOWer", ":VOLTage:PROTection:STATe");
+    assert_eq!(
+        load.changes(),
+        [&format!("{level} 10.5"), &format!("{state} ON"), ":CURRent 1", &format!("{state} OFF")]
+    );
+}

@@ -1,6 +1,7 @@
 //! Tests that drive the real binary, real components and real sockets.
 
 mod aliases;
+mod circuit;
 mod faults;
 mod gate_cases;
 mod generic;
@@ -8,10 +9,13 @@ mod generic_mistakes;
 mod generic_scripted;
 mod lads;
 mod load;
+mod load_rigol;
 mod protocol;
 mod raw;
 mod sim;
 mod startup;
+mod supply;
+mod supply_effects;
 mod support;
 mod transports;
 mod witness;

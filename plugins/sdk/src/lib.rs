@@ -37,6 +37,7 @@ pub mod manifest;
 pub mod rule;
 mod schema;
 pub mod scpi;
+pub mod supply;
 
 pub use bindings::driver::labgate::plugin::opcua;
 pub use bindings::rule::labgate::plugin::model::{Instrument, Step};

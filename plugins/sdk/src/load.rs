@@ -22,7 +22,8 @@ pub fn tools() -> Vec<Tool> {
             "load_set",
             ToolKind::Change,
             "Set an electronic load's level, and with it the mode. Give exactly one of resistance_ohm, current_a, \
-             voltage_v and power_w. The input stays as it is, and must be off for the mode to change.",
+             voltage_v and power_w; or uvp_v, alone or with one of them. The input stays as it is, and must be off for \
+             the mode to change.",
         ),
         Tool::new::<SetInput>("load_set_input", ToolKind::Change, "Switch an electronic load's input on or off."),
     ]
@@ -44,15 +45,18 @@ pub struct Set {
     /// Constant power, in watts.
     #[schemars(range(min = 0))]
     power_w: Option<f64>,
+    /// Arms the load's under-voltage cut-off: below these volts it switches its input off by itself. 0 disarms it.
+    #[schemars(range(min = 0))]
+    pub uvp_v: Option<f64>,
 }
 
 impl Set {
-    /// The mode (`CR`, `CC`, `CV` or `CP`) and its level.
-    pub fn level(&self) -> Result<(&'static str, f64)> {
+    /// The mode (`CR`, `CC`, `CV` or `CP`) and its level; none if only the cut-off is given.
+    pub fn level(&self) -> Result<Option<(&'static str, f64)>> {
         let all = [("CR", self.resistance_ohm), ("CC", self.current_a), ("CV", self.voltage_v), ("CP", self.power_w)];
         let mut given = all.into_iter().filter_map(|(mode, level)| Some((mode, level?)));
         match (given.next(), given.next()) {
-            (Some(only), None) => Ok(only),
+            (only, None) if only.is_some() || self.uvp_v.is_some() => Ok(only),
             _ => Err(Failure::new("give exactly one of resistance_ohm, current_a, voltage_v and power_w")),
         }
     }

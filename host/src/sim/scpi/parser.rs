@@ -90,6 +90,23 @@ impl Unit {
         self.parameters.iter().map(|word| Self { header: self.header.clone(), parameters: vec![word.clone()], ..*self })
     }
 
+    /// This unit without its first `count` parameters.
+    pub fn skip(&self, count: usize) -> Self {
+        Self { header: self.header.clone(), parameters: self.parameters.iter().skip(count).cloned().collect(), ..*self }
+    }
+
+    /// This unit with the parameter at `position` alone, if there is one.
+    pub fn only(&self, position: usize) -> Self {
+        let mut unit = self.skip(position);
+        unit.parameters.truncate(1);
+        unit
+    }
+
+    /// Whether the first parameter is this word.
+    pub fn says(&self, mnemonic: &str) -> bool {
+        self.parameters.first().is_some_and(|word| spells(word, mnemonic))
+    }
+
     /// If the header fits, the numeric suffixes that were written. `#` after a node of the pattern allows one.
     pub fn suffixes(&self, pattern: &str) -> Option<Vec<u32>> {
         let pattern = pattern.replace("[:", ":[").replace(":]", "]:");

@@ -53,13 +53,7 @@ impl Driver for Plz5w {
             return Ok(json!(state));
         }
         if call.tool == "load_set" {
-            let (level, wanted) = level_of(&call.arguments()?)?;
-            // The coarsest step, in the high range of the largest model.
-            let resolution = if level.quantity == "power" { 0.05 } else { 0.006 };
-            scpi::confirm(level.quantity, wanted, query_number(link, &format!("{}?", level.header))?, resolution)?;
-            if level.mode != Some(state.mode) {
-                return Err(Failure::new(format!("the mode reads back as {}", state.mode)));
-            }
+            confirm_set(link, &call.arguments()?, &state)?;
         } else {
             load::confirm_input(call.arguments::<load::SetInput>()?.on, state.input_on)?;
         }
@@ -91,23 +85,43 @@ impl Driver for Plz5w {
     }
 }
 
-/// The level goes first, so that the new mode never runs at a level left from earlier work.
+/// The cut-off goes first, to guard what follows. The level goes before the mode, so that the new mode never runs at a
+/// level left from earlier work.
 fn set(link: &Link, arguments: &load::Set) -> Result<Vec<String>> {
-    let (level, value) = level_of(arguments)?;
-    let (from, (to, _)) = (mode(link)?, arguments.level()?);
-    let mut commands = vec![format!("{} {value}", level.header)];
-    if from != to {
-        load::require_input_off(query_boolean(link, ":INPut?")?, from, to)?;
-        commands.push(format!(":FUNCtion {to}"));
+    let mut commands = match arguments.uvp_v {
+        None => Vec::new(),
+        Some(0.0) => vec![":VOLTage:PROTection:STATe 0".into()],
+        Some(volts) => vec![format!(":VOLTage:PROTection:LOWer {volts}"), ":VOLTage:PROTection:STATe 1".into()],
+    };
+    if let Some((to, value)) = arguments.level()? {
+        let (from, (level, value)) = (mode(link)?, in_own_unit(to, value));
+        commands.push(format!("{} {value}", level.header));
+        if from != to {
+            load::require_input_off(query_boolean(link, ":INPut?")?, from, to)?;
+            commands.push(format!(":FUNCtion {to}"));
+        }
     }
     Ok(commands)
 }
 
-/// The level that `load_set` asks for, in the load's own unit.
-fn level_of(arguments: &load::Set) -> Result<(&'static Level, f64)> {
-    let (mode, value) = arguments.level()?;
+fn confirm_set(link: &Link, arguments: &load::Set, state: &State) -> Result<()> {
+    if let Some(volts) = arguments.uvp_v {
+        scpi::confirm("uvp", volts, state.uvp_v.unwrap_or(0.0), 0.006)?;
+    }
+    let Some((mode, value)) = arguments.level()? else { return Ok(()) };
+    let (level, wanted) = in_own_unit(mode, value);
+    // The coarsest step, in the high range of the largest model.
+    let resolution = if level.quantity == "power" { 0.05 } else { 0.006 };
+    scpi::confirm(level.quantity, wanted, query_number(link, &format!("{}?", level.header))?, resolution)?;
+    if mode != state.mode {
+        return Err(Failure::new(format!("the mode reads back as {}", state.mode)));
+    }
+    Ok(())
+}
+
+fn in_own_unit(mode: &str, value: f64) -> (&'static Level, f64) {
     let level = table::LEVELS.iter().find(|level| level.mode == Some(mode)).expect("each mode has a level");
-    Ok((level, if mode == "CR" { rounded(1.0 / value) } else { value }))
+    (level, if mode == "CR" { rounded(1.0 / value) } else { value })
 }
 
 fn mode(link: &Link) -> Result<&'static str> {
@@ -124,6 +138,8 @@ struct State {
     mode: &'static str,
     input_on: bool,
     setpoints: Setpoints,
+    /// None unless the under-voltage cut-off is armed.
+    uvp_v: Option<f64>,
     measured: Measured,
 }
 
@@ -150,6 +166,9 @@ impl State {
                 voltage_v: query_number(link, ":VOLTage?")?,
                 power_w: query_number(link, ":POWer?")?,
             },
+            uvp_v: query_boolean(link, ":VOLTage:PROTection:STATe?")?
+                .then(|| query_number(link, ":VOLTage:PROTection:LOWer?"))
+                .transpose()?,
             measured: Measured {
                 voltage_v: measure(link, "VOLTage")?,
                 current_a: measure(link, "CURRent")?,

@@ -1,0 +1,202 @@
+//! A Rigol DL3021 electronic load: 150 V, 40 A, 200 W.
+
+use serde::Serialize;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::circuit::{Demand, Protection, Rail, Sink, Trip};
+use super::scpi::{self, Bounds, Device, Error, Reply, Unit, reply};
+use super::{Instrument, Lead, Simulator};
+
+/// The resistance of the input when it is fully on.
+const MIN_OHMS: f64 = 0.025;
+const MODES: [(&str, &str); 4] = [("CURRent", "CC"), ("RESistance", "CR"), ("VOLTage", "CV"), ("POWer", "CP")];
+const PROGRAMS: [(&str, &str); 6] =
+    [("FIXed", "FIX"), ("LIST", "LIST"), ("WAVe", "WAV"), ("BATTery", "BATT"), ("OCP", "OCP"), ("OPP", "OPP")];
+
+pub(super) fn start(listener: TcpListener, lead: Lead, stop: CancellationToken) -> anyhow::Result<Simulator> {
+    let instrument = Instrument {
+        alias: "load".to_owned(),
+        driver: "rigol-dl3000".to_owned(),
+        model: "DL3021".to_owned(),
+        address: format!("tcp://{}", listener.local_addr()?),
+        description: format!("A simulated electronic load, wired to {}", lead.from),
+    };
+    Ok(Simulator { instrument, controls: scpi::serve(Load::new(lead.rail), listener, stop) })
+}
+
+#[derive(Serialize)]
+struct Load {
+    input: bool,
+    /// Only a key changes it, and no query reads it.
+    short: bool,
+    mode: &'static str,
+    program: &'static str,
+    current: f64,
+    resistance: f64,
+    voltage: f64,
+    power: f64,
+    /// Each range is its top.
+    current_range: f64,
+    resistance_range: f64,
+    voltage_range: f64,
+    slew: f64,
+    /// What every program draws: the simulator keeps one level in place of their tables.
+    program_current: f64,
+    alarm: Option<Trip>,
+    #[serde(skip)]
+    rail: Rail,
+}
+
+impl Load {
+    fn new(rail: Rail) -> Self {
+        Self {
+            input: false,
+            short: false,
+            mode: "CC",
+            program: "FIX",
+            current: 0.0,
+            resistance: 2.0,
+            voltage: 0.0,
+            power: 0.0,
+            current_range: 4.0,
+            resistance_range: 15000.0,
+            voltage_range: 150.0,
+            slew: 0.001,
+            program_current: 2.0,
+            alarm: None,
+            rail,
+        }
+    }
+
+    fn ohms(&self) -> Bounds {
+        Bounds { min: if self.resistance_range > 15.0 { 2.0 } else { 0.08 }, max: self.resistance_range, unit: "OHM" }
+    }
+
+    fn press_key(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        let mut key = 0;
+        unit.mask(&mut key, 42)?;
+        self.input ^= key == 32;
+        self.short ^= key == 33;
+        Ok(None)
+    }
+
+    fn measurement(&self, unit: &Unit) -> Option<f64> {
+        let point = self.rail.point();
+        let ohms = if point.amps > 0.0 { point.volts / point.amps } else { 9.9e37 };
+        let readings =
+            [("[:VOLTage]", point.volts), (":CURRent", point.amps), (":POWer", point.watts()), (":RESistance", ohms)];
+        let asked = |leaf| ["MEASure", "FETCh"].iter().any(|root| unit.is(&format!("{root}{leaf}[:DC]")));
+        readings.into_iter().find(|(leaf, _)| asked(*leaf)).map(|(_, value)| value)
+    }
+
+    fn sink(&self) -> Sink {
+        let demand = match self.mode {
+            _ if !self.input => return Sink::default(),
+            _ if self.short => Demand::Volts(0.0),
+            _ if self.program != "FIX" => Demand::Amps(self.program_current),
+            "CR" => Demand::Siemens(1.0 / self.resistance),
+            "CV" => Demand::Volts(self.voltage),
+            "CP" => Demand::Watts(self.power),
+            _ => Demand::Amps(self.current),
+        };
+        let [over_current, over_power] = [44.0, 220.0].map(|level| Protection { level, trips: true });
+        Sink { demand, min_ohms: MIN_OHMS, over_current, over_power, under_voltage: Protection::NONE }
+    }
+}
+
+impl Device for Load {
+    fn identity(&self) -> &'static str {
+        "RIGOL TECHNOLOGIES,DL3021,SIM00003,00.01.05.00.01"
+    }
+
+    fn reset(&mut self) {
+        *self = Self::new(self.rail.clone());
+    }
+
+    fn execute(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        if let Some(value) = self.measurement(unit) {
+            return unit.answer(format!("{value:.6}"));
+        }
+        let source = |rest: &str| unit.is(&format!("[SOURce:]{rest}"));
+        let level = |quantity: &str| source(&format!("{quantity}[:LEVel][:IMMediate]"));
+        let command = |pattern: &str| unit.is(pattern) && !unit.query;
+        let up_to = |max, unit| Bounds { min: 0.0, max, unit };
+        let ohms = self.ohms();
+        match () {
+            () if level("CURRent") => decimal(unit, &mut self.current, up_to(self.current_range, "A"), 0.0),
+            () if level("RESistance") => decimal(unit, &mut self.resistance, ohms, 2.0),
+            () if level("VOLTage") => decimal(unit, &mut self.voltage, up_to(self.voltage_range, "V"), 0.0),
+            () if level("POWer") => decimal(unit, &mut self.power, up_to(200.0, "W"), 0.0),
+            () if source("CURRent:SLEW[:BOTH]") => decimal(unit, &mut self.slew, up_to(3.0, ""), 0.001),
+            () if source("CURRent:RANGe") => range(unit, &mut self.current_range, 4.0, up_to(40.0, "A")),
+            () if source("RESistance:RANGe") => range(unit, &mut self.resistance_range, 15.0, up_to(15000.0, "OHM")),
+            () if source("VOLTage:RANGe") => range(unit, &mut self.voltage_range, 15.0, up_to(150.0, "V")),
+            () if source("BATTary[:LEVel][:IMMediate]") || source("OCP:ISET") => {
+                decimal(unit, &mut self.program_current, up_to(40.0, "A"), 0.0)
+            }
+            () if source("FUNCtion") && unit.query => unit.answer(self.mode),
+            () if source("FUNCtion") => unit.choice(&mut self.mode, &MODES),
+            () if source("FUNCtion:MODE") => unit.choice(&mut self.program, &PROGRAMS),
+            () if source("INPut[:STATe]") => unit.switch(&mut self.input),
+            () if command("SYSTem:KEY") => self.press_key(unit),
+            () if command("DEBug:KEY") => Ok(None),
+            () if command("TRIGger[:IMMediate]") || command("*TRG") => {
+                self.input = true;
+                Ok(None)
+            }
+            () => Err(Error::UNDEFINED_HEADER),
+        }
+    }
+
+    fn settle(&mut self) {
+        // A new range pulls the setpoint into it.
+        let ohms = self.ohms();
+        self.resistance = self.resistance.clamp(ohms.min, ohms.max);
+        self.current = self.current.min(self.current_range);
+        self.voltage = self.voltage.min(self.voltage_range);
+        if self.input {
+            self.alarm = None;
+        }
+        if let Some(trip) = self.rail.draw(self.sink()) {
+            (self.input, self.alarm) = (false, Some(trip));
+        }
+    }
+
+    fn no_error(&self) -> &'static str {
+        "0,\"No error\""
+    }
+
+    fn conditions(&self) -> [u16; 2] {
+        let cause = |trip| if trip == Trip::OverCurrent { 1 << 1 } else { 1 << 3 };
+        [0, self.alarm.map_or(0, |trip| cause(trip) | 1 << 13)]
+    }
+
+    fn state(&self) -> serde_json::Value {
+        let (mut state, point) = (json!(self), self.rail.point());
+        state["measured"] = json!({ "volts": point.volts, "amps": point.amps, "watts": point.watts() });
+        state
+    }
+}
+
+/// Sets a number, or answers it with six decimals.
+fn decimal(unit: &Unit, setting: &mut f64, bounds: Bounds, default: f64) -> Result<Reply, Error> {
+    let keywords = [("MINimum", bounds.min), ("MAXimum", bounds.max), ("DEFault", default)];
+    match (unit.query, keywords.into_iter().find(|(keyword, _)| unit.says(keyword))) {
+        (true, Some((_, value))) => reply(format!("{value:.6}")),
+        (true, None) => unit.answer(format!("{setting:.6}")),
+        (false, Some((_, value))) => {
+            *setting = value;
+            Ok(None)
+        }
+        (false, None) => unit.number(setting, bounds),
+    }
+}
+
+/// Chooses the lowest range that holds the value.
+fn range(unit: &Unit, top: &mut f64, low: f64, bounds: Bounds) -> Result<Reply, Error> {
+    let reply = decimal(unit, top, bounds, low)?;
+    *top = if *top > low { bounds.max } else { low };
+    Ok(reply)
+}

@@ -1,0 +1,102 @@
+//! The DL3000's models and commands.
+
+use labgate_sdk::driver::Link;
+use labgate_sdk::load::CHANNEL;
+use labgate_sdk::manifest::CommandKind::{Change, Query, Setting};
+use labgate_sdk::manifest::{Channel, Model, Quantity, Row};
+
+/// Model, rated amperes, rated watts. All are rated for 150 V.
+const RATINGS: [(&str, f64, f64); 4] =
+    [("DL3021", 40.0, 200.0), ("DL3021A", 40.0, 200.0), ("DL3031", 60.0, 350.0), ("DL3031A", 60.0, 350.0)];
+
+pub fn models() -> Vec<Model> {
+    let model = |(name, amperes, watts): (&str, f64, f64)| {
+        let quantities = vec![
+            Quantity::setting("output", ""),
+            Quantity::setting("short", ""),
+            Quantity::setting("mode", ""),
+            Quantity::setting("current", "A").rated(0.0, amperes),
+            Quantity::setting("resistance", "ohm").rated(0.08, 15000.0),
+            Quantity::setting("voltage", "V").rated(0.0, 150.0),
+            Quantity::setting("power", "W").rated(0.0, watts),
+            Quantity::setting("current-range", ""),
+            Quantity::setting("resistance-range", ""),
+            Quantity::setting("voltage-range", ""),
+            Quantity::setting("current-slew", "A/us"),
+            Quantity::measured("measured-voltage", "V"),
+            Quantity::measured("measured-current", "A"),
+            Quantity::measured("measured-power", "W"),
+        ];
+        let channels = vec![Channel { name: CHANNEL.into(), role: "load".into(), quantities }];
+        let vendor = "RIGOL".into();
+        Model { vendor, model: name.into(), energy: true, channels, serial_crlf: true, ..Model::default() }
+    };
+    RATINGS.map(model).into()
+}
+
+/// Triggers, transients, lists, the battery test and the OCP and OPP test ramps are left out, which makes them opaque.
+#[rustfmt::skip]
+pub const COMMANDS: &[Row] = &[
+    ("output",           Setting, "[SOURce:]INPut[:STATe]",                 "<boolean>"),
+    ("mode",             Setting, "[SOURce:]FUNCtion",                      "CURRent|RESistance|VOLTage|POWer"),
+    ("program",          Setting, "[SOURce:]FUNCtion:MODE",                 "FIXed|LIST|WAVe|BATTery|OCP|OPP"),
+    ("current",          Setting, "[SOURce:]CURRent[:LEVel][:IMMediate]",    "<A>|MINimum|MAXimum|DEFault"),
+    ("resistance",       Setting, "[SOURce:]RESistance[:LEVel][:IMMediate]", "<OHM>|MINimum|MAXimum|DEFault"),
+    ("voltage",          Setting, "[SOURce:]VOLTage[:LEVel][:IMMediate]",    "<V>|MINimum|MAXimum|DEFault"),
+    ("power",            Setting, "[SOURce:]POWer[:LEVel][:IMMediate]",      "<W>|MINimum|MAXimum|DEFault"),
+    ("current-slew",     Setting, "[SOURce:]CURRent:SLEW[:BOTH]",           "<number>|MINimum|MAXimum|DEFault"),
+    ("current-range",    Setting, "[SOURce:]CURRent:RANGe",                 "<A>|MINimum|MAXimum"),
+    ("resistance-range", Setting, "[SOURce:]RESistance:RANGe",              "<OHM>|MINimum|MAXimum"),
+    ("voltage-range",    Setting, "[SOURce:]VOLTage:RANGe",                 "<V>|MINimum|MAXimum"),
+    ("key",              Change,  "SYSTem:KEY",                             "<integer>"),
+    ("",                 Query,   "MEASure[:VOLTage][:DC]?",                ""),
+    ("",                 Query,   "MEASure:CURRent[:DC]?",                  ""),
+    ("",                 Query,   "MEASure:RESistance[:DC]?",               ""),
+    ("",                 Query,   "MEASure:POWer[:DC]?",                    ""),
+    ("",                 Query,   "FETCh:VOLTage[:DC]?",                    ""),
+    ("",                 Query,   "FETCh:CURRent[:DC]?",                    ""),
+    ("",                 Query,   "FETCh:RESistance[:DC]?",                 ""),
+    ("",                 Query,   "FETCh:POWer[:DC]?",                      ""),
+    ("",                 Query,   "STATus:QUEStionable[:EVENt]?",           ""),
+    ("",                 Query,   "STATus:QUEStionable:CONDition?",         ""),
+    ("",                 Setting, "STATus:QUEStionable:ENABle",             "<integer>"),
+];
+
+/// A number that the load holds.
+pub struct Level {
+    pub quantity: &'static str,
+    /// The header, which for a level with a mode is also the word that selects that mode.
+    pub node: &'static str,
+    pub unit: &'static str,
+    /// The mode that regulates to it.
+    pub mode: Option<&'static str>,
+}
+
+#[rustfmt::skip]
+pub const LEVELS: [Level; 5] = [
+    Level { quantity: "current",      node: "CURRent",      unit: "A",    mode: Some("CC") },
+    Level { quantity: "resistance",   node: "RESistance",   unit: "ohm",  mode: Some("CR") },
+    Level { quantity: "voltage",      node: "VOLTage",      unit: "V",    mode: Some("CV") },
+    Level { quantity: "power",        node: "POWer",        unit: "W",    mode: Some("CP") },
+    Level { quantity: "current-slew", node: "CURRent:SLEW", unit: "A/us", mode: None },
+];
+
+pub fn level(quantity: &str) -> Option<&'static Level> {
+    LEVELS.iter().find(|level| level.quantity == quantity)
+}
+
+impl Level {
+    /// The tops of its low and its high range, if it has two.
+    pub fn ranges(&self, link: &Link) -> Option<(f64, f64)> {
+        match self.quantity {
+            "current" => {
+                let model = link.instrument().identity().model;
+                let (_, amperes, _) = RATINGS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(&model))?;
+                Some((amperes / 10.0, *amperes))
+            }
+            "resistance" => Some((15.0, 15000.0)),
+            "voltage" => Some((15.0, 150.0)),
+            _ => None,
+        }
+    }
+}

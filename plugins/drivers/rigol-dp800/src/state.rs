@@ -1,0 +1,90 @@
+//! Reading a channel.
+
+use labgate_sdk::driver::{Link, Result};
+use labgate_sdk::scpi::{parse_number, query_as, query_boolean, query_number, query_word};
+use labgate_sdk::supply::{Level, Measured};
+use serde::Serialize;
+
+use crate::models::name;
+use crate::table::{header, protection};
+
+#[derive(Serialize)]
+pub struct State {
+    channel: String,
+    pub output_on: bool,
+    /// `CV`, `CC` or `UR` (unregulated); none while the output is off.
+    regulation: Option<&'static str>,
+    setpoints: Setpoints,
+    pub protection: Protection,
+    measured: Measured,
+}
+
+#[derive(Serialize)]
+struct Setpoints {
+    voltage_v: f64,
+    current_a: f64,
+}
+
+#[derive(Serialize)]
+pub struct Protection {
+    /// None unless it is armed.
+    ovp_v: Option<f64>,
+    ocp_a: Option<f64>,
+    pub ovp_tripped: bool,
+    pub ocp_tripped: bool,
+}
+
+impl State {
+    pub fn read(link: &Link, channel: usize) -> Result<Self> {
+        let threshold = |which| is_armed(link, channel, which)?.then(|| level(link, channel, which)).transpose();
+        let tripped = |which| query_boolean(link, &format!("{}:QUES? CH{channel}", protection(which)));
+        let regulation = || query_word(link, &format!(":OUTPut:MODE? CH{channel}"), &["CV", "CC", "UR"]);
+        let output_on = is_on(link, channel)?;
+        Ok(Self {
+            channel: name(channel),
+            output_on,
+            regulation: output_on.then(regulation).transpose()?,
+            setpoints: Setpoints {
+                voltage_v: level(link, channel, Level::Voltage)?,
+                current_a: level(link, channel, Level::Current)?,
+            },
+            protection: Protection {
+                ovp_v: threshold(Level::Ovp)?,
+                ocp_a: threshold(Level::Ocp)?,
+                ovp_tripped: tripped(Level::Ovp)?,
+                ocp_tripped: tripped(Level::Ocp)?,
+            },
+            measured: measure(link, channel)?,
+        })
+    }
+
+    /// None for a protection that is not armed.
+    pub fn level(&self, level: Level) -> Option<f64> {
+        match level {
+            Level::Voltage => Some(self.setpoints.voltage_v),
+            Level::Current => Some(self.setpoints.current_a),
+            Level::Ovp => self.protection.ovp_v,
+            Level::Ocp => self.protection.ocp_a,
+        }
+    }
+}
+
+pub fn is_on(link: &Link, channel: usize) -> Result<bool> {
+    query_boolean(link, &format!(":OUTPut? CH{channel}"))
+}
+
+pub fn level(link: &Link, channel: usize, level: Level) -> Result<f64> {
+    query_number(link, &format!("{}?", header(channel, level)))
+}
+
+pub fn is_armed(link: &Link, channel: usize, threshold: Level) -> Result<bool> {
+    query_boolean(link, &format!("{}? CH{channel}", protection(threshold)))
+}
+
+pub fn measure(link: &Link, channel: usize) -> Result<Measured> {
+    query_as(link, &format!(":MEASure:ALL? CH{channel}"), "volts, amps and watts", |reply| {
+        let numbers: Vec<f64> = reply.split(',').map(parse_number).collect::<Option<_>>()?;
+        let [voltage_v, current_a, power_w] = numbers.try_into().ok()?;
+        Some(Measured { voltage_v, current_a, power_w })
+    })
+}
