@@ -123,8 +123,10 @@ def test_serial_carries_queries_and_changes_with_the_settings_of_the_address(lab
     with serve(labgate, f"serial://{cable.path}?baud=19200&flow=rtscts&stop_bits=2") as agent:
         assert_own_replies(agent)
         agent.call("send_raw", command="curr 1.25")
-        _, _, control, _, _, speed, _ = termios.tcgetattr(cable.terminal)
-    assert speed == termios.B19200
+        # Linux keeps a rate that was set as a number in termios2, which tcgetattr does not read.
+        get_termios2 = 0x802C542A
+        control, speed = struct.unpack("8xI28xI", fcntl.ioctl(cable.terminal, get_termios2, bytes(44)))
+    assert speed == 19200
     assert control & termios.CRTSCTS
     assert control & termios.CSTOPB
     assert sim.changes() == [":CURRent 1.25"]
