@@ -32,6 +32,7 @@ const DRIVERS: Bundle = bundled![
     "lads",
     "rigol-dl3000",
     "rigol-dp800",
+    "rigol-scope",
     "scpi-generic",
 ];
 

@@ -12,6 +12,8 @@ mod load;
 mod load_rigol;
 mod protocol;
 mod raw;
+mod scope;
+mod scope_waveforms;
 mod sim;
 mod startup;
 mod supply;

@@ -6,7 +6,7 @@ use super::words::{self, number, pick, real, word};
 use crate::sim::scpi::{Error, Reply, Unit};
 
 const FUNCTIONS: [&str; 6] = ["SINusoid", "SQUare", "RAMP", "PULSe", "NOISe", "DC"];
-const LEAVES: [&str; 9] = [
+const LEAVES: [&str; 10] = [
     "OUTPut#[:STATe]",
     "OUTPut#:IMPedance",
     "FUNCtion[:SHAPe]",
@@ -16,11 +16,13 @@ const LEAVES: [&str; 9] = [
     "PHASe[:ADJust]",
     "PULSe:DCYCle",
     "APPLy",
+    "MOD[:STATe]",
 ];
 
 #[derive(Clone, Serialize)]
 pub struct Generator {
     output: bool,
+    modulation: bool,
     impedance: String,
     function: String,
     frequency: f64,
@@ -34,7 +36,17 @@ pub struct Generator {
 impl Default for Generator {
     fn default() -> Self {
         let (impedance, function) = ("OMEG".into(), "SIN".into());
-        Self { output: false, impedance, function, frequency: 1e3, amplitude: 5.0, offset: 0.0, phase: 0.0, duty: 20.0 }
+        Self {
+            output: false,
+            modulation: false,
+            impedance,
+            function,
+            frequency: 1e3,
+            amplitude: 5.0,
+            offset: 0.0,
+            phase: 0.0,
+            duty: 20.0,
+        }
     }
 }
 
@@ -83,6 +95,7 @@ impl Generator {
         match leaf {
             "OUTPut#[:STATe]" if unit.query => unit.answer(if self.output { "ON" } else { "OFF" }),
             "OUTPut#[:STATe]" => unit.switch(&mut self.output),
+            "MOD[:STATe]" => unit.switch(&mut self.modulation),
             "OUTPut#:IMPedance" => word(unit, &mut self.impedance, &["OMEG", "FIFTy"]),
             "FUNCtion[:SHAPe]" => word(unit, &mut self.function, &FUNCTIONS),
             "FREQuency[:FIXed]" => number(unit, &mut self.frequency, [0.1, hertz], "HZ"),

@@ -18,8 +18,14 @@ impl Sim {
     }
 
     pub fn start_on(model: &str, port: u16) -> Self {
+        Self::start_with(&[model, "--port", &port.to_string()])
+    }
+
+    /// With these arguments of `labgate sim`.
+    pub fn start_with(arguments: &[&str]) -> Self {
         let mut child = Command::new(env!("CARGO_BIN_EXE_labgate"))
-            .args(["sim", model, "--json", "--control", "--port", &port.to_string()])
+            .args(["sim", "--json", "--control"])
+            .args(arguments)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -1,0 +1,116 @@
+//! The driver for Rigol DS1000Z, MSO1000Z, DHO800 and DHO900 oscilloscopes.
+
+mod acquire;
+mod analysis;
+mod cursors;
+mod explain;
+mod export;
+mod generator;
+mod measure;
+mod model;
+mod settings;
+mod state;
+mod table;
+mod tools;
+mod transfer;
+mod waveform;
+
+use labgate_sdk::driver::{
+    Call, Draft, Driver, Explanation, Link, Prepared, Result, SafeSteps, StepOutcome, StepStatus,
+};
+use labgate_sdk::manifest::Manifest;
+use labgate_sdk::{Observation, Step, export_driver};
+use model::Scope;
+use serde_json::{Value, json};
+use tools::{Capture, SetAcquisition, SetChannel, SetTimebase, SetTrigger};
+
+/// The driver.
+pub struct RigolScope;
+export_driver!(RigolScope);
+
+impl Driver for RigolScope {
+    fn describe(_: &str) -> Result<Manifest, String> {
+        Ok(Manifest {
+            name: "rigol-scope",
+            version: env!("CARGO_PKG_VERSION"),
+            description: "Rigol DS1000Z, MSO1000Z, DHO800 and DHO900 oscilloscopes",
+            protocol: "scpi",
+            default_port: Some(5555),
+            models: model::models(),
+            tools: tools::all(),
+            commands: table::commands(),
+            ..Manifest::default()
+        })
+    }
+
+    fn prepare(link: &Link, call: &Call) -> Result<Prepared> {
+        let scope = &Scope::on(link)?;
+        let result = match call.tool.as_str() {
+            "get_scope_state" => state::whole(scope),
+            "get_acquisition_info" => state::acquisition(scope),
+            "get_cursor_values" => cursors::read(scope),
+            "measure" => measure::one(scope, &call.arguments()?),
+            "measure_between" => measure::between(scope, &call.arguments()?),
+            "get_waveform" => waveform::get(scope, &call.arguments()?),
+            "screenshot" => export::screenshot(scope),
+            "export_acquisition" => export::acquisition(scope, &call.arguments()?),
+            _ => return Ok(Prepared::Plan(Draft::of(plan(scope, call)?))),
+        };
+        Prepared::result(result?)
+    }
+
+    fn explain(link: &Link, steps: &[Step]) -> Result<Vec<Explanation>> {
+        explain::explain(&Scope::on(link)?, steps)
+    }
+
+    fn finish(link: &Link, call: &Call, outcomes: &[StepOutcome]) -> Result<Value> {
+        let scope = &Scope::on(link)?;
+        let is_done = outcomes.iter().all(|outcome| outcome.status == StepStatus::Done);
+        match call.tool.as_str() {
+            "set_channel" => settings::confirm(scope, &call.arguments::<SetChannel>()?),
+            "set_timebase" => settings::confirm(scope, &call.arguments::<SetTimebase>()?),
+            "set_trigger" => settings::confirm(scope, &call.arguments::<SetTrigger>()?),
+            "set_acquisition" => settings::confirm(scope, &call.arguments::<SetAcquisition>()?),
+            _ if !is_done => Ok(json!({})),
+            "set_cursors" => cursors::confirm(scope, &call.arguments()?),
+            "run" => acquire::confirm_running(scope, true),
+            "stop" => acquire::confirm_running(scope, false),
+            "single" => acquire::confirm_armed(scope),
+            "capture" => acquire::capture(scope, &call.arguments()?),
+            "autoscale" => scope.query("*OPC?").and_then(|_| state::whole(scope)),
+            _ => Err(call.unknown()),
+        }
+    }
+
+    fn observe(link: &Link, channel: &str, quantity: &str) -> Result<Observation> {
+        let scope = &Scope::on(link)?;
+        match generator::number_of(channel) {
+            Some(number) => generator::observe(scope, number, quantity),
+            None => measure::observe(scope, channel, quantity),
+        }
+    }
+
+    fn safe_state(link: &Link, channel: Option<&str>) -> Result<SafeSteps> {
+        Ok(generator::safe_state(&Scope::on(link)?, channel))
+    }
+}
+
+fn plan(scope: &Scope, call: &Call) -> Result<Vec<String>> {
+    match call.tool.as_str() {
+        "set_channel" => settings::plan(scope, &call.arguments::<SetChannel>()?),
+        "set_timebase" => settings::plan(scope, &call.arguments::<SetTimebase>()?),
+        "set_trigger" => settings::plan(scope, &call.arguments::<SetTrigger>()?),
+        "set_acquisition" => settings::plan(scope, &call.arguments::<SetAcquisition>()?),
+        "set_cursors" => cursors::plan(scope, &call.arguments()?),
+        "run" => Ok(vec![":RUN".into()]),
+        "stop" => Ok(vec![":STOP".into()]),
+        "single" => Ok(vec![":SINGle".into()]),
+        "autoscale" => Ok(vec![scope.either(":AUToscale", ":AUToset").into()]),
+        "capture" => {
+            scope.require_shown(scope.input(call.arguments::<Capture>()?.channel)?)?;
+            // With the screen cleared, an earlier trace cannot pass for the new one.
+            Ok(vec![":CLEar".into(), ":SINGle".into()])
+        }
+        _ => Err(call.unknown()),
+    }
+}
