@@ -92,9 +92,11 @@ impl Spectrum {
         let lobe = (1.5 * self.resolution_hz / self.bin_hz()).ceil() as usize;
         let is_line = |&bin: &usize| {
             let peak = amplitudes[bin];
+            // No side lobe reaches 5 %, so a peak above that is a line however close its neighbour.
+            let reach = if peak > 0.05 * sorted[sorted.len() - 1] { 1 } else { lobe };
             peak > threshold
                 && peak > amplitudes[bin - 1]
-                && amplitudes[bin - lobe..amplitudes.len().min(bin + lobe + 1)].iter().all(|&other| other <= peak)
+                && amplitudes[bin - reach..amplitudes.len().min(bin + reach + 1)].iter().all(|&other| other <= peak)
         };
         let line = |bin: usize| {
             // Near its top, the logarithm of the window's main lobe is a parabola.

@@ -66,6 +66,13 @@ fn a_square_wave_gives_levels_duty_and_odd_harmonics() {
 }
 
 #[test]
+fn a_harmonic_shows_in_a_record_of_few_periods() {
+    let lines = screen(0.0, 1, |time| sine(2200.0, 3.0)(time) + sine(4400.0, 0.75)(time)).spectrum.lines;
+    assert_near(lines[1].frequency_hz, 4400.0, 0.06);
+    assert_near(lines[1].amplitude_v, 0.75, 0.15);
+}
+
+#[test]
 fn edges_give_rise_time_and_overshoot() {
     // Up in 20 us to 20 % too far, back to 3 V, and down in 40 us.
     let corners =
