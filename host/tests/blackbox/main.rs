@@ -15,6 +15,7 @@ mod raw;
 mod scope;
 mod scope_waveforms;
 mod sim;
+mod sim_scope;
 mod startup;
 mod supply;
 mod supply_effects;

@@ -10,6 +10,7 @@ use crate::text::excerpt;
 
 const MAX_MEGABYTES: u64 = 64;
 const MAX_POINTS: usize = 1_200_000;
+const OTHER_UNITS: [&str; 6] = ["ms", "us", "µs", "ns", "ps", "mv"];
 
 pub struct Capture {
     pub start: f64,
@@ -20,6 +21,7 @@ pub struct Capture {
 
 /// What the header row says.
 struct Columns {
+    time: usize,
     /// The column of each channel.
     channels: [Option<usize>; 4],
     /// In a Rigol file, those of the start time and the time step, which stand in the next row.
@@ -55,17 +57,17 @@ impl Capture {
             let row = Row { line: cells.position().map_or(0, csv::Position::line), cells };
             if row.cells.iter().all(str::is_empty) {
                 continue;
-            } else if columns.is_none() && (row.number(0).is_err() || row.cells.get(1).is_none_or(str::is_empty)) {
-                ensure!(above.len() < 100, "its first 100 rows hold no time followed by volts");
+            } else if columns.is_none() && !row.holds_samples() {
+                ensure!(above.len() < 100, "its first 100 rows hold no time and volts as plain numbers");
                 above.push(row);
                 continue;
             }
-            let Columns { channels, .. } = match &columns {
+            let Columns { time, channels, .. } = match &columns {
                 Some(columns) => columns,
                 None => columns.insert(Columns::new(&above, &row)?),
             };
             ensure!(times.len() < MAX_POINTS, "it has more than {MAX_POINTS} samples");
-            times.push((row.line, row.number(0)?));
+            times.push((row.line, row.number(*time)?));
             for (volts, column) in volts.iter_mut().zip(*channels) {
                 volts.extend(column.map(|column| row.number(column)).transpose()?);
             }
@@ -76,7 +78,7 @@ impl Capture {
         let step = (last - first) / (times.len() - 1) as f64;
         let is_even = |pair: &&[(u64, f64)]| step > 0.0 && (pair[1].1 - pair[0].1 - step).abs() < step / 3.0;
         if let Some(pair) = times.windows(2).find(|pair| !is_even(pair)) {
-            bail!("line {}: the first column must rise in even steps", pair[1].0);
+            bail!("line {}: the times must rise in even steps", pair[1].0);
         }
         let (start, increment) = match (columns.timing, above.last()) {
             (Some([start, increment]), Some(units)) => {
@@ -93,29 +95,53 @@ impl Capture {
 
 impl Columns {
     fn new(above: &[Row], first: &Row) -> anyhow::Result<Self> {
-        let named = |row: &Row, name: &str| row.cells.iter().position(|cell| cell.eq_ignore_ascii_case(name));
-        let timing = above.iter().find_map(|row| Some([named(row, "Start")?, named(row, "Increment")?]));
-        let mut channels = [1, 2, 3, 4].map(|number| {
-            let names = [format!("CH{number}"), format!("CHAN{number}")];
-            above
-                .iter()
-                .rev()
-                .find_map(|row| names.iter().find_map(|name| named(row, name)))
-                .filter(|&column| column > 0)
-        });
+        let named = |names: &[&str]| above.iter().rev().find_map(|row| row.named(names).next());
+        let timing = named(&["start"]).zip(named(&["increment"])).map(Into::into);
+        ensure!(timing.is_some() || named(&["sequence"]).is_none(), "its header lacks the Start and Increment columns");
+        let header = above.last();
+        if let Some(row) = header.filter(|_| timing.is_none()) {
+            if row.filled().any(|column| row.number(column).is_ok()) {
+                // It is the first row of samples, with a fault in it.
+                first.filled().try_for_each(|column| row.number(column).map(drop))?;
+            }
+            ensure!(row.named(&OTHER_UNITS).next().is_none(), "line {}: convert it to seconds and volts", row.line);
+        }
+        let in_header = |names: &'static [&str]| header.into_iter().flat_map(move |row| row.named(names));
+        let time = in_header(&["sequence", "time", "t", "x", "seconds"]).chain(first.filled()).next().unwrap_or(0);
+        let mut channels = [1, 2, 3, 4]
+            .map(|number| named(&[&format!("ch{number}"), &format!("chan{number}")]).filter(|&column| column != time));
         if channels == [None; 4] {
             ensure!(timing.is_none(), "its header names none of CH1 to CH4");
-            let width = first.cells.iter().take_while(|cell| !cell.is_empty()).count();
-            ensure!(width <= 5, "line {}: it has more columns than a time and four channels", first.line);
-            channels = [1, 2, 3, 4].map(|column| (column < width).then_some(column));
+            let mut volts: Vec<usize> = in_header(&["volts", "volt", "voltage", "v"]).collect();
+            if volts.is_empty() {
+                volts.extend(first.filled().filter(|&column| column != time));
+            }
+            ensure!(volts.len() <= 4, "line {}: it has more columns than a time and four channels", first.line);
+            channels = [0, 1, 2, 3].map(|index| volts.get(index).copied());
         }
-        let counts_rows = above.iter().any(|row| named(row, "Sequence").is_some());
-        ensure!(timing.is_some() || !counts_rows, "its header lacks the Start and Increment columns");
-        Ok(Self { channels, timing })
+        ensure!(!channels.contains(&Some(time)), "it has no column of times");
+        Ok(Self { time, channels, timing })
     }
 }
 
 impl Row {
+    fn filled(&self) -> impl Iterator<Item = usize> {
+        (0..self.cells.len()).filter(|&column| !self.cells[column].is_empty())
+    }
+
+    /// The columns whose cell has one of these words in it.
+    fn named(&self, names: &[&str]) -> impl Iterator<Item = usize> {
+        self.filled().filter(|&column| {
+            self.cells[column].to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|word| names.contains(&word))
+        })
+    }
+
+    /// The units row of a Rigol file has numbers in it too.
+    fn holds_samples(&self) -> bool {
+        self.filled().filter(|&column| self.number(column).is_ok()).count() >= 2
+            && self.named(&["sequence", "volt"]).next().is_none()
+    }
+
     /// No instrument groups thousands, so a comma within a cell is a decimal mark.
     fn number(&self, column: usize) -> anyhow::Result<f64> {
         let cell = self.cells.get(column).unwrap_or_default();
