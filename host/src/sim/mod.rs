@@ -49,7 +49,7 @@ pub enum Model {
 
 impl Model {
     /// The demo bench.
-    pub const BENCH: &[Self] = &[Self::Dp832, Self::Plz405w, Self::Viscometer];
+    pub const BENCH: &[Self] = &[Self::Dp832, Self::Plz405w, Self::Ds1054z, Self::Viscometer];
 }
 
 /// A running simulator, as a configuration would describe it.

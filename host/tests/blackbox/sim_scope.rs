@@ -193,3 +193,17 @@ fn the_generators_answer_to_every_spelling() {
     let first = &sim.state()["generators"][0];
     assert_eq!([&first["output"], &first["amplitude"], &first["offset"]], [&json!(true), &json!(1.0), &json!(2.0)]);
 }
+
+#[test]
+fn the_demo_scope_triggers_on_the_supply_coming_up() {
+    let labgate = crate::support::Labgate::new();
+    let mut agent = labgate.serve_with(&["--demo"]);
+    agent.call("set_trigger", json!({"source": "CHAN1", "level": 3}));
+    agent.call("single", json!({}));
+    agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 5, "current_a": 1}));
+    agent.call("supply_set_output", json!({"channel": "CH1", "on": true}));
+    let trace = agent.call("get_waveform", json!({"channel": "CHAN1", "raw_data": true, "data": "screen"}));
+    for (at, volts) in [(0, 0.0), (600, 3.0), (1199, 5.0)] {
+        assert_near(trace["voltages_v"][at].as_f64().unwrap(), volts, 0.21, "the rail");
+    }
+}
