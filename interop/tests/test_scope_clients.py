@@ -1,7 +1,9 @@
 """Outside SCPI clients against the scope simulators."""
 
+import json
 import math
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import ds1054z
 import numpy as np
@@ -81,3 +83,31 @@ def test_ds1054z_places_a_short_trace_and_takes_a_screenshot():
         for offset, missing in [(-1e-3, range(200)), (1e-3, range(1000, 1200))]:
             scope.timebase_offset = offset
             assert list(np.flatnonzero(np.isnan(scope.get_waveform_samples(2)))) == list(missing)
+
+
+@pytest.mark.parametrize(("model", "form", "depth"), [("ds1054z", "BYTE", 300_000), ("dho804", "WORD", 1_000_000)])
+def test_labgate_gets_the_volts_that_outside_clients_get(labgate, model, form, depth):
+    with start_sim(model) as sim:
+        sim.control("panel", text=f":CHAN3:DISP ON;SCAL 0.5;OFFS -0.3;:ACQ:MDEP {depth};:STOP")
+        (labgate.home / "labgate.toml").write_text(sim.table("scope", "rigol-scope"))
+        with labgate.serve() as agent:
+            trace = agent.call("get_waveform", channel="CHAN3", raw_data=True)
+            manifest = Path(agent.call("export_acquisition", channels=["CHAN3"])["manifest"]["path"])
+        (channel,) = json.loads(manifest.read_text())["channels"]
+        codes = np.load(manifest.parent / channel["file"]).astype(float)
+        exported = (codes - channel["y_origin"] - channel["y_reference"]) * channel["y_increment"]
+        assert (len(exported), np.ptp(exported)) == pytest.approx((depth, 2.15), abs=0.1)
+
+        with visa(sim) as scope:
+            np.testing.assert_allclose(trace["voltages_v"], visa_volts(scope, "CHAN3", "NORM", form), atol=1e-5)
+            np.testing.assert_allclose(exported, visa_volts(scope, "CHAN3", "RAW"), atol=1e-9)
+        if model == "ds1054z":
+            with ds1054z_client(sim) as scope:
+                np.testing.assert_allclose(trace["voltages_v"], scope.get_waveform_samples(3), atol=1e-5)
+                np.testing.assert_allclose(trace["times_s"], scope.waveform_time_values, atol=1e-9)
+                np.testing.assert_allclose(exported, scope.get_waveform_samples(3, "RAW"), atol=1e-9)
+
+    with start_sim("ds1054z", "--play", trace["csv"]["path"]) as player, visa(player) as scope:
+        shown = next(number for number in range(1, 5) if scope.query(f":CHAN{number}:DISP?") == "1")
+        scope.write(":STOP")
+        np.testing.assert_allclose(visa_volts(scope, f"CHAN{shown}", "RAW"), trace["voltages_v"], atol=0.0101)
