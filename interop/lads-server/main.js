@@ -23,19 +23,21 @@ const pki = mkdtempSync(join(tmpdir(), "lads-test-server-"));
 process.on("exit", () => rmSync(pki, { recursive: true, force: true }));
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
-const { url, ladsNamespace, journal, units } = await startServer({
+const { url, ladsNamespace, journal, records, units } = await startServer({
   port: Number(options.port),
   allowAnonymous: !options["no-anonymous"],
   pki,
 });
 
-/** @type {Map<string, () => object>} */
+/** @type {Map<string, (request: any) => object>} */
 const commands = new Map([
   ["report", () => journal.report()],
+  ["records", (request) => records.command(request)],
   [
     "reset",
     () => {
       for (const unit of units) unit.reset();
+      records.reset();
       journal.clear();
       return {};
     },
@@ -50,8 +52,9 @@ function print(message) {
 /** @param {string} line such as `{"command": "report"}` */
 function answer(line) {
   try {
-    const command = commands.get(JSON.parse(line).command);
-    return command ? command() : { error: `the commands are ${[...commands.keys()].join(", ")}` };
+    const request = JSON.parse(line);
+    const command = commands.get(request.command);
+    return command ? command(request) : { error: `the commands are ${[...commands.keys()].join(", ")}` };
   } catch (error) {
     return { error: String(error) };
   }

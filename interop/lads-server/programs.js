@@ -1,9 +1,12 @@
 // A unit's templates, runs and results.
 import { DataType, StatusCodes } from "node-opcua";
 import { set } from "./model.js";
+import { switches } from "./records.js";
+import { addFiles, addValues } from "./results.js";
 
 /** @typedef {import("./bench.js").TemplateSpec} TemplateSpec */
 
+const LATE_MS = 300;
 const RESULT_PARTS = ["SupervisoryJobId", "SupervisoryTaskId", "ProgramTemplate.DeviceTemplateId"];
 
 /**
@@ -37,6 +40,7 @@ export class Programs {
   /** @type {import("node-opcua").UAObject[]} */
   #results = [];
   #timer;
+  #lateFiles;
   // Survives a reset, so that a run id never comes back for a client that kept it.
   #runs = 0;
 
@@ -68,6 +72,7 @@ export class Programs {
   }
 
   reset() {
+    clearTimeout(this.#lateFiles);
     clearTimeout(this.#timer);
     for (const result of this.#results.splice(0)) this.#model.space.deleteNode(result);
   }
@@ -82,8 +87,10 @@ export class Programs {
     if (!template) return this.#crash(`unknown template ${JSON.stringify(templateId)}`);
     if (samples.length === 0) return this.#crash("no samples");
 
-    const runId = `Run-${++this.#runs}`;
-    const result = this.#model.add("ResultType", this.#resultSet, runId, { optionals: RESULT_PARTS });
+    const runId = switches.has("same_run_id") ? "Run-0" : `Run-${++this.#runs}`;
+    // node-opcua refuses a second child of one name only if it is given the parent at once.
+    const result = this.#model.add("ResultType", undefined, runId, { optionals: RESULT_PARTS });
+    result.addReference({ referenceType: "HasComponent", isForward: false, nodeId: this.#resultSet });
     describeTemplate(result.getChildByName("ProgramTemplate"), template);
     set(result, "Properties", DataType.ExtensionObject, rawProperties ?? []);
     set(result, "Samples", DataType.ExtensionObject, rawSamples);
@@ -111,7 +118,17 @@ export class Programs {
   /** @param {string} state */
   #end(state) {
     clearTimeout(this.#timer);
-    set(this.#results.at(-1), "Stopped", DataType.DateTime, new Date());
+    if (state === "Aborted" && switches.has("abort_deletes")) this.#model.space.deleteNode(this.#results.pop());
+    else if (!switches.has("late_end")) this.#finish(this.#results.at(-1));
     this.#machine.enter(state);
+  }
+
+  /** @param {import("node-opcua").UAObject} result */
+  #finish(result) {
+    addValues(this.#model, result);
+    const files = () => addFiles(this.#model, result, switches);
+    if (switches.has("late_files")) this.#lateFiles = setTimeout(files, LATE_MS);
+    else files();
+    set(result, "Stopped", DataType.DateTime, new Date());
   }
 }

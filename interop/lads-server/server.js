@@ -8,6 +8,7 @@ import { BENCH } from "./bench.js";
 import { addDevices } from "./devices.js";
 import { Journal } from "./journal.js";
 import { Model } from "./model.js";
+import { Records } from "./records.js";
 
 // Instantiating the official types prints hundreds of lines about nodes that have two parents.
 setWarningLogger(() => {});
@@ -60,7 +61,8 @@ export async function startServer({ port, allowAnonymous, pki }) {
 
   const model = new Model(server.engine.addressSpace);
   const units = addDevices(model, journal, BENCH);
+  const records = new Records(server);
   journal.watch(server);
   await server.start();
-  return { url: server.getEndpointUrl(), ladsNamespace: model.lads.index, journal, units };
+  return { url: server.getEndpointUrl(), ladsNamespace: model.lads.index, journal, records, units };
 }

@@ -38,6 +38,21 @@ impl ToolCall for Attendant {
         self.session.rest(time).await
     }
 
+    async fn changes_that_returned(
+        &self,
+        output: String,
+        time: jiff::Timestamp,
+        tolerance: jiff::SignedDuration,
+    ) -> Result<Vec<String>, Failure> {
+        let (ledger, instrument) = (self.call.bench.ledger.clone(), &self.session.instrument);
+        let mut keys = crate::compat::place_labels(self.session.labels());
+        keys.insert("server_url".into(), instrument.address.to_string().into());
+        keys.insert("instrument".into(), serde_json::json!(instrument.profile().identity));
+        let search = move || ledger.changes_that_returned(&keys.into(), &output, time, tolerance);
+        let found = tokio::task::spawn_blocking(search).await.map_err(|panic| Failure::new(panic.to_string()))?;
+        found.map_err(|error| Failure::new(format!("the ledger cannot be searched: {error}")))
+    }
+
     fn artifacts(&self) -> Arc<Batch> {
         self.call.artifacts.clone()
     }

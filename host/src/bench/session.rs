@@ -9,7 +9,7 @@ use tokio::sync::{MappedMutexGuard, MutexGuard};
 use super::Instrument;
 use super::lease::{Connection, Lease};
 use crate::link::scpi::Reply;
-use crate::plan::opcua::{DataValue, Reference};
+use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
 use crate::plan::scpi::Command;
 use crate::plan::{Failure, Object, Observation, Profile};
 use crate::plugin::DriverLink;
@@ -178,5 +178,17 @@ impl DriverLink for Session {
 
     async fn opcua_read(&self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure> {
         self.connection().await?.link.opcua()?.read(attributes).await
+    }
+
+    async fn opcua_history(&self, node: &str, start: &str, end: &str) -> Result<History, Failure> {
+        self.connection().await?.link.opcua()?.history(node, start, end).await
+    }
+
+    async fn opcua_read_file(&self, node: &str, sink: Sink<'_>) -> Result<u64, Failure> {
+        self.connection().await?.link.opcua()?.read_file(node, sink).await
+    }
+
+    async fn opcua_events(&self) -> Result<EventLog, Failure> {
+        self.connection().await?.link.opcua()?.recent_events().await
     }
 }

@@ -48,6 +48,31 @@ pub struct DataValue {
     pub time: Option<String>,
 }
 
+#[derive(Debug, Clone)]
+pub struct History {
+    pub values: Vec<DataValue>,
+    pub complete: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub event_type: String,
+    pub time: Option<String>,
+    pub severity: u16,
+    pub source: String,
+    pub source_name: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct EventLog {
+    pub since: String,
+    pub events: Vec<Event>,
+}
+
+/// Takes each piece of a file in turn.
+pub type Sink<'a> = &'a (dyn Fn(&[u8]) -> Result<(), super::Failure> + Send + Sync);
+
 /// A write or a call as a driver proposes it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -15,7 +15,7 @@ use super::convert::{MAX_TEXT_CHARS, all};
 use super::manifest::Manifest;
 use super::sandbox::{self, Meter, Sandbox};
 use crate::artifacts::Batch;
-use crate::plan::opcua::{DataValue, Reference};
+use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
 use crate::plan::{
     Channel, Effect, Failure, Identity, Object, Observation, Profile, Request, Step, StepOutcome, Value,
 };
@@ -35,6 +35,9 @@ pub trait DriverLink: Send + Sync {
     async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure>;
     async fn opcua_browse(&self, nodes: &[String], kind: &str, forward: bool) -> Result<Vec<Vec<Reference>>, Failure>;
     async fn opcua_read(&self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure>;
+    async fn opcua_history(&self, node: &str, start: &str, end: &str) -> Result<History, Failure>;
+    async fn opcua_read_file(&self, node: &str, sink: Sink<'_>) -> Result<u64, Failure>;
+    async fn opcua_events(&self) -> Result<EventLog, Failure>;
 }
 
 /// What the host does for a driver that is running a tool.
@@ -43,6 +46,13 @@ pub trait ToolCall: Send + Sync {
     fn progress(&self, done: f64, total: Option<f64>, message: String);
     /// Frees the lease meanwhile.
     async fn sleep(&self, time: Duration) -> Result<(), Failure>;
+    /// The hashes of their `accepted` records.
+    async fn changes_that_returned(
+        &self,
+        output: String,
+        time: jiff::Timestamp,
+        tolerance: jiff::SignedDuration,
+    ) -> Result<Vec<String>, Failure>;
     fn artifacts(&self) -> Arc<Batch>;
     fn show(&self, png: Vec<u8>) -> Result<(), Failure>;
 }

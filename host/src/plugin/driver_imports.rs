@@ -93,6 +93,22 @@ impl drivers::HostLink for Sandbox {
         self.ask(async { call?.sleep(time).await }).await
     }
 
+    async fn changes_that_returned(
+        &mut self,
+        link: Resource<LinkHandle>,
+        output: String,
+        time: f64,
+        tolerance: f64,
+    ) -> Answer<Vec<String>> {
+        // A search can read much of the ledger, so a call gets 16 at most.
+        self.keep(64 << 10)?;
+        let call = self.tool_call(&link)?;
+        let tolerance = jiff::SignedDuration::try_from_secs_f64(tolerance.clamp(0.0, 60.0))?;
+        let time = jiff::SignedDuration::try_from_secs_f64(time).and_then(jiff::Timestamp::from_duration);
+        let time = time.map_err(|_| Failure::new("the time to search the ledger for is out of range"));
+        self.ask(async { call?.changes_that_returned(output, time?, tolerance).await }).await
+    }
+
     async fn drop(&mut self, link: Resource<LinkHandle>) -> Result<()> {
         self.release(link)
     }
@@ -182,5 +198,41 @@ impl opcua::Host for Sandbox {
     ) -> Answer<Vec<opcua::DataValue>> {
         let link = self.link(&link)?;
         Ok(self.ask(link.opcua_read(&attributes)).await?.map(all))
+    }
+
+    async fn history(
+        &mut self,
+        link: Resource<LinkHandle>,
+        node: String,
+        start: String,
+        end: String,
+    ) -> Answer<opcua::RawHistory> {
+        let link = self.link(&link)?;
+        let history = self.ask(link.opcua_history(&node, &start, &end)).await?;
+        Ok(history.map(|history| opcua::RawHistory { values: all(history.values), complete: history.complete }))
+    }
+
+    async fn read_file(
+        &mut self,
+        link: Resource<LinkHandle>,
+        file: String,
+        into: Resource<ArtifactHandle>,
+    ) -> Answer<u64> {
+        let (link, artifact) = (self.link(&link)?, self.table.get(&into)?.clone());
+        self.ask(link.opcua_read_file(&file, &|piece| artifact.write(piece))).await
+    }
+
+    async fn recent_events(&mut self, link: Resource<LinkHandle>) -> Answer<opcua::EventLog> {
+        let link = self.link(&link)?;
+        let event = |plan::opcua::Event { event_type, time, severity, source, source_name, message }| opcua::Event {
+            event_type,
+            time,
+            severity,
+            source,
+            source_name,
+            message,
+        };
+        let log = self.ask(link.opcua_events()).await?;
+        Ok(log.map(|log| opcua::EventLog { since: log.since, events: log.events.into_iter().map(event).collect() }))
     }
 }

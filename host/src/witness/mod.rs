@@ -6,6 +6,7 @@ mod append;
 mod error;
 mod files;
 mod lock;
+mod origin;
 mod read;
 mod record;
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod generic;
 mod generic_mistakes;
 mod generic_scripted;
 mod lads;
+mod lads_results;
 mod load;
 mod load_rigol;
 mod protocol;

@@ -47,8 +47,12 @@ class LadsServer:
         """Ends runs, deletes results, restores states and values, and empties the report."""
         self._ask("reset")
 
-    def _ask(self, command: str) -> dict[str, Any]:
-        print(json.dumps({"command": command}), file=self._process.stdin, flush=True)
+    def records(self, **request: Any) -> None:
+        """Sets switches for results, fills a history or sends events; see lads-server/records.js."""
+        self._ask("records", **request)
+
+    def _ask(self, command: str, **arguments: Any) -> dict[str, Any]:
+        print(json.dumps({"command": command, **arguments}), file=self._process.stdin, flush=True)
         reply = self._reply()
         assert "error" not in reply, reply
         return reply

@@ -65,6 +65,7 @@ impl Link {
         }
 
         let mut link = Self {
+            events: super::events::Events::watch(session.clone()),
             session,
             event_loop,
             timeout: options.timeout,

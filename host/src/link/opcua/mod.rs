@@ -3,6 +3,9 @@
 mod connect;
 mod convert;
 mod declared;
+mod events;
+mod file;
+mod history;
 mod read;
 mod resolve;
 mod send;
@@ -42,6 +45,7 @@ pub struct Login {
 
 /// One session, which is never reopened: node ids and namespace indices may differ in the next.
 pub struct Link {
+    events: events::Events,
     session: Arc<Session>,
     event_loop: AbortOnDropHandle<StatusCode>,
     timeout: Duration,

@@ -55,6 +55,7 @@ object_types! {
     PROGRAM_MANAGER = LADS 1006 "ProgramManagerType": TOPOLOGY_ELEMENT,
     TEMPLATE = LADS 1018 "ProgramTemplateType": OBJECT,
     RESULT = LADS 1021 "ResultType": OBJECT,
+    RESULT_FILE = LADS 1001 "ResultFileType": OBJECT,
     ACTIVE_PROGRAM = LADS 1040 "ActiveProgramType": OBJECT,
     SET = LADS 61 "SetType": FOLDER,
     TEMPLATE_SET = LADS 1019 "ProgramTemplateSetType": SET,

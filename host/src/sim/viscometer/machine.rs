@@ -10,6 +10,7 @@ use serde_json::json;
 use super::lads::{KEY_VALUE, SAMPLE_INFO};
 use super::model::{self, FUNCTIONS, PROGRAMS, UNIT_STATE};
 use super::process::{Controller, Process, TEMPLATES, Template};
+use super::records::{Records, Step};
 use super::tree::Tree;
 use crate::sim::fault::Faults;
 use crate::sim::journal::Journal;
@@ -60,7 +61,9 @@ fn flat(array: &Variant) -> Variant {
 
 struct Run {
     template: &'static Template,
+    id: String,
     result: String,
+    measured: Vec<Step>,
     step: usize,
     seconds: f64,
 }
@@ -69,6 +72,7 @@ struct Run {
 pub struct Machine {
     pub journal: Journal,
     pub faults: Faults,
+    pub records: Records,
     process: Process,
     run: Option<Run>,
     orders: Vec<Order>,
@@ -90,7 +94,10 @@ impl Machine {
             left -= to_step_end;
             run.seconds = step_end;
             self.process.advance(to_step_end);
-            model::add_step_values(tree, &run.result, &run.template.step_name(run.step), &self.process.sensors());
+            let (step, values) = (run.template.step_name(run.step), self.process.sensors());
+            model::add_step_values(tree, &run.result, &step, &values);
+            self.records.announce(100, format!("{} measured {step}", run.id));
+            run.measured.push((step, values));
             if let Some(&celsius) = run.template.temperatures.get(run.step + 1) {
                 run.step += 1;
                 self.process.temperature.target = celsius;
@@ -107,13 +114,17 @@ impl Machine {
         model::show_state(tree, UNIT_STATE, self.run.is_some());
         for (name, controller) in self.process.controllers() {
             tree.set(&format!("{FUNCTIONS}/{name}/TargetValue"), controller.target);
-            tree.set(&format!("{FUNCTIONS}/{name}/CurrentValue"), controller.current);
+            let (current, value) = (format!("{FUNCTIONS}/{name}/CurrentValue"), DataValue::new_now(controller.current));
+            self.records.sample(&current, &value);
+            tree.set_data(&current, value);
             model::show_state(tree, &format!("{FUNCTIONS}/{name}/ControlFunctionState"), controller.running);
         }
         for (name, value) in self.process.sensors() {
             let idle = name == "Viscosity" && !self.process.is_measuring();
             let status = if idle { StatusCode::UncertainLastUsableValue } else { StatusCode::Good };
-            tree.set_data(&format!("{FUNCTIONS}/{name}/SensorValue"), DataValue::new_now_status(value, status));
+            let (sensor, value) = (format!("{FUNCTIONS}/{name}/SensorValue"), DataValue::new_now_status(value, status));
+            self.records.sample(&sensor, &value);
+            tree.set_data(&sensor, value);
         }
         if let Some(run) = &self.run {
             run.show(tree);
@@ -174,7 +185,8 @@ impl Machine {
     }
 
     pub fn state(&mut self) -> serde_json::Value {
-        let mut state = json!({ "running": self.run.is_some(), "runs": self.orders });
+        let mut state =
+            json!({ "running": self.run.is_some(), "runs": self.orders, "open_files": self.records.open_files() });
         for (name, controller) in self.process.controllers() {
             state[name] = json!(controller);
         }
@@ -204,13 +216,18 @@ impl Machine {
         self.process.speed.target = template.rpm;
         self.process.temperature.target = template.temperatures[0];
         self.switch_controllers(true);
-        self.run = Some(Run { template, result, step: 0, seconds: 0.0 });
+        self.records.announce(100, format!("{run_id} started: {}", template.name));
+        self.run = Some(Run { template, id: run_id.clone(), result, measured: Vec::new(), step: 0, seconds: 0.0 });
         Ok(run_id)
     }
 
     fn end_run(&mut self, tree: &mut Tree) {
         if let Some(run) = self.run.take() {
             run.show(tree);
+            self.records.add_files(tree, &run.result, &run.measured);
+            let completed = run.measured.len() == run.template.temperatures.len();
+            let (severity, how) = if completed { (100, "completed") } else { (500, "was stopped early") };
+            self.records.announce(severity, format!("{} {how}", run.id));
             tree.set(&format!("{}/Stopped", run.result), DateTime::now());
         }
     }

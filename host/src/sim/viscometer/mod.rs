@@ -7,6 +7,7 @@ mod lads;
 mod machine;
 mod model;
 mod process;
+mod records;
 mod services;
 mod tree;
 

@@ -202,7 +202,7 @@ fn localized(tree: &mut Tree, parent: &str, name: (u16, &str), text: &str) {
 fn analog(tree: &mut Tree, function: &str, name: &str, (symbol, code): Unit, span: Span) {
     let value = tree.variable(function, (LADS, name), VariableTypeId::AnalogUnitRangeType, |it| {
         let it = it.data_type(DataTypeId::Double).value(0.0);
-        if name == "TargetValue" { it.writable() } else { it }
+        if name == "TargetValue" { it.writable() } else { it.historizing(true).history_readable() }
     });
     let units = EUInformation {
         namespace_uri: "http://www.opcfoundation.org/UA/units/un/cefact".into(),

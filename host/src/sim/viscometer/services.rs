@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use anyhow::bail;
 use async_trait::async_trait;
-use opcua::nodes::DefaultTypeTree;
+use opcua::nodes::{DefaultTypeTree, Event};
 use opcua::server::address_space::AddressSpace;
 use opcua::server::diagnostics::NamespaceMetadata;
 use opcua::server::node_manager::memory::{InMemoryNodeManager, InMemoryNodeManagerBuilder, InMemoryNodeManagerImpl};
 use opcua::server::node_manager::{
-    BrowseNode, BrowsePathItem, ExternalReferenceRequest, MethodCall, NodeManager, NodeManagerBuilder, ReadNode,
-    RequestContext, ServerContext, WriteNode,
+    BrowseNode, BrowsePathItem, ExternalReferenceRequest, HistoryNode, MethodCall, NodeManager, NodeManagerBuilder,
+    ReadNode, RequestContext, ServerContext, WriteNode,
 };
 use opcua::server::{CreateMonitoredItem, SubscriptionCache};
-use opcua::types::{AttributeId, NodeId, StatusCode, TimestampsToReturn, Variant};
+use opcua::types::{AttributeId, NodeId, ObjectId, ReadRawModifiedDetails, StatusCode, TimestampsToReturn, Variant};
 
 use super::machine::Machine;
 use super::tree::{Tree, path};
@@ -81,6 +81,8 @@ impl Services {
         drop(space);
         self.subscriptions
             .notify_data_change(changed.iter().map(|(id, value)| (value.clone(), id, AttributeId::Value)));
+        let (events, server) = (std::mem::take(&mut machine.records.events), NodeId::from(ObjectId::Server));
+        self.subscriptions.notify_events(events.iter().map(|event| (event as &dyn Event, &server)));
         outcome
     }
 
@@ -138,11 +140,28 @@ impl NodeManager for Services {
             let (object, method, arguments) = (path(call.object_id()), path(call.method_id()), call.arguments());
             let message = format!("call {method}({})", arguments.iter().map(brief).collect::<Vec<_>>().join(", "));
             let user = &context.token.0;
-            let outcome =
-                self.receive(&message, |machine, tree| machine.call(tree, &object, &method, arguments, user)).await;
+            // Reading a file changes nothing, so it stays out of the journal.
+            let read = lock(&self.machine).records.call(&object, &method, arguments);
+            let outcome = match read {
+                Some(outcome) => outcome,
+                None => {
+                    self.receive(&message, |machine, tree| machine.call(tree, &object, &method, arguments, user)).await
+                }
+            };
             call.set_status(outcome.as_ref().err().copied().unwrap_or(StatusCode::Good));
             call.set_outputs(outcome.unwrap_or_default());
         }
+        Ok(())
+    }
+
+    async fn history_read_raw_modified(
+        &self,
+        _: &RequestContext,
+        details: &ReadRawModifiedDetails,
+        nodes: &mut [&mut HistoryNode],
+        _: TimestampsToReturn,
+    ) -> Result<(), StatusCode> {
+        self.operate(|machine, _| nodes.iter_mut().for_each(|node| machine.records.read_history(details, node)));
         Ok(())
     }
 

@@ -3,8 +3,11 @@
 //! Real servers leave out mandatory nodes, so nearly every node is optional here.
 
 mod channels;
+mod clock;
 mod discover;
+mod events;
 mod explain;
+mod history;
 mod methods;
 mod model;
 mod overview;
@@ -13,6 +16,9 @@ mod place;
 mod programs;
 mod reading;
 mod results;
+mod run;
+mod run_files;
+mod run_values;
 mod safe;
 mod state;
 mod structure;
@@ -56,6 +62,9 @@ impl Driver for Lads {
             "lads_get_state_machine_methods" => methods::list(server, &call.arguments()?)?,
             "lads_list_program_templates" => programs::list(server, &call.arguments()?)?,
             "lads_list_results" => results::list(server, &call.arguments()?)?,
+            "lads_get_result" => run::get(link, &call.arguments()?)?,
+            "lads_read_history" => history::read(server, &call.arguments()?)?,
+            "lads_recent_events" => events::recent(link, &call.arguments()?)?,
             "lads_call_state_machine_method" => return methods::plan(server, &call.arguments()?).map(Prepared::Plan),
             "lads_start_program" => return programs::plan(server, &call.arguments()?).map(Prepared::Plan),
             _ => return Err(call.unknown()),

@@ -14,25 +14,25 @@ use crate::tools::{Listing, Sample};
 use crate::ua::{self, OBJECT, Tree, Values};
 
 /// A unit's results, newest first.
-struct Index {
-    tree: Tree,
-    entries: Vec<Entry>,
+pub struct Index {
+    pub tree: Tree,
+    pub entries: Vec<Entry>,
 }
 
-struct Entry {
-    name: String,
-    node: NodeId,
-    started: Option<String>,
+pub struct Entry {
+    pub name: String,
+    pub node: NodeId,
+    pub started: Option<String>,
 }
 
 /// A field is none where the server has nothing, or nothing readable.
 #[derive(Serialize)]
-struct Summary {
-    name: String,
+pub struct Summary {
+    pub name: String,
     template: Option<String>,
-    started: Option<String>,
-    stopped: Option<String>,
-    properties: Option<BTreeMap<String, String>>,
+    pub started: Option<String>,
+    pub stopped: Option<String>,
+    pub properties: Option<BTreeMap<String, String>>,
     samples: Option<Vec<Sample>>,
     supervisory_job_id: String,
     supervisory_task_id: String,
@@ -41,7 +41,7 @@ struct Summary {
 pub fn list(server: &Server, listing: &Listing) -> Result<Value> {
     let index = Index::read(server.link, server.unit(&listing.at)?)?;
     let summaries = index.summaries(server.link, listing.window(&index.entries))?;
-    Ok(listing.page("results", summaries.into_iter().map(Summary::fitted), index.entries.len()))
+    Ok(listing.page("results", summaries.into_iter().map(|summary| summary.fitted(MAX_BYTES)), index.entries.len()))
 }
 
 /// The template that a running unit is working on, if the server tells.
@@ -59,7 +59,7 @@ pub fn running_template(link: &Link, unit: &Unit) -> Result<Option<String>> {
 }
 
 impl Index {
-    fn read(link: &Link, unit: &Unit) -> Result<Self> {
+    pub fn read(link: &Link, unit: &Unit) -> Result<Self> {
         let listing = Tree::of(link, &unit.result_set)?;
         let members: Vec<_> = unit.result_set.iter().flat_map(|set| listing.of_class(set, OBJECT)).collect();
         let tree = Tree::of(link, members.iter().map(|member| &member.node))?;
@@ -76,7 +76,7 @@ impl Index {
         Ok(Self { tree, entries })
     }
 
-    fn summaries(&self, link: &Link, entries: &[Entry]) -> Result<Vec<Summary>> {
+    pub fn summaries(&self, link: &Link, entries: &[Entry]) -> Result<Vec<Summary>> {
         const FIELDS: [&str; 5] = ["Stopped", "Properties", "Samples", "SupervisoryJobId", "SupervisoryTaskId"];
         let templates: Vec<_> = entries.iter().map(|entry| self.tree.find(&entry.node, "ProgramTemplate")).collect();
         let below = Tree::of(link, templates.iter().flatten())?;
@@ -114,11 +114,11 @@ fn decoded<const N: usize, T, C: FromIterator<T>>(
 }
 
 impl Summary {
-    /// Leaves out samples, and then properties, until the entry fits a result by itself.
-    fn fitted(mut self) -> Value {
+    /// Leaves out samples, and then properties, until the entry is no larger than this.
+    pub fn fitted(mut self, max_bytes: usize) -> Value {
         let size = |summary: &Self| json!(summary).to_string().len();
         let (mut samples_omitted, mut properties_omitted) = (0, 0);
-        while size(&self) > MAX_BYTES {
+        while size(&self) > max_bytes {
             if let Some(samples) = self.samples.as_mut().filter(|samples| !samples.is_empty()) {
                 samples_omitted += samples.split_off(samples.len() * 3 / 4).len();
             } else if let Some(properties) = self.properties.take() {

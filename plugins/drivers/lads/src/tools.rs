@@ -44,6 +44,23 @@ pub fn tools() -> Vec<Tool> {
             "Lists the runs of a functional unit, newest first, with their times, properties and samples. `stopped` is \
              null until a run has ended.",
         ),
+        Tool::new::<GetResult>(
+            "lads_get_result",
+            Read,
+            "Gets a run's values, samples and properties, and saves its files. `ended` does not mean that it \
+             succeeded; read `notes`.",
+        ),
+        Tool::new::<ReadHistory>(
+            "lads_read_history",
+            Read,
+            "Summarises, plots and saves as CSV the past values of a sensor or controller; by default all that the \
+             server has. `span` is what it really had.",
+        ),
+        Tool::new::<RecentEvents>(
+            "lads_recent_events",
+            Read,
+            "Lists a LADS server's events, newest first. Only those after `known_since` are known.",
+        ),
         Tool::new::<AtFunction>(
             "lads_get_sensor_value",
             Measure,
@@ -96,6 +113,44 @@ pub struct AtFunction {
     pub function: Option<String>,
     /// In place of `function`: its index in lads_get_functional_units.
     pub function_index: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct GetResult {
+    #[serde(flatten)]
+    pub at: AtUnit,
+    /// From lads_start_program, or a name from lads_list_results.
+    pub run_id: String,
+    /// The run's start time, if several share the id.
+    pub started: Option<String>,
+    /// The `next_file_offset` of the previous call.
+    pub file_offset: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct ReadHistory {
+    #[serde(flatten)]
+    pub at: AtFunction,
+    /// The last so many seconds, in place of `start` and `end`.
+    #[schemars(range(min = 0, max = 1_000_000_000))]
+    pub last_s: Option<f64>,
+    /// By the server's clock, such as 2026-08-26T10:00:00Z.
+    pub start: Option<String>,
+    /// Like `start`.
+    pub end: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct RecentEvents {
+    /// The most events to return; 50 if not given.
+    #[schemars(range(min = 1, max = 200))]
+    pub limit: Option<usize>,
+    /// Leaves out less severe events. Many devices give all theirs 0.
+    #[schemars(range(max = 1000))]
+    pub min_severity: Option<u16>,
 }
 
 #[derive(Deserialize, JsonSchema)]
