@@ -100,7 +100,9 @@ def test_a_repeated_run_id_is_never_guessed(agent: Agent, server: LadsServer) ->
         assert result["started_by_sha256"] == (accepted[job] if (newer - older).total_seconds() > 10 else None)
 
 
-def test_a_run_that_another_installation_started_is_not_tied(agent: Agent, server: LadsServer, labgate: Labgate) -> None:
+def test_a_run_that_another_installation_started_is_not_tied(
+    agent: Agent, server: LadsServer, labgate: Labgate
+) -> None:
     start(agent)
     with replace(labgate, home=labgate.home.with_name("other")).serve() as other:
         other.call("lads_connect", alias=ALIAS, server_url=server.url)
