@@ -37,7 +37,8 @@ impl Part {
             }
             // Never `Operational`: on real servers it holds twins of these variables that are connected to nothing.
             (Self::Member, "Identification" | "ProgramManager" | "SensorValue" | "CurrentValue" | "TargetValue")
-            | (Self::Machine, "CurrentState") => Some(Self::Last),
+            | (Self::Member, "MethodSet")
+            | (Self::Machine, "CurrentState" | "RunningStateMachine") => Some(Self::Last),
             _ => None,
         }
     }
@@ -150,6 +151,7 @@ impl Found {
         Device {
             names: names(device, "", ""),
             machine: self.machine(find("DeviceState")),
+            methods: self.other_methods(device),
             manufacturer: nameplate("Manufacturer"),
             model: nameplate("Model"),
             serial_number: nameplate("SerialNumber"),
@@ -176,7 +178,9 @@ impl Found {
         Unit {
             names: unit_names,
             machine: self.machine(find("FunctionalUnitState")),
+            methods: self.other_methods(unit),
             functions,
+            property_set: find("SupportedPropertiesSet"),
             template_set: find("ProgramManager/ProgramTemplateSet"),
             result_set: find("ProgramManager/ResultSet"),
             active_program: find("ProgramManager/ActiveProgram"),
@@ -189,6 +193,7 @@ impl Found {
             names,
             kind,
             machine: self.machine(find("ControlFunctionState").or_else(|| find("CoverState"))),
+            methods: self.other_methods(function),
             value: self.variable(find("SensorValue").or_else(|| find("CurrentValue"))),
             target: self.variable(find("TargetValue")),
         }
@@ -196,17 +201,26 @@ impl Found {
 
     fn machine(&self, node: Option<NodeId>) -> Machine {
         let Some(node) = node else { return Machine::default() };
-        let method = |method: &Reference| Method {
-            name: method.browse_name.clone(),
-            object: node.clone(),
-            node: method.node.clone(),
-        };
         Machine {
             state: self.tree.find(&node, "CurrentState"),
             state_id: self.tree.find(&node, "CurrentState/Id"),
-            methods: self.tree.of_class(&node, METHOD).map(method).collect(),
+            methods: self.methods(&node).collect(),
             node: Some(node),
         }
+    }
+
+    fn other_methods(&self, owner: &Reference) -> Vec<Method> {
+        let parts = ["MethodSet", "FunctionalUnitState/RunningStateMachine", "ControlFunctionState/RunningStateMachine"];
+        let parts: Vec<_> = parts.iter().filter_map(|path| self.tree.find(&owner.node, path)).collect();
+        [&owner.node].into_iter().chain(&parts).flat_map(|object| self.methods(object)).collect()
+    }
+
+    fn methods(&self, object: &NodeId) -> impl Iterator<Item = Method> {
+        self.tree.of_class(object, METHOD).map(move |method| Method {
+            name: method.browse_name.clone(),
+            object: object.clone(),
+            node: method.node.clone(),
+        })
     }
 
     fn variable(&self, node: Option<NodeId>) -> Variable {

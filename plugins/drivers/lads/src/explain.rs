@@ -1,47 +1,73 @@
 //! What a write or a call does, judged from the operation as the host resolved it and not from the tool behind it.
 
 use labgate_sdk::driver::Result;
-use labgate_sdk::{Effect, OpcuaOperation, Step, Value};
+use labgate_sdk::{Effect, OpcuaOperation, OpcuaValue, Step, Value};
 
+use crate::domain::Domain;
 use crate::methods::START_PROGRAM;
-use crate::model::{Function, Kind, Server, Unit};
+use crate::model::{Device, Function, Kind, Server, Unit};
 use crate::programs::templates;
+use crate::properties;
 use crate::reading::single;
+use crate::structure::decode_strings;
 use crate::ua::{self, Values};
+
+pub const START_WITH_TARGET: &str = "StartWithTargetValue";
+pub const MODIFY_TARGET: &str = "ModifyTargetValueBy";
 
 /// A function can belong to several units, so one step can have an effect on several channels.
 pub fn effects(server: &Server, step: &Step) -> Result<Vec<Effect>> {
     let mut effects = Vec::new();
     if let Some(operation) = step.opcua() {
         let node = Some(operation.node.clone());
+        let devices = server.model.devices.iter().filter(|device| device.machine.node == node);
+        effects.extend(devices.map(|device| of_device_method(device, &operation)));
         for unit in server.model.units().filter(|unit| unit.machine.node == node) {
             effects.extend(of_unit_method(server, unit, &operation)?);
         }
         for function in server.model.functions() {
-            if function.machine.node == node {
-                effects.push(of_function_method(function, &operation));
+            let is_own = |name| function.methods.iter().any(|it| it.name == name && it.object == operation.node);
+            if function.machine.node == node || (operation.method.as_deref() == Some(MODIFY_TARGET) && is_own(MODIFY_TARGET)) {
+                effects.extend(of_function_method(server, function, &operation)?);
             } else if function.target.node == node {
                 effects.push(of_target_write(server, function, &operation)?);
             }
         }
     }
     if effects.is_empty() {
-        effects.push(Effect::opaque("", "the driver does not know what this node does"));
+        effects.push(unknown_method(step.opcua().and_then(|operation| operation.method).as_deref()));
     }
     Ok(effects)
+}
+
+fn of_device_method(device: &Device, operation: &OpcuaOperation) -> Effect {
+    let state = match (operation.method.as_deref(), &operation.values[..]) {
+        (Some("GotoOperate"), []) => "Operate",
+        (Some("GotoSleep"), []) => "Sleep",
+        (Some("GotoShutdown"), []) => "Shutdown",
+        (name, _) => return unknown_method(name),
+    };
+    Effect::set(&device.names.channel, "state", state, "")
 }
 
 fn of_unit_method(server: &Server, unit: &Unit, operation: &OpcuaOperation) -> Result<Vec<Effect>> {
     let channel = &unit.names.channel;
     Ok(vec![match (operation.method.as_deref(), &operation.values[..]) {
-        (Some(START_PROGRAM), [template, ..]) => {
-            return of_program(server, unit, template.elements.first().and_then(ua::text_of));
+        (Some(START_PROGRAM), [template, given, ..]) => {
+            let pairs: Option<Vec<_>> = given.elements.iter().map(|it| decode_strings(ua::body_of(it)?)).collect();
+            let mut effects = match pairs {
+                Some(pairs) => properties::effects(server, unit, &pairs)?,
+                None => vec![Effect::opaque("", "the program's properties cannot be read")],
+            };
+            effects.extend(of_program(server, unit, template.elements.first().and_then(ua::text_of))?);
+            return Ok(effects);
         }
-        (Some("Start"), _) => Effect { value: Value::Unknown, ..Effect::start(channel, "") },
+        (Some("Start"), values) if values.iter().all(|value| value.elements.is_empty()) => {
+            Effect { value: Value::Unknown, ..Effect::start(channel, "") }
+        }
         (Some("Stop" | "Abort"), []) => Effect::switch(channel, "output", false),
         (Some("Clear"), []) => Effect::set(channel, "state", "Stopped", ""),
-        // A unit's own method can drive any of its functions, so no one channel is named.
-        _ => unknown_method("", operation),
+        (name, _) => unknown_method(name),
     }])
 }
 
@@ -52,27 +78,44 @@ fn of_program(server: &Server, unit: &Unit, id: Option<&str>) -> Result<Vec<Effe
     Ok(if starts.is_empty() { vec![Effect::opaque("", "the unit has no such template")] } else { starts })
 }
 
-fn of_function_method(function: &Function, operation: &OpcuaOperation) -> Effect {
+fn of_function_method(server: &Server, function: &Function, operation: &OpcuaOperation) -> Result<Vec<Effect>> {
     let channel = &function.names.channel;
-    match (function.kind, operation.method.as_deref().filter(|_| operation.values.is_empty())) {
-        (Kind::Controller, Some("Start")) => Effect::switch(channel, "output", true),
-        (Kind::Controller, Some("Stop" | "Abort")) => Effect::switch(channel, "output", false),
-        (Kind::Cover, Some("Open")) => Effect::set(channel, "state", "Opened", ""),
-        (Kind::Cover, Some("Close")) => Effect::set(channel, "state", "Closed", ""),
-        _ => unknown_method(channel, operation),
+    let state = |name: &str| Effect::set(channel, "state", name, "");
+    Ok(vec![match (function.kind, operation.method.as_deref(), &operation.values[..]) {
+        (Kind::Controller, Some(name @ (START_WITH_TARGET | MODIFY_TARGET)), [value]) if function.target.node.is_some() => {
+            let domain = function.target_domain(server.link)?;
+            let set = Effect::set(channel, "target", target_after(name, value, &domain), &domain.unit);
+            let start = (name == START_WITH_TARGET).then(|| Effect::switch(channel, "output", true));
+            return Ok([set].into_iter().chain(start).collect());
+        }
+        (Kind::Controller, Some("Start"), []) => Effect::switch(channel, "output", true),
+        (Kind::Controller, Some("Stop" | "Abort" | "Clear"), []) => Effect::switch(channel, "output", false),
+        (Kind::Cover, Some("Open"), []) => state("Opened"),
+        (Kind::Cover, Some("Close" | "Unlock"), []) => state("Closed"),
+        (Kind::Cover, Some("Lock"), []) => state("Locked"),
+        (_, name, _) => unknown_method(name),
+    }])
+}
+
+/// What the target will be after a call of `StartWithTargetValue` or `ModifyTargetValueBy`.
+pub fn target_after(method: &str, argument: &OpcuaValue, target: &Domain) -> Value {
+    let value = single(&argument.elements);
+    if method == MODIFY_TARGET {
+        return target.now.number().zip(value.number()).map(|(now, step)| now + step).filter(|sum| sum.is_finite()).into();
     }
+    value
 }
 
 fn of_target_write(server: &Server, function: &Function, operation: &OpcuaOperation) -> Result<Effect> {
     let channel = &function.names.channel;
     let (None, [value]) = (&operation.method, &operation.values[..]) else {
-        return Ok(unknown_method(channel, operation));
+        return Ok(unknown_method(operation.method.as_deref()));
     };
     let unit = function.target.unit_in(&Values::read(server.link, [&function.target.unit])?);
     Ok(Effect::set(channel, "target", single(&value.elements), &unit))
 }
 
-fn unknown_method(channel: &str, operation: &OpcuaOperation) -> Effect {
-    let name = operation.method.as_deref().unwrap_or("this write");
-    Effect::opaque(channel, &format!("the driver does not know what `{name:.80}` does"))
+/// A vendor's method can drive any function, whichever it is declared on, so no one channel is named.
+fn unknown_method(name: Option<&str>) -> Effect {
+    Effect::opaque("", &format!("the driver does not know what `{:.80}` does", name.unwrap_or("this write")))
 }

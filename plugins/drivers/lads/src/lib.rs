@@ -8,22 +8,32 @@ mod discover;
 mod events;
 mod explain;
 mod history;
+mod control_tools;
+mod describe;
+mod domain;
+mod invoke;
 mod methods;
 mod model;
 mod overview;
 mod page;
 mod place;
 mod programs;
+mod properties;
 mod reading;
 mod results;
 mod run;
 mod run_files;
 mod run_values;
+mod run_watch;
 mod safe;
+mod signature;
 mod state;
 mod structure;
+mod target;
 mod tools;
+mod typed;
 mod ua;
+mod wait;
 
 use labgate_sdk::driver::{Call, Driver, Explanation, Identification, Link, Prepared, Result, SafeSteps, StepOutcome};
 use labgate_sdk::manifest::Manifest;
@@ -43,7 +53,7 @@ impl Driver for Lads {
             protocol: "opcua",
             default_port: Some(4840),
             instrument_argument: Some("alias"),
-            tools: tools::tools(),
+            tools: control_tools::tools().into_iter().chain(tools::tools()).collect(),
             ..Manifest::default()
         })
     }
@@ -55,6 +65,10 @@ impl Driver for Lads {
     fn prepare(link: &Link, call: &Call) -> Result<Prepared> {
         let server = &Server::on(link)?;
         Prepared::result(match call.tool.as_str() {
+            "lads_describe_unit" => describe::unit(server, &call.arguments()?)?,
+            "lads_wait" => wait::wait(link, &call.arguments()?)?,
+            "lads_set_target" => return target::plan(server, &call.arguments()?).map(Prepared::Plan),
+            "lads_call_method" => return invoke::plan(server, &call.arguments()?).map(Prepared::Plan),
             "lads_list_devices" => overview::devices(server)?,
             "lads_get_functional_units" => overview::units(server, &call.arguments()?)?,
             "lads_get_state" => overview::state(server, &call.arguments()?)?,
@@ -78,6 +92,8 @@ impl Driver for Lads {
 
     fn finish(link: &Link, call: &Call, outcomes: &[StepOutcome]) -> Result<serde_json::Value> {
         match (call.tool.as_str(), outcomes) {
+            ("lads_set_target", [outcome]) => target::finish(link, &call.arguments()?, outcome),
+            ("lads_call_method", [outcome]) => Ok(invoke::finish(link, &call.arguments()?, outcome)),
             ("lads_call_state_machine_method", [outcome]) => Ok(methods::finish(link, &call.arguments()?, outcome)),
             ("lads_start_program", [outcome]) => Ok(programs::finish(link, &call.arguments()?, outcome)),
             _ => Err(call.unknown()),

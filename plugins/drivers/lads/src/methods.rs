@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::model::{Kind, Machine, Method, Server, Unit};
 use crate::place::refusal;
-use crate::structure;
+use crate::signature::Signature;
 use crate::tools::{AtUnit, CallMethod};
-use crate::ua::{self, Tree, Values};
+use crate::ua::{self, Values};
 
 pub const START_PROGRAM: &str = "StartProgram";
 
@@ -20,9 +20,12 @@ pub struct Methods<'a> {
 
 impl<'a> Methods<'a> {
     pub fn of(link: &Link, machine: &'a Machine) -> Result<Self> {
-        let flags = ua::executable(link, machine.methods.iter().map(|method| &method.node))?;
-        let those =
-            |wanted| machine.methods.iter().zip(&flags).filter(|(_, flag)| **flag == wanted).map(|it| it.0).collect();
+        Self::among(link, machine.methods.iter().collect())
+    }
+
+    pub fn among(link: &Link, methods: Vec<&'a Method>) -> Result<Self> {
+        let flags = ua::executable(link, methods.iter().map(|method| &method.node))?;
+        let those = |wanted| methods.iter().zip(&flags).filter(|(_, flag)| **flag == wanted).map(|it| *it.0).collect();
         Ok(Self { executable: those(true), not_executable: those(false) })
     }
 
@@ -65,7 +68,7 @@ pub fn plan(server: &Server, call: &CallMethod) -> Result<Draft> {
         // Servers disagree on the type of these properties, and an empty list suits both.
         ("Start", [_]) => vec![ua::structures([])],
         (name, inputs) => {
-            return Err(refuse(format!("`{name}` takes arguments ({}), and this tool sends none", inputs.join(", "))));
+            return Err(refuse(format!("`{name}` takes arguments ({}), and this tool sends none; use lads_call_method", inputs.join(", "))));
         }
     };
     let draft = Draft::new();
@@ -74,18 +77,15 @@ pub fn plan(server: &Server, call: &CallMethod) -> Result<Draft> {
 }
 
 fn input_names(link: &Link, method: &Method) -> Result<Vec<String>> {
-    let inputs = Tree::of(link, [&method.node])?.find(&method.node, "InputArguments");
-    let values = Values::read(link, [&inputs])?;
-    let declared = values.elements(&inputs).unwrap_or_default();
-    Ok(declared.iter().filter_map(ua::body_of).filter_map(structure::argument_name).collect())
+    Ok(Signature::of(link, method)?.inputs.into_iter().map(|input| input.declared.name).collect())
 }
 
 pub fn finish(link: &Link, call: &CallMethod, outcome: &StepOutcome) -> Value {
     report(link, &call.at, &call.method_name, outcome)
 }
 
-/// The status of a call and the unit's state after it. A read-back that fails must not hide the status.
-pub fn report(link: &Link, at: &AtUnit, method: &str, outcome: &StepOutcome) -> Value {
+/// The status of a call, and what to do if it failed.
+pub fn invocation(method: &str, outcome: &StepOutcome) -> Value {
     let status = match outcome.status {
         StepStatus::Done | StepStatus::Rejected => &outcome.message,
         StepStatus::Unknown => "Unknown",
@@ -95,6 +95,12 @@ pub fn report(link: &Link, at: &AtUnit, method: &str, outcome: &StepOutcome) -> 
     if let Some(advice) = advice(outcome) {
         result["advice"] = json!(advice);
     }
+    result
+}
+
+/// The status of a call and the unit's state after it. A read-back that fails must not hide the status.
+pub fn report(link: &Link, at: &AtUnit, method: &str, outcome: &StepOutcome) -> Value {
+    let mut result = invocation(method, outcome);
     // Another request on a link that has just gone silent would only double the wait.
     if outcome.status == StepStatus::Unknown {
         return result;
@@ -104,6 +110,7 @@ pub fn report(link: &Link, at: &AtUnit, method: &str, outcome: &StepOutcome) -> 
             result["state"] = json!(state);
             if !running_controllers.is_empty() && matches!(method, "Stop" | "Abort") {
                 result["running_controllers"] = json!(running_controllers);
+                result["notes"] = json!(["Stopping a unit does not stop its controllers. Call Stop on each with lads_call_method."]);
             }
         }
         Err(failure) => result["state_error"] = json!(failure.message),
@@ -118,7 +125,7 @@ fn advice(outcome: &StepOutcome) -> Option<&'static str> {
             "The device may have acted. Look at lads_get_state and lads_list_results before you call again."
         }
         (_, "BadInvalidState" | "BadStateNotActive") => {
-            "The unit does not take this method in its present state. A running unit must finish or be stopped \
+            "It does not take this method in its present state. A running one must finish or be stopped \
              before a start, and an aborted one needs Clear."
         }
         (_, "BadUserAccessDenied") => "This user may not call the method. Connect as one who may.",

@@ -1,6 +1,7 @@
 //! Where things are on a LADS server. It holds node ids and names only, never a value.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use labgate_sdk::NodeId;
@@ -73,6 +74,8 @@ pub struct Names {
 pub struct Device {
     pub names: Names,
     pub machine: Machine,
+    /// Those that are not on its state machine.
+    pub methods: Vec<Method>,
     pub manufacturer: Nameplate,
     pub model: Nameplate,
     pub serial_number: Nameplate,
@@ -86,8 +89,11 @@ pub type Nameplate = [Option<NodeId>; 2];
 pub struct Unit {
     pub names: Names,
     pub machine: Machine,
+    /// Those that are not on its state machine.
+    pub methods: Vec<Method>,
     /// The unit's own in browse-name order, then the nested ones.
     pub functions: Vec<Function>,
+    pub property_set: Option<NodeId>,
     pub template_set: Option<NodeId>,
     pub result_set: Option<NodeId>,
     pub active_program: Option<NodeId>,
@@ -98,6 +104,8 @@ pub struct Function {
     pub kind: Kind,
     /// A sensor has none.
     pub machine: Machine,
+    /// Those that are not on its state machine.
+    pub methods: Vec<Method>,
     /// SensorValue or CurrentValue.
     pub value: Variable,
     pub target: Variable,
@@ -132,9 +140,17 @@ pub struct Machine {
     pub methods: Vec<Method>,
 }
 
+impl Machine {
+    /// Its methods, and then those of its owner's that go by other names.
+    pub fn methods_with<'a>(&'a self, others: &'a [Method]) -> Vec<&'a Method> {
+        let mut names = BTreeSet::new();
+        self.methods.iter().chain(others).filter(|method| names.insert(&method.name)).collect()
+    }
+}
+
 pub struct Method {
     pub name: String,
-    /// The state machine.
+    /// What it is called on.
     pub object: NodeId,
     pub node: NodeId,
 }

@@ -1,12 +1,13 @@
 //! Program templates, and starting a run.
 
-use labgate_sdk::driver::{Draft, Failure, Link, Result, StepOutcome};
+use labgate_sdk::driver::{Draft, Failure, Link, Result, StepOutcome, StepStatus};
 use labgate_sdk::{NodeId, opcua};
 use serde_json::{Value, json};
 
 use crate::methods::{self, Methods, START_PROGRAM};
 use crate::model::{Server, Unit};
 use crate::place::refusal;
+use crate::properties;
 use crate::structure::encode_strings;
 use crate::tools::{Listing, Sample, StartProgram};
 use crate::ua::{self, HAS_ENCODING, OBJECT, Tree, Values};
@@ -21,7 +22,7 @@ pub struct Template {
     pub name: String,
     /// What StartProgram takes.
     pub id: String,
-    description: String,
+    pub description: String,
 }
 
 pub fn templates(link: &Link, unit: &Unit) -> Result<Vec<Template>> {
@@ -80,7 +81,22 @@ pub fn finish(link: &Link, start: &StartProgram, outcome: &StepOutcome) -> Value
     let run_id = outcome.outputs.first().and_then(|output| output.elements.first()).and_then(ua::text_of);
     result["invocation"]["run_id"] = json!(run_id);
     result["placeholder_sample"] = json!(start.given_samples().is_none());
+    if outcome.status == StepStatus::Done
+        && let Ok(undeclared) = undeclared_properties(link, start)
+        && !undeclared.is_empty()
+    {
+        result["undeclared_properties"] = json!(undeclared);
+        result["notes"] = json!(["The unit does not declare these properties. It may record them and still ignore them."]);
+    }
     result
+}
+
+fn undeclared_properties(link: &Link, start: &StartProgram) -> Result<Vec<String>> {
+    const MAX_LISTED: usize = 50;
+    let declared = properties::supported(link, Server::on(link)?.unit(&start.at)?)?;
+    let keys = start.properties.iter().flatten().map(|(key, _)| key);
+    let undeclared = keys.filter(|key| declared.iter().all(|property| property.name != **key));
+    Ok(undeclared.take(MAX_LISTED).map(|key| format!("{key:.80}")).collect())
 }
 
 /// Given any other name, real servers crash, or start whichever template contains it.

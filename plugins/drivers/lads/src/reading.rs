@@ -34,6 +34,18 @@ impl Variable {
         }
     }
 
+    /// The names of all its values, by index. For two states, false comes first.
+    pub fn labels_in<'a>(&self, values: &'a Values) -> Vec<&'a str> {
+        if let (Some(off), Some(on)) = (values.text(&self.false_state), values.text(&self.true_state)) {
+            return vec![off, on];
+        }
+        let labels = values.elements(&self.enum_strings).unwrap_or_default();
+        if labels.iter().all(|label| text_of(label).is_none()) {
+            return Vec::new();
+        }
+        labels.iter().map(|label| text_of(label).unwrap_or_default()).collect()
+    }
+
     pub fn value_in(&self, values: &Values) -> Value {
         values.elements(&self.node).map_or(Value::Unknown, single)
     }

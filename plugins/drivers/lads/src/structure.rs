@@ -1,6 +1,6 @@
 //! The binary encoding (OPC 10000-6) of the few structures that LADS uses.
 
-use labgate_sdk::Structure;
+use labgate_sdk::{NodeId, Structure};
 
 /// A structure whose fields are all strings, such as KeyValueType and SampleInfoType.
 pub fn encode_strings(encoding: &str, fields: &[&str]) -> Structure {
@@ -34,9 +34,22 @@ pub fn unit_symbol(body: &[u8]) -> Option<String> {
     reader.localized_text()
 }
 
-/// The name of an Argument.
-pub fn argument_name(body: &[u8]) -> Option<String> {
-    Reader(body).string()
+/// What a method declares of one input or output.
+pub struct Argument {
+    pub name: String,
+    pub data_type: NodeId,
+    /// -1 for a single value; 0 or more for an array.
+    pub rank: i32,
+    pub description: String,
+}
+
+pub fn argument(body: &[u8]) -> Option<Argument> {
+    let mut reader = Reader(body);
+    let (name, data_type, rank) = (reader.string()?, reader.node_id()?, i32::from_le_bytes(reader.take()?));
+    for _dimension in 0..i32::from_le_bytes(reader.take()?) {
+        reader.take::<4>()?;
+    }
+    Some(Argument { name, data_type, rank, description: reader.localized_text()? })
 }
 
 /// The name of a NameNodeIdDataType.
@@ -59,6 +72,25 @@ impl Reader<'_> {
         let (text, rest) = self.0.split_at_checked(length)?;
         self.0 = rest;
         Some(String::from_utf8_lossy(text).into_owned())
+    }
+
+    /// An id that is a GUID or bytes comes back as the null id.
+    fn node_id(&mut self) -> Option<NodeId> {
+        let [form] = self.take()?;
+        let namespace = match form {
+            0 => 0,
+            1 => u8::from_le_bytes(self.take()?).into(),
+            _ => u16::from_le_bytes(self.take()?),
+        };
+        let id = match form {
+            0 => format!("i={}", u8::from_le_bytes(self.take()?)),
+            1 => format!("i={}", u16::from_le_bytes(self.take()?)),
+            2 => format!("i={}", u32::from_le_bytes(self.take()?)),
+            3 => format!("s={}", self.string()?),
+            4 => return self.take::<16>().map(|_| "i=0".into()),
+            _ => return self.string().map(|_| "i=0".into()),
+        };
+        Some(if namespace == 0 { id } else { format!("ns={namespace};{id}") })
     }
 
     fn localized_text(&mut self) -> Option<String> {
