@@ -3,11 +3,16 @@
 /**
  * @typedef {object} FunctionSpec
  * @property {string} name
- * @property {"sensor" | "controller" | "cover"} kind
+ * @property {"sensor" | "controller" | "selector" | "switch" | "cover"} kind
  * @property {number} [value]
  * @property {string} [unit]
  * @property {[number, number]} [range]
  * @property {string} [status] the status code of the value; Good if absent
+ * @property {string[]} [labels] of a selector's or a switch's target
+ * @property {string[]} [currentLabels] of a selector's current value
+ * @property {boolean} [relative] it has ModifyTargetValueBy
+ * @property {boolean} [deadTwin] it has a second TargetValue, under Operational
+ * @property {boolean} [ignoresWrites] it answers Good and keeps its target
  * @property {FunctionSpec[]} [functions] a nested FunctionSet
  *
  * @typedef {{name: string, description: string, milliseconds: number}} TemplateSpec

@@ -1,5 +1,5 @@
-// Sensors, analog controllers and covers.
-import { DataType, makeEUInformation, Range, StatusCodes } from "node-opcua";
+// Sensors, controllers and covers.
+import { coerceLocalizedText, DataType, makeEUInformation, Range, StatusCodes } from "node-opcua";
 import { set } from "./model.js";
 
 /**
@@ -19,13 +19,52 @@ const KINDS = {
   },
   controller: {
     type: "AnalogControlFunctionType",
-    optionals: ["ControlFunctionState.Start", "ControlFunctionState.Stop"],
+    optionals: ["ControlFunctionState.Start", "ControlFunctionState.StartWithTargetValue", "ControlFunctionState.Stop"],
     setUp(model, node, spec) {
       const machine = model.stateMachine(node.getChildByName("ControlFunctionState"), "FunctionalStateMachineType", "Stopped");
-      machine.bind("Start", ["Stopped"], () => machine.enter("Running"));
+      const target = () => node.getChildByName("TargetValue").readValue().value.value;
+      const start = () => {
+        machine.enter("Running");
+        set(node, "CurrentValue", DataType.Double, target());
+      };
+      machine.bind("Start", ["Stopped"], start);
+      machine.bind("StartWithTargetValue", ["Stopped"], ([{ value }]) => {
+        set(node, "TargetValue", DataType.Double, value);
+        start();
+      });
       machine.bind("Stop", ["Running"], () => machine.enter("Stopped"));
-      return [machine, analog(node, "TargetValue", spec), analog(node, "CurrentValue", spec)];
+      if (spec.relative) {
+        const inputArguments = [{ name: "Value", dataType: DataType.Double }];
+        model.vendor.addMethod(node, { browseName: "ModifyTargetValueBy", inputArguments }).bindMethod(async ([{ value }], _context) => {
+          set(node, "TargetValue", DataType.Double, target() + value);
+          return { statusCode: StatusCodes.Good };
+        });
+      }
+      if (spec.deadTwin) addDeadTwin(model, node);
+      const parts = [machine, analog(node, "TargetValue", spec), analog(node, "CurrentValue", spec)];
+      acceptAnyWrite(node.getChildByName("TargetValue"), spec);
+      return parts;
     },
+  },
+  // Its state machine is left empty, as that of a real viscometer's spindle is.
+  selector: {
+    type: "MultiStateDiscreteControlFunctionType",
+    optionals: [],
+    setUp: (_model, node, spec) =>
+      [["TargetValue", spec.labels], ["CurrentValue", spec.currentLabels]].map(([name, labels]) => {
+        set(node.getChildByName(name), "EnumStrings", DataType.LocalizedText, labels.map((text) => coerceLocalizedText(text)));
+        return discrete(node, name, DataType.UInt32, 0, spec);
+      }),
+  },
+  switch: {
+    type: "TwoStateDiscreteControlFunctionType",
+    optionals: [],
+    setUp: (_model, node, spec) =>
+      ["TargetValue", "CurrentValue"].map((name) => {
+        set(node.getChildByName(name), "FalseState", DataType.LocalizedText, { text: spec.labels[0] });
+        set(node.getChildByName(name), "TrueState", DataType.LocalizedText, { text: spec.labels[1] });
+        return discrete(node, name, DataType.Boolean, false, spec);
+      }),
   },
   cover: {
     type: "CoverFunctionType",
@@ -63,11 +102,47 @@ export function addFunctions(model, owner, specs) {
  * @param {FunctionSpec} spec
  * @returns {Resettable}
  */
-function analog(node, name, { value, unit, range: [low, high], status = "Good" }) {
+function analog(node, name, { value, unit, range, status = "Good" }) {
   const variable = node.getChildByName(name);
-  set(variable, "EURange", DataType.ExtensionObject, new Range({ low, high }));
-  set(variable, "EngineeringUnits", DataType.ExtensionObject, makeEUInformation("", unit, unit));
+  set(variable, "EURange", DataType.ExtensionObject, range ? new Range({ low: range[0], high: range[1] }) : null);
+  set(variable, "EngineeringUnits", DataType.ExtensionObject, unit ? makeEUInformation("", unit, unit) : null);
   const reset = () => set(node, name, DataType.Double, value, StatusCodes[status]);
   reset();
   return { reset };
+}
+
+/**
+ * @param {UAObject} node
+ * @param {string} name
+ * @param {DataType} dataType
+ * @param {number | boolean} value
+ * @param {FunctionSpec} spec
+ * @returns {Resettable}
+ */
+function discrete(node, name, dataType, value, spec) {
+  if (name === "TargetValue") acceptAnyWrite(node.getChildByName(name), spec);
+  const reset = () => set(node, name, dataType, value);
+  reset();
+  return { reset };
+}
+
+/**
+ * Real servers answer Good to a value out of range, and to NaN.
+ * @param {import("node-opcua").UAVariable} variable
+ * @param {FunctionSpec} spec
+ */
+function acceptAnyWrite(variable, { ignoresWrites }) {
+  variable.accessLevel = variable.userAccessLevel = 3;
+  variable.isValueInRange = () => StatusCodes.Good;
+  if (ignoresWrites) variable.writeValue = (...inputs) => inputs.at(-1)(null, StatusCodes.Good);
+}
+
+/**
+ * A writable TargetValue under Operational that is connected to nothing.
+ * @param {Model} model
+ * @param {UAObject} node
+ */
+function addDeadTwin(model, node) {
+  const group = node.getChildByName("Operational") ?? model.vendor.addObject({ browseName: "Operational", componentOf: node });
+  model.vendor.addVariable({ browseName: "TargetValue", componentOf: group, dataType: "Double", value: { dataType: DataType.Double, value: 0 } });
 }

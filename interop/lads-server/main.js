@@ -1,4 +1,4 @@
-// node main.js [--port N] [--no-anonymous]
+// node main.js [--port N] [--no-anonymous] [--quirks]
 //
 // Prints one JSON line when ready, then answers each JSON command on stdin with one JSON line.
 // Ends when stdin does, so it cannot outlive the test that started it.
@@ -14,6 +14,7 @@ const { ACCOUNT, startServer } = await import("./server.js");
 
 const { values: options } = parseArgs({
   options: {
+    quirks: { type: "boolean", default: false },
     port: { type: "string", default: "0" },
     "no-anonymous": { type: "boolean", default: false },
   },
@@ -27,6 +28,7 @@ const { url, ladsNamespace, journal, records, units } = await startServer({
   port: Number(options.port),
   allowAnonymous: !options["no-anonymous"],
   pki,
+  quirks: options.quirks,
 });
 
 /** @type {Map<string, (request: any) => object>} */

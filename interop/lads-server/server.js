@@ -9,6 +9,7 @@ import { addDevices } from "./devices.js";
 import { Journal } from "./journal.js";
 import { Model } from "./model.js";
 import { Records } from "./records.js";
+import { addQuirkyDevice } from "./quirks.js";
 
 // Instantiating the official types prints hundreds of lines about nodes that have two parents.
 setWarningLogger(() => {});
@@ -31,8 +32,8 @@ async function freePort() {
   return port;
 }
 
-/** @param {{port: number, allowAnonymous: boolean, pki: string}} options */
-export async function startServer({ port, allowAnonymous, pki }) {
+/** @param {{port: number, allowAnonymous: boolean, pki: string, quirks: boolean}} options */
+export async function startServer({ port, allowAnonymous, pki, quirks }) {
   const journal = new Journal();
   const certificates = (/** @type {string} */ folder) =>
     new OPCUACertificateManager({ rootFolder: join(pki, folder), automaticallyAcceptUnknownCertificate: true });
@@ -62,6 +63,7 @@ export async function startServer({ port, allowAnonymous, pki }) {
   const model = new Model(server.engine.addressSpace);
   const units = addDevices(model, journal, BENCH);
   const records = new Records(server);
+  if (quirks) units.push(...addQuirkyDevice(model, journal));
   journal.watch(server);
   await server.start();
   return { url: server.getEndpointUrl(), ladsNamespace: model.lads.index, journal, records, units };

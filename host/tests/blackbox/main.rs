@@ -9,6 +9,7 @@ mod generic_mistakes;
 mod generic_scripted;
 mod lads;
 mod lads_results;
+mod lads_control;
 mod load;
 mod load_rigol;
 mod protocol;

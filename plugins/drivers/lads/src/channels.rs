@@ -51,7 +51,7 @@ fn parts(model: &Model) -> Vec<Part<'_>> {
 }
 
 fn function_part(function: &Function) -> Part<'_> {
-    let Function { names, kind, machine, value, target } = function;
+    let Function { names, kind, machine, value, target, .. } = function;
     let sources = [
         target.node.is_some().then_some(Source::Target(target)),
         (*kind == Kind::Controller).then_some(Source::Output(machine)),

@@ -35,8 +35,10 @@ pub fn unit(server: &Server, asked: &Describe) -> Result<Value> {
 
     let owners = [(&device.machine, &device.methods), (&unit.machine, &unit.methods)].into_iter();
     let owners = owners.chain(functions.iter().map(|it| (&it.machine, &it.methods)));
-    let callable = Methods::among(link, owners.flat_map(|(machine, own)| machine.methods_with(own)).collect())?.executable;
-    let signatures: BTreeMap<_, _> = callable.iter().map(|it| &it.node).zip(Signature::of_each(link, &callable)?).collect();
+    let callable =
+        Methods::among(link, owners.flat_map(|(machine, own)| machine.methods_with(own)).collect())?.executable;
+    let signatures: BTreeMap<_, _> =
+        callable.iter().map(|it| &it.node).zip(Signature::of_each(link, &callable)?).collect();
     let methods = |machine: &Machine, own: &[Method]| -> Vec<Value> {
         let entry = |it: &Method| Some(method(it, signatures.get(&it.node)?));
         machine.methods_with(own).into_iter().filter_map(entry).collect()
@@ -52,11 +54,10 @@ pub fn unit(server: &Server, asked: &Describe) -> Result<Value> {
     put(&mut result, "device_methods", methods(&device.machine, &device.methods), LIST_BYTES / 2);
     put(&mut result, "methods", methods(&unit.machine, &unit.methods), LIST_BYTES);
     let templates = programs::templates(link, unit)?;
-    let templates = templates.iter().map(|it| json!({ "name": it.name, "description": format!("{:.600}", it.description) }));
+    let templates =
+        templates.iter().map(|it| json!({ "name": it.name, "description": format!("{:.600}", it.description) }));
     put(&mut result, "templates", templates.collect(), LIST_BYTES);
-    let property = |it: &properties::Property| {
-        json!({ "name": it.name, "target_of": Value::from_iter(it.controllers(server).map(|it| &*it.names.browse)) })
-    };
+    let property = |it: &properties::Property| json!({ "name": it.name, "target_of": Value::from_iter(it.controllers(server).map(|it| &*it.names.browse)) });
     put(&mut result, "properties", properties::supported(link, unit)?.iter().map(property).collect(), LIST_BYTES / 2);
 
     let entries = functions.iter().map(|each| {

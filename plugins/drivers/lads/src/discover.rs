@@ -210,7 +210,8 @@ impl Found {
     }
 
     fn other_methods(&self, owner: &Reference) -> Vec<Method> {
-        let parts = ["MethodSet", "FunctionalUnitState/RunningStateMachine", "ControlFunctionState/RunningStateMachine"];
+        let parts =
+            ["MethodSet", "FunctionalUnitState/RunningStateMachine", "ControlFunctionState/RunningStateMachine"];
         let parts: Vec<_> = parts.iter().filter_map(|path| self.tree.find(&owner.node, path)).collect();
         [&owner.node].into_iter().chain(&parts).flat_map(|object| self.methods(object)).collect()
     }

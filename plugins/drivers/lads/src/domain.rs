@@ -82,7 +82,9 @@ impl Domain {
                 let message = format!("{subject} takes {}, not {number}. Nothing was sent", range.trim_end());
                 Err(Failure::new(message).with(json!({ "range": { "min": min, "max": max } })))
             }
-            (&Value::Number(index), _) if !self.labels.is_empty() && !(0.0..self.labels.len() as f64).contains(&index) => {
+            (&Value::Number(index), _)
+                if !self.labels.is_empty() && !(0.0..self.labels.len() as f64).contains(&index) =>
+            {
                 Err(self.with_labels(&format!("takes an index from 0 to {}, not {index}", self.labels.len() - 1)))
             }
             _ => Ok(()),

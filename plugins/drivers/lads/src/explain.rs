@@ -27,7 +27,9 @@ pub fn effects(server: &Server, step: &Step) -> Result<Vec<Effect>> {
         }
         for function in server.model.functions() {
             let is_own = |name| function.methods.iter().any(|it| it.name == name && it.object == operation.node);
-            if function.machine.node == node || (operation.method.as_deref() == Some(MODIFY_TARGET) && is_own(MODIFY_TARGET)) {
+            if function.machine.node == node
+                || (operation.method.as_deref() == Some(MODIFY_TARGET) && is_own(MODIFY_TARGET))
+            {
                 effects.extend(of_function_method(server, function, &operation)?);
             } else if function.target.node == node {
                 effects.push(of_target_write(server, function, &operation)?);
@@ -82,7 +84,9 @@ fn of_function_method(server: &Server, function: &Function, operation: &OpcuaOpe
     let channel = &function.names.channel;
     let state = |name: &str| Effect::set(channel, "state", name, "");
     Ok(vec![match (function.kind, operation.method.as_deref(), &operation.values[..]) {
-        (Kind::Controller, Some(name @ (START_WITH_TARGET | MODIFY_TARGET)), [value]) if function.target.node.is_some() => {
+        (Kind::Controller, Some(name @ (START_WITH_TARGET | MODIFY_TARGET)), [value])
+            if function.target.node.is_some() =>
+        {
             let domain = function.target_domain(server.link)?;
             let set = Effect::set(channel, "target", target_after(name, value, &domain), &domain.unit);
             let start = (name == START_WITH_TARGET).then(|| Effect::switch(channel, "output", true));
@@ -101,7 +105,13 @@ fn of_function_method(server: &Server, function: &Function, operation: &OpcuaOpe
 pub fn target_after(method: &str, argument: &OpcuaValue, target: &Domain) -> Value {
     let value = single(&argument.elements);
     if method == MODIFY_TARGET {
-        return target.now.number().zip(value.number()).map(|(now, step)| now + step).filter(|sum| sum.is_finite()).into();
+        return target
+            .now
+            .number()
+            .zip(value.number())
+            .map(|(now, step)| now + step)
+            .filter(|sum| sum.is_finite())
+            .into();
     }
     value
 }

@@ -1,7 +1,7 @@
 //! Calling a method of a function, a unit or a device by name.
 
-use labgate_sdk::driver::{Draft, Failure, Link, Result, StepOutcome, StepStatus};
 use labgate_sdk::OpcuaValue;
+use labgate_sdk::driver::{Draft, Failure, Link, Result, StepOutcome, StepStatus};
 use serde_json::{Value, json};
 
 use crate::control_tools::{Input, Invoke};
@@ -41,9 +41,9 @@ impl<'a> Owner<'a> {
 
     fn channel(self) -> &'a str {
         match self {
-            Self::Device(Device { names, .. }) | Self::Unit(Unit { names, .. }) | Self::Function(Function { names, .. }) => {
-                &names.channel
-            }
+            Self::Device(Device { names, .. })
+            | Self::Unit(Unit { names, .. })
+            | Self::Function(Function { names, .. }) => &names.channel,
         }
     }
 

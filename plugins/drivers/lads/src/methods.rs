@@ -68,7 +68,10 @@ pub fn plan(server: &Server, call: &CallMethod) -> Result<Draft> {
         // Servers disagree on the type of these properties, and an empty list suits both.
         ("Start", [_]) => vec![ua::structures([])],
         (name, inputs) => {
-            return Err(refuse(format!("`{name}` takes arguments ({}), and this tool sends none; use lads_call_method", inputs.join(", "))));
+            return Err(refuse(format!(
+                "`{name}` takes arguments ({}), and this tool sends none; use lads_call_method",
+                inputs.join(", ")
+            )));
         }
     };
     let draft = Draft::new();
@@ -110,7 +113,8 @@ pub fn report(link: &Link, at: &AtUnit, method: &str, outcome: &StepOutcome) -> 
             result["state"] = json!(state);
             if !running_controllers.is_empty() && matches!(method, "Stop" | "Abort") {
                 result["running_controllers"] = json!(running_controllers);
-                result["notes"] = json!(["Stopping a unit does not stop its controllers. Call Stop on each with lads_call_method."]);
+                result["notes"] =
+                    json!(["Stopping a unit does not stop its controllers. Call Stop on each with lads_call_method."]);
             }
         }
         Err(failure) => result["state_error"] = json!(failure.message),

@@ -86,7 +86,8 @@ pub fn finish(link: &Link, start: &StartProgram, outcome: &StepOutcome) -> Value
         && !undeclared.is_empty()
     {
         result["undeclared_properties"] = json!(undeclared);
-        result["notes"] = json!(["The unit does not declare these properties. It may record them and still ignore them."]);
+        result["notes"] =
+            json!(["The unit does not declare these properties. It may record them and still ignore them."]);
     }
     result
 }

@@ -58,7 +58,10 @@ impl Property {
         }
         let is_target = |node: &NodeId| server.model.functions().any(|it| it.target.node.as_ref() == Some(node));
         if !self.variables.iter().all(is_target) {
-            effects.push(Effect::opaque("", &format!("the property `{:.80}` sets a variable that is no target", self.name)));
+            effects.push(Effect::opaque(
+                "",
+                &format!("the property `{:.80}` sets a variable that is no target", self.name),
+            ));
         }
         Ok(effects)
     }
@@ -73,7 +76,8 @@ pub fn effects(server: &Server, unit: &Unit, given: &[[String; 2]]) -> Result<Ve
             let about = |why: Failure| Failure { message: format!("the property `{key:.80}`: {}", why.message), ..why };
             for effect in property.effects(server, text).map_err(about)? {
                 // The device chooses which comes last, so the rules could not know what it ends up with.
-                if effects.iter().any(|it| !it.is_opaque() && it.channel == effect.channel && it.value != effect.value) {
+                if effects.iter().any(|it| !it.is_opaque() && it.channel == effect.channel && it.value != effect.value)
+                {
                     return Err(about(Failure::new(format!("another sets {} too. Give only one", effect.channel))));
                 }
                 effects.push(effect);

@@ -1,7 +1,7 @@
 //! Whether a run has finished. A real unit says Stopped before its result has an end time, values or files.
 
-use labgate_sdk::driver::{Failure, Link, Result};
 use labgate_sdk::NodeId;
+use labgate_sdk::driver::{Failure, Link, Result};
 use serde_json::json;
 
 use crate::control_tools::Wait;
@@ -50,7 +50,8 @@ impl RunWatch {
             self.seek(link, unit, asked)?;
         }
         let mut values = self.read(link, unit)?;
-        let is_running = |values: &Values| unit.machine.state_in(values, server.model.lads).name.as_deref() == Some("Running");
+        let is_running =
+            |values: &Values| unit.machine.state_in(values, server.model.lads).name.as_deref() == Some("Running");
         if is_first && asked.run_id.is_none() && is_running(&values) && self.stopped(&values).is_some() {
             self.earlier = self.run.take().map(|run| (run.name, run.started));
             self.name = None;
@@ -134,11 +135,14 @@ impl RunWatch {
             let (name, started) = (&member.browse_name, values.text(started));
             let fits = match (&self.run, &self.name, &asked.run_id) {
                 // Run ids repeat, so the start time is part of what a run is known by.
-                (Some(known), ..) => known.name == *name && known.started.as_deref().is_none_or(|it| Some(it) == started),
+                (Some(known), ..) => {
+                    known.name == *name && known.started.as_deref().is_none_or(|it| Some(it) == started)
+                }
                 (None, Some(_), _) => false,
                 (None, None, Some(wanted)) => name == wanted || values.text(id) == Some(wanted),
                 (None, None, None) => {
-                    started == newest && self.earlier.as_ref().is_none_or(|it| (&it.0, it.1.as_deref()) != (name, started))
+                    started == newest
+                        && self.earlier.as_ref().is_none_or(|it| (&it.0, it.1.as_deref()) != (name, started))
                 }
             };
             fits.then(|| Run {

@@ -7,11 +7,26 @@ use crate::model::{Machine, Namespace, Server};
 use crate::ua::Values;
 
 /// The states by their numbers in the LADS NodeSet, since a state's text is in the server's language.
-pub const UNIT_STATES: [(u32, &str); 6] =
-    [(5085, "Stopped"), (5099, "Running"), (5100, "Stopping"), (5159, "Aborting"), (5160, "Aborted"), (5143, "Clearing")];
-pub const DEVICE_STATES: [(u32, &str); 4] = [(5177, "Initialization"), (5178, "Operate"), (5259, "Sleep"), (5180, "Shutdown")];
-pub const COVER_STATES: [(u32, &str); 8] = [(5028, "Closed"), (5025, "Opened"), (5049, "Locked"), (5050, "Error"),
-    (5107, "Unlocking"), (5108, "Locking"), (5109, "Opening"), (5110, "Closing")];
+pub const UNIT_STATES: [(u32, &str); 6] = [
+    (5085, "Stopped"),
+    (5099, "Running"),
+    (5100, "Stopping"),
+    (5159, "Aborting"),
+    (5160, "Aborted"),
+    (5143, "Clearing"),
+];
+pub const DEVICE_STATES: [(u32, &str); 4] =
+    [(5177, "Initialization"), (5178, "Operate"), (5259, "Sleep"), (5180, "Shutdown")];
+pub const COVER_STATES: [(u32, &str); 8] = [
+    (5028, "Closed"),
+    (5025, "Opened"),
+    (5049, "Locked"),
+    (5050, "Error"),
+    (5107, "Unlocking"),
+    (5108, "Locking"),
+    (5109, "Opening"),
+    (5110, "Closing"),
+];
 
 pub struct State {
     /// None if the server does not say, as is common.

@@ -153,7 +153,9 @@ fn look_at_value(server: &Server, asked: &Wait, wanted: &Value) -> Result<Look> 
     let values = Values::read(server.link, function.nodes())?;
     let is_near = match (&function.value.value_in(&values), wanted) {
         // In binary, 37.2 is a little more than 0.2 from 37.
-        (Value::Number(now), Value::Number(wanted)) => (now - wanted).abs() <= asked.tolerance.unwrap_or(0.0) * (1.0 + 1e-9),
+        (Value::Number(now), Value::Number(wanted)) => {
+            (now - wanted).abs() <= asked.tolerance.unwrap_or(0.0) * (1.0 + 1e-9)
+        }
         (now, wanted) => now == wanted,
     };
     let quality = values.quality(&function.value.node);
