@@ -4,13 +4,13 @@
 
 mod channels;
 mod clock;
+mod control_tools;
+mod describe;
 mod discover;
+mod domain;
 mod events;
 mod explain;
 mod history;
-mod control_tools;
-mod describe;
-mod domain;
 mod invoke;
 mod methods;
 mod model;

@@ -29,7 +29,7 @@ pub struct Look {
 }
 
 enum Watch {
-    Run(RunWatch),
+    Run(Box<RunWatch>),
     State(&'static str),
     Value(Value),
 }
@@ -38,7 +38,7 @@ pub fn wait(link: &Link, asked: &Wait) -> Result<serde_json::Value> {
     let timeout = asked.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S);
     check(asked, timeout)?;
     let (mut watch, hold) = match asked.until {
-        Until::RunFinished => (Watch::Run(RunWatch::default()), QUIET_S),
+        Until::RunFinished => (Watch::Run(Box::default()), QUIET_S),
         Until::State => (Watch::State(wanted_state(&Server::on(link)?, asked)?), asked.hold_s.unwrap_or(0.0)),
         Until::Value => (Watch::Value(wanted_value(&Server::on(link)?, asked)?), asked.hold_s.unwrap_or(0.0)),
     };
