@@ -38,6 +38,15 @@ pub struct InstrumentConfig {
     pub description: Option<String>,
     pub user: Option<String>,
     pub password_env: Option<String>,
+    /// An X.509 log-in, with `user_key`. Relative paths start in `pki/`.
+    pub user_certificate: Option<PathBuf>,
+    pub user_key: Option<PathBuf>,
+    pub security: Option<SecurityMode>,
+    pub security_policy: Option<SecurityPolicyName>,
+    /// The only server certificate to accept.
+    pub server_certificate_sha256: Option<String>,
+    /// Lets a password leave this machine with `security = "none"`.
+    pub allow_clear_password: Option<bool>,
     /// How long to wait for a connection or a reply.
     #[schemars(range(min = 0.05, max = 600))]
     pub timeout_s: Option<f64>,
@@ -48,6 +57,23 @@ pub struct InstrumentConfig {
     /// False for an instrument that an agent has connected to.
     #[serde(skip, default = "yes")]
     pub from_operator: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SecurityMode {
+    None,
+    Sign,
+    SignAndEncrypt,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub enum SecurityPolicyName {
+    Basic256Sha256,
+    #[serde(rename = "Aes128_Sha256_RsaOaep")]
+    Aes128Sha256RsaOaep,
+    #[serde(rename = "Aes256_Sha256_RsaPss")]
+    Aes256Sha256RsaPss,
 }
 
 fn yes() -> bool {

@@ -1,4 +1,4 @@
-// node main.js [--port N] [--no-anonymous] [--quirks]
+// node main.js [--port N] [--no-anonymous] [--quirks] [the switches in link.js]
 //
 // Prints one JSON line when ready, then answers each JSON command on stdin with one JSON line.
 // Ends when stdin does, so it cannot outlive the test that started it.
@@ -11,12 +11,14 @@ import { parseArgs } from "node:util";
 // node-opcua logs through the console, even while it loads, and stdout is for replies alone.
 globalThis.console = new console.Console(process.stderr);
 const { ACCOUNT, startServer } = await import("./server.js");
+const { LINK_SWITCHES, Link } = await import("./link.js");
 
 const { values: options } = parseArgs({
   options: {
     quirks: { type: "boolean", default: false },
     port: { type: "string", default: "0" },
     "no-anonymous": { type: "boolean", default: false },
+    ...LINK_SWITCHES,
   },
 });
 
@@ -24,23 +26,27 @@ const pki = mkdtempSync(join(tmpdir(), "lads-test-server-"));
 process.on("exit", () => rmSync(pki, { recursive: true, force: true }));
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
+const link = new Link(options);
 const { url, ladsNamespace, journal, records, units } = await startServer({
   port: Number(options.port),
   allowAnonymous: !options["no-anonymous"],
   pki,
   quirks: options.quirks,
+  link,
 });
 
 /** @type {Map<string, (request: any) => object>} */
 const commands = new Map([
   ["report", () => journal.report()],
   ["records", (request) => records.command(request)],
+  ["link", () => link.report()],
   [
     "reset",
     () => {
       for (const unit of units) unit.reset();
       records.reset();
       journal.clear();
+      link.clear();
       return {};
     },
   ],

@@ -32,12 +32,12 @@ async function freePort() {
   return port;
 }
 
-/** @param {{port: number, allowAnonymous: boolean, pki: string, quirks: boolean}} options */
-export async function startServer({ port, allowAnonymous, pki, quirks }) {
+/** @param {{port: number, allowAnonymous: boolean, pki: string, quirks: boolean, link: import("./link.js").Link}} options */
+export async function startServer({ port, allowAnonymous, pki, quirks, link }) {
   const journal = new Journal();
   const certificates = (/** @type {string} */ folder) =>
     new OPCUACertificateManager({ rootFolder: join(pki, folder), automaticallyAcceptUnknownCertificate: true });
-  const server = new OPCUAServer({
+  const options = {
     host: LOOPBACK,
     hostname: LOOPBACK,
     port: port || (await freePort()),
@@ -57,14 +57,17 @@ export async function startServer({ port, allowAnonymous, pki, quirks }) {
         return accepted;
       },
     },
-  });
+  };
+  const server = new OPCUAServer(link.configure(options, pki));
   await server.initialize();
 
   const model = new Model(server.engine.addressSpace);
+  link.nameNodes(model);
   const units = addDevices(model, journal, BENCH);
   const records = new Records(server);
   if (quirks) units.push(...addQuirkyDevice(model, journal));
   journal.watch(server);
+  link.watch(server);
   await server.start();
-  return { url: server.getEndpointUrl(), ladsNamespace: model.lads.index, journal, records, units };
+  return { url: `opc.tcp://${LOOPBACK}:${options.port}`, ladsNamespace: model.lads.index, journal, records, units };
 }

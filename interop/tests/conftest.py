@@ -35,6 +35,19 @@ def labgate(request: pytest.FixtureRequest, tmp_path: Path, compile_cache: Path)
 
 
 @pytest.fixture(scope="session")
+def shared_guarded_server() -> Iterator[LadsServer]:
+    with start_lads_server("--no-anonymous", "--no-security") as server:
+        yield server
+
+
+@pytest.fixture
+def guarded(shared_guarded_server: LadsServer) -> LadsServer:
+    """A server that wants a log-in, and has no secure endpoint."""
+    shared_guarded_server.reset()
+    return shared_guarded_server
+
+
+@pytest.fixture(scope="session")
 def shared_server() -> Iterator[LadsServer]:
     with start_lads_server() as server:
         yield server

@@ -1,12 +1,10 @@
 """Connecting, aliases and log-in."""
 
-from collections.abc import Iterator
-
 import pytest
 
 from support.bench import ALIAS, RHEOMETER, SAMPLES, SHORT_TEMPLATE
 from support.labgate import Labgate
-from support.lads_server import LadsServer, start_lads_server
+from support.lads_server import LadsServer
 
 REI_LADS_TOOLS = {
     "lads_call_state_machine_method",
@@ -25,18 +23,6 @@ REI_LADS_TOOLS = {
     "lads_show_witness",
     "lads_start_program",
 }
-
-
-@pytest.fixture(scope="module")
-def shared_guarded_server() -> Iterator[LadsServer]:
-    with start_lads_server("--no-anonymous") as server:
-        yield server
-
-
-@pytest.fixture
-def guarded(shared_guarded_server: LadsServer) -> LadsServer:
-    shared_guarded_server.reset()
-    return shared_guarded_server
 
 
 def test_the_tools_of_rei_lads_mcp_are_listed_and_connecting_adds_none(labgate: Labgate, server: LadsServer) -> None:

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::lease::{Connection, Leases};
 use crate::config::InstrumentConfig;
 use crate::home::Home;
-use crate::link::opcua::{self, Login};
+use crate::link::opcua::{self, Login, Pki, Security};
 use crate::link::{Address, Link, scpi};
 use crate::plan::{Channel, Failure, Identity, Profile};
 use crate::plugin::manifest::{Manifest, Protocol};
@@ -101,8 +101,10 @@ impl Instrument {
     /// Opens the link. For SCPI it also finds out who answers.
     pub(super) async fn dial(&self, timeout: Duration) -> Result<Connection, Failure> {
         if self.manifest.protocol == Protocol::Opcua {
-            let pki = self.home.root.join("pki");
-            let options = opcua::Options { url: self.address.to_string(), login: self.login()?, pki, timeout };
+            let pki = Pki::in_home(&self.home.root);
+            let security = Security::of(&self.config, true).map_err(|problem| Failure::new(problem.message))?;
+            let (url, login) = (self.address.to_string(), self.login(&pki)?);
+            let options = opcua::Options { url, login, security, pki, timeout };
             return Ok(Connection::new(Link::Opcua(opcua::Link::connect(&options).await?), Default::default()));
         }
         let configured = self.config.model.as_ref().and_then(|name| self.manifest.model_named(name));
@@ -136,7 +138,10 @@ impl Instrument {
         Ok(())
     }
 
-    fn login(&self) -> Result<Option<Login>, Failure> {
+    fn login(&self, pki: &Pki) -> Result<Option<Login>, Failure> {
+        if let (Some(certificate), Some(key)) = (&self.config.user_certificate, &self.config.user_key) {
+            return pki.user(certificate, key).map(Some);
+        }
         let given = crate::lock(&self.login).clone();
         let (None, Some(user)) = (&given, &self.config.user) else { return Ok(given) };
         let name = self.config.password_env.as_ref().ok_or_else(|| {
@@ -146,7 +151,7 @@ impl Instrument {
         })?;
         let password = std::env::var(name)
             .map_err(|_| Failure::new(format!("the variable {name}, which `password_env` names, is not set")))?;
-        Ok(Some(Login { user: user.clone(), password }))
+        Ok(Some(Login::Password { user: user.clone(), password }))
     }
 }
 
@@ -178,6 +183,7 @@ fn check_protocol(config: &InstrumentConfig, address: &Address, manifest: &Manif
             format!("the driver `{}` needs an address such as {form}", config.driver),
         ));
     }
+    Security::of(config, is_opcua)?;
     match (&config.user, &config.password_env) {
         (Some(_), _) if !is_opcua => Err(Problem::new("/user", "a SCPI instrument has no log-in")),
         (None, Some(_)) => Err(Problem::new("/password_env", "`password_env` needs `user`")),

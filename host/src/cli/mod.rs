@@ -5,6 +5,7 @@ mod demo;
 mod output;
 mod serve;
 mod sim;
+mod trust;
 mod witness;
 
 use std::path::PathBuf;
@@ -72,6 +73,8 @@ enum Command {
     Call(call::Call),
     /// Run simulated instruments on loopback
     Sim(sim::Sim),
+    /// Show an OPC UA server's certificate, and trust it
+    Trust(trust::Trust),
     /// Read and check the witness ledger
     #[command(subcommand)]
     Witness(witness::Command),
@@ -119,6 +122,7 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
             Command::Demo => demo::run(&global).await,
             Command::Call(call) => call::run(&global, call).await,
             Command::Sim(sim) => sim::run(&global, sim).await,
+            Command::Trust(trust) => trust::run(&global, trust).await,
             Command::Witness(command) => witness::run(&global, command),
         }
     });

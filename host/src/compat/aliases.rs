@@ -134,6 +134,8 @@ async fn add(bench: &Bench, alias: &str, address: &Address, user: Option<String>
 
 /// The instrument behind an alias that is not the operator's. A registered one is held to today's allow-list.
 pub async fn find(bench: &Bench, alias: &str) -> Result<Arc<Instrument>, Failure> {
+    // What is no alias is not quoted: it may be a URL with a password.
+    Instrument::check_alias(alias).map_err(Failure::new)?;
     let mut bound = bench.aliases.bound();
     if let Some(instrument) = bound.remove(alias) {
         return Ok(instrument);

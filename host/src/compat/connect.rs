@@ -11,7 +11,7 @@ use serde_json::json;
 use super::aliases::{self, Registered, Registry};
 use crate::bench::{Call, Instrument, Reply, Session, Tool};
 use crate::link::Address;
-use crate::link::opcua::Login;
+use crate::link::opcua::{Login, Pki};
 use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::Read;
 use crate::schema::Nothing;
@@ -54,7 +54,7 @@ struct Connect {
     server: Server,
     #[serde(flatten)]
     wait: Wait,
-    /// A client certificate in labgate's pki folder.
+    /// A user certificate to log in with, in labgate's pki folder.
     cert_path: Option<String>,
     /// Its private key, in the same folder.
     key_path: Option<String>,
@@ -90,20 +90,37 @@ impl Server {
             (Some(own), _, Some(user)) if instrument.config.from_operator && *own != user => {
                 Err(Failure::new(format!("the operator has set `{}` to log in as `{own}`", instrument.alias)))
             }
+            (_, _, Some(_)) if instrument.config.user_certificate.is_some() => Err(operators_log_in(&instrument)),
             (_, Some(_), _) | (_, _, None) => Ok((instrument, None)),
-            (_, None, Some(user)) => Ok((instrument, password.map(|password| Login { user, password }))),
+            (_, None, Some(user)) => Ok((instrument, password.map(|password| Login::Password { user, password }))),
         }
     }
 }
 
+fn operators_log_in(instrument: &Instrument) -> Failure {
+    Failure::new(format!("the operator has set how `{}` logs in; connect without a log-in", instrument.alias))
+}
+
 async fn connect(call: Arc<Call>, Connect { server, wait, cert_path, key_path }: Connect) -> Result<Reply, Failure> {
-    if cert_path.is_some() || key_path.is_some() {
-        return Err(Failure::new("this labgate cannot log in with a certificate; use `user` and `password`"));
-    }
+    let pki = Pki::in_home(&call.bench.home.root);
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    let certificate = match (given(&cert_path), given(&key_path), given(&server.user)) {
+        (None, None, _) => None,
+        (Some(certificate), Some(key), None) => {
+            Some(pki.user(&pki.confine("cert_path", &certificate)?, &pki.confine("key_path", &key)?)?)
+        }
+        (_, _, None) => return Err(Failure::new("give both `cert_path` and `key_path`")),
+        (_, _, Some(_)) => return Err(Failure::new("log in with `user` or with `cert_path`, not both")),
+    };
     let before = call.bench.aliases.bound().remove(&server.alias);
     let connected = async {
         let (instrument, login) = server.bind(&call).await?;
-        open(&call, &server.alias, &instrument, login, wait).await
+        let config = &instrument.config;
+        if certificate.is_some() && config.from_operator && (config.user.is_some() || config.user_certificate.is_some())
+        {
+            return Err(operators_log_in(&instrument));
+        }
+        open(&call, &server.alias, &instrument, certificate.or(login), wait).await
     };
     connected.await.inspect_err(|_| call.bench.aliases.set(&server.alias, before))
 }

@@ -37,11 +37,17 @@ class LadsServer:
         self._process = process
         ready = self._reply()
         self.url: str = ready["url"]
+        self.port = int(self.url.rsplit(":", 1)[1])
+        self.lads_namespace: int = ready["lads_namespace"]
         self.user: str = ready["user"]
         self.password: str = ready["password"]
 
     def report(self) -> Report:
         return Report(**self._ask("report"))
+
+    def link(self) -> dict[str, Any]:
+        """The sessions since the last reset, and the size and kind of their requests and replies."""
+        return self._ask("link")
 
     def reset(self) -> None:
         """Ends runs, deletes results, restores states and values, and empties the report."""

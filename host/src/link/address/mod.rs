@@ -97,7 +97,8 @@ impl Address {
 
     fn url(text: &str, default_port: Option<u16>) -> Result<Self, String> {
         let url = Url::parse(text).map_err(|error| format!("the address is not a URL ({error}); {FORMS}"))?;
-        if !url.username().is_empty() || url.password().is_some() {
+        // A password with `/` or `#` in it is parsed as part of the path.
+        if text.contains('@') {
             return Err("an address must not hold a user name or a password; give them separately".into());
         }
         let host = Host::parse(url.host_str().unwrap_or_default())?;

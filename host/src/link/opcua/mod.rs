@@ -6,8 +6,13 @@ mod declared;
 mod events;
 mod file;
 mod history;
+mod offer;
+mod pki;
 mod read;
 mod resolve;
+mod security;
+#[cfg(test)]
+mod security_tests;
 mod send;
 #[cfg(test)]
 mod tests;
@@ -18,9 +23,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use opcua::client::Session;
+use opcua::crypto::{PrivateKey, X509};
 use opcua::types::{Error, NodeId, StatusCode};
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::offer::{Certificate, Offer};
+pub use self::pki::{Fingerprint, Pki};
+pub use self::security::Security;
 use crate::plan::Failure;
 
 /// A server that does not answer a goodbye must not hold up whoever waits for the lease.
@@ -30,17 +39,17 @@ pub struct Options {
     pub url: String,
     /// None for an anonymous session.
     pub login: Option<Login>,
-    /// The folder for certificates.
-    pub pki: PathBuf,
+    pub security: Security,
+    pub pki: Pki,
     /// For connecting, and then for each request.
     pub timeout: Duration,
 }
 
 /// Has no `Debug`, so that the password cannot reach a log.
 #[derive(Clone)]
-pub struct Login {
-    pub user: String,
-    pub password: String,
+pub enum Login {
+    Password { user: String, password: String },
+    Certificate(Box<X509>, Box<PrivateKey>),
 }
 
 /// One session, which is never reopened: node ids and namespace indices may differ in the next.
@@ -50,6 +59,8 @@ pub struct Link {
     event_loop: AbortOnDropHandle<StatusCode>,
     timeout: Duration,
     broken: bool,
+    /// A link that is without security only by default ends when one of these files appears.
+    until_trusted: Vec<PathBuf>,
     namespaces: Vec<String>,
     nodes_per_read: usize,
     nodes_per_browse: usize,
@@ -59,9 +70,9 @@ pub struct Link {
 }
 
 impl Link {
-    /// False once the connection has dropped or a request has timed out.
+    /// False once the connection has dropped, a request has timed out or the server is due a secure session.
     pub fn is_usable(&self) -> bool {
-        !self.broken && !self.event_loop.is_finished()
+        !self.broken && !self.event_loop.is_finished() && !self.until_trusted.iter().any(|file| file.exists())
     }
 
     /// The server's namespace URIs, by index.

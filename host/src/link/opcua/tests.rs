@@ -22,7 +22,8 @@ impl Rig {
     async fn start() -> Self {
         let bench = Bench::start_models(&[Model::Viscometer], 0).await.unwrap();
         let (url, pki) = (bench.instruments().remove(0).address, tempfile::tempdir().unwrap());
-        let options = Options { url, login: None, pki: pki.path().into(), timeout: Duration::from_secs(120) };
+        let (security, timeout) = (Security::default(), Duration::from_secs(120));
+        let options = Options { url, login: None, security, pki: Pki::in_home(pki.path()), timeout };
         Self { link: Link::connect(&options).await.unwrap(), bench, _pki: pki }
     }
 
