@@ -23,7 +23,12 @@ type Bundle = &'static [(&'static str, &'static [u8])];
 
 #[rustfmt::skip]
 const RULES: Bundle = bundled![
+    "approval",
+    "interlock",
     "kikusui-conductance",
+    "lads-run-guard",
+    "limits",
+    "low-resistance",
 ];
 
 #[rustfmt::skip]

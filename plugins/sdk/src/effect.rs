@@ -36,6 +36,25 @@ impl Effect {
     pub fn switches_on(&self, quantity: &str) -> bool {
         self.kind == "switch" && self.quantity == quantity && self.value != Value::Boolean(false)
     }
+
+    /// Whether this surely switches something off.
+    pub fn switches_off(&self) -> bool {
+        self.kind == "switch" && self.value == Value::Boolean(false)
+    }
+
+    /// The value that this gives a quantity, if it gives it one. A unit's `output`, `state` and `program` move together.
+    pub fn gives(&self, channel: &str, quantity: &str) -> Option<Value> {
+        let stops = self.switches_off() && self.quantity == "output";
+        match quantity {
+            _ if self.is_opaque() || self.channel != channel => None,
+            _ if self.quantity == quantity => Some(self.value.clone()),
+            "output" if self.kind == "start" => Some(true.into()),
+            "state" if self.kind == "start" => Some("Running".into()),
+            "state" if stops => Some("Stopped".into()),
+            "program" if stops => Some("".into()),
+            _ => None,
+        }
+    }
 }
 
 impl Observation {
@@ -58,6 +77,17 @@ impl Observation {
 }
 
 impl Value {
+    /// For a sentence: `5 V`, `on`, `"Closed"`.
+    pub fn shown(&self, unit: &str) -> String {
+        match self {
+            Self::Unknown => "unknown".into(),
+            Self::Number(number) if number.abs() >= 1e15 => format!("{number:e} {unit}").trim_end().into(),
+            Self::Number(number) => format!("{number} {unit}").trim_end().into(),
+            Self::Boolean(on) => if *on { "on" } else { "off" }.into(),
+            Self::Text(text) => format!("\"{text}\""),
+        }
+    }
+
     /// The number, if this is one.
     pub fn number(&self) -> Option<f64> {
         if let Self::Number(number) = self { Some(*number) } else { None }

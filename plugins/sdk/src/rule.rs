@@ -1,5 +1,12 @@
 //! Writing a rule: implement [`Rule`] and name the type in [`export_rule!`](crate::export_rule).
 
+mod amount;
+mod condition;
+mod course;
+mod findings;
+mod place;
+mod values;
+
 use std::marker::PhantomData;
 
 use schemars::JsonSchema;
@@ -9,6 +16,12 @@ use serde_json::json;
 use crate::bindings::rule::exports::labgate::plugin::rule_guest::Guest;
 pub use crate::bindings::rule::labgate::plugin::rules::{Bench, Plan, Problem, Verdict};
 use crate::{Effect, schema_of};
+pub use amount::{Amount, Amounts, exact};
+pub use condition::{Condition, Template};
+pub use course::{Breach, Course, Move, State};
+pub use findings::{Findings, Judged};
+pub use place::{Place, is_within};
+pub use values::{Values, Written};
 
 /// A safety rule.
 pub trait Rule {
@@ -54,6 +67,28 @@ impl Verdict {
         self.set_detail(&detail.to_string());
         self
     }
+}
+
+impl Problem {
+    /// A mistake at a JSON pointer.
+    pub fn new(path: &str, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+
+    /// The same mistake, seen from further out in the settings.
+    pub fn under(self, path: &str) -> Self {
+        Self { path: format!("{path}{}", self.path), ..self }
+    }
+}
+
+/// Validates each entry of the list called `key`, and gives a note for each.
+pub fn validate_each<T>(
+    key: &str,
+    entries: &[T],
+    validate: impl Fn(&T) -> Result<String, Problem>,
+) -> Result<Vec<String>, Vec<Problem>> {
+    let note = |(index, entry)| validate(entry).map_err(|problem| vec![problem.under(&format!("/{key}/{index}"))]);
+    entries.iter().enumerate().map(note).collect()
 }
 
 #[doc(hidden)]

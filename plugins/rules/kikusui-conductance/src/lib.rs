@@ -1,8 +1,8 @@
 //! In constant-resistance mode a Kikusui PLZ-5W takes siemens, not ohms. `CONDuctance 100` from someone who meant 100 Ω
 //! is 0.01 Ω: a short circuit across the device under test.
 
-use labgate_sdk::rule::{Bench, Plan, Problem, Rule, Verdict};
-use labgate_sdk::{Effect, Identity, Value, export_rule, rounded};
+use labgate_sdk::rule::{Bench, Breach, Course, Findings, Plan, Problem, Rule, Values, Verdict};
+use labgate_sdk::{Identity, Value, export_rule, rounded};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -38,35 +38,35 @@ impl Rule for KikusuiConductance {
     }
 
     fn check(plan: &Plan, &Settings { max_siemens }: &Settings) -> Verdict {
-        let instrument = plan.instrument();
-        if !is_plz5w(&instrument.identity()) {
+        if !is_plz5w(&plan.instrument().identity()) {
             return Verdict::allow();
         }
-        let effects = plan.effects();
-        let mut unknown = None;
-        for (position, effect) in effects.iter().enumerate() {
-            // What a quantity holds once this effect has happened.
-            let held = |quantity: &str| match effects[..=position].iter().rfind(|past| past.quantity == quantity) {
-                Some(past) => past.value.clone(),
-                None => plan.observe(&instrument.alias(), &effect.channel, quantity).trusted(),
-            };
-            if effect.switches_on("short") {
-                return Verdict::deny(RULE_ID, "the short function shorts the load's input whatever its conductance");
-            } else if effect.quantity == "conductance" {
-                match effect.value.number() {
-                    Some(siemens) if siemens <= max_siemens => {}
-                    Some(siemens) => return near_short("the conductance would be", siemens, max_siemens),
-                    None => return Verdict::deny(RULE_ID, "the conductance that this sets cannot be known"),
+        let (course, allowed) = (Course::of(plan), Values::between(None, Some(max_siemens), "S"));
+        let conductances: Vec<_> = course.places().filter(|place| place.quantity.name == "conductance").collect();
+        Findings::of(plan, RULE_ID, |findings| {
+            for change in course.moves() {
+                if change.effect.switches_on("short") {
+                    let reason = "the short function shorts the load's input whatever its conductance";
+                    return findings.deny(reason, "set a resistance or a current");
                 }
-            } else if puts_conductance_to_work(effect, held) {
-                match held("conductance").number() {
-                    Some(siemens) if siemens <= max_siemens => {}
-                    Some(siemens) => return near_short("the load holds a conductance of", siemens, max_siemens),
-                    None => unknown = Some("the conductance that the load holds cannot be known"),
+                for breach in conductances.iter().filter_map(|place| change.breach(place, &allowed)) {
+                    match breach {
+                        Breach::Sets(Value::Number(siemens)) => {
+                            return Err(near_short("the conductance would be", siemens, max_siemens));
+                        }
+                        Breach::Holds(Value::Number(siemens)) => {
+                            return Err(near_short("the load holds a conductance of", siemens, max_siemens));
+                        }
+                        Breach::Eases(value) => findings.warn(format!(
+                            "the conductance is still {}, above the limit of {max_siemens} S. This load takes siemens, not ohms",
+                            value.shown("S")
+                        )),
+                        _ => findings.cannot_know("the load's conductance cannot be known".into())?,
+                    }
                 }
             }
-        }
-        unknown.map_or_else(Verdict::allow, |reason| plan.cannot_know(RULE_ID, reason))
+            Ok(())
+        })
     }
 }
 
@@ -74,14 +74,6 @@ impl Rule for KikusuiConductance {
 fn is_plz5w(identity: &Identity) -> bool {
     let model = identity.model.to_uppercase();
     model.starts_with("PLZ") && model.contains("5W")
-}
-
-fn puts_conductance_to_work(effect: &Effect, held: impl Fn(&str) -> Value) -> bool {
-    let may_be_cr = || held("mode").text().is_none_or(|mode| mode == "CR");
-    match effect.quantity.as_str() {
-        "mode" => may_be_cr() && held("output") != Value::Boolean(false),
-        _ => effect.switches_on("output") && may_be_cr(),
-    }
 }
 
 fn near_short(what: &str, siemens: f64, max_siemens: f64) -> Verdict {

@@ -1,0 +1,209 @@
+//! An instrument takes any setpoint in its range, and often a little more, whatever is wired to it. One wrong digit, or a
+//! knob that someone left turned up, destroys the device under test as soon as the output is on.
+
+use labgate_sdk::rule::{
+    Amount, Amounts, Bench, Breach, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Template, Values,
+    Verdict, Written, exact, is_within, validate_each,
+};
+use labgate_sdk::{Value, export_rule};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+const RULE_ID: &str = "limits";
+/// The settings whose ratings are worth a reading before a channel is energised.
+const LEVELS: [&str; 6] = ["voltage", "current", "power", "resistance", "conductance", "target"];
+
+/// The rule's settings.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// What each quantity may be set to.
+    bounds: Vec<Bound>,
+    /// The programs that may start on a unit with bounds without a person's approval.
+    templates: Vec<Template>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Bound {
+    instrument: String,
+    channel: String,
+    /// On a supply, `power` is volts times amps.
+    quantity: String,
+    min: Option<Amount>,
+    max: Option<Amount>,
+    /// The only values allowed.
+    allowed: Option<Amounts>,
+    /// The largest change in one call.
+    max_step: Option<Amount>,
+}
+
+/// A bound or a rating, in the instrument's own terms.
+struct Limit {
+    place: Place,
+    allowed: Values,
+    max_step: Option<f64>,
+    is_rating: bool,
+}
+
+/// The rule.
+pub struct Limits;
+export_rule!(Limits);
+
+impl Rule for Limits {
+    const NAME: &str = "limits";
+    const DESCRIPTION: &str = "Keeps setpoints within the operator's bounds and the instrument's ratings.";
+    type Settings = Settings;
+
+    fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {
+        let mut notes = validate_each("bounds", &settings.bounds, |bound| bound.validate(bench))?;
+        notes.extend(validate_each("templates", &settings.templates, |template| {
+            template.validate(bench)?;
+            Ok(format!("{} may run \"{}\" although it has bounds.", template.instrument, template.name))
+        })?);
+        Ok(notes)
+    }
+
+    fn check(plan: &Plan, settings: &Settings) -> Verdict {
+        let course = Course::of(plan);
+        Findings::of(plan, RULE_ID, |findings| {
+            let own = settings.bounds.iter().filter(|bound| bound.instrument == course.alias);
+            let bounds = own.map(|bound| bound.limit(&course)).collect::<Result<Vec<_>, _>>()?;
+            let ratings: Vec<Limit> = course.places().filter_map(Limit::rating).collect();
+            for change in course.moves().filter(|change| !change.effect.switches_off()) {
+                for limit in bounds.iter().chain(&ratings) {
+                    limit.check_value(&change, findings)?;
+                    limit.check_step(&change, findings)?;
+                }
+                check_program(&change, &bounds, &settings.templates, findings);
+                check_mode(&change, &bounds, findings);
+            }
+            if !bounds.is_empty() && course.has_unasked_opaque_step() {
+                findings.ask(format!("{} has bounds, and a step cannot be shown to keep them", course.alias));
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Bound {
+    fn read(&self, place: Option<&Place>) -> Result<(Values, Option<f64>), Problem> {
+        let only = self.allowed.as_ref().map(|allowed| ("allowed", allowed));
+        let allowed =
+            Written { min: self.min.as_ref(), max: self.max.as_ref(), only, except: None }.for_place(place)?;
+        let unit = place.map(|place| &place.quantity.unit[..]);
+        match self.max_step.as_ref().map(|step| step.number(unit)).transpose() {
+            Err(why) => Err(Problem::new("/max_step", why)),
+            Ok(Some(step)) if step <= 0.0 => Err(Problem::new("/max_step", "`max_step` must be above 0")),
+            Ok(None) if allowed.is_everything() => Err(Problem::new("", "give `min`, `max`, `allowed` or `max_step`")),
+            Ok(step) => Ok((allowed, step)),
+        }
+    }
+
+    fn validate(&self, bench: &Bench) -> Result<String, Problem> {
+        let Self { instrument, channel, quantity, .. } = self;
+        let place = bench.place(instrument, channel, quantity)?;
+        let (allowed, _) = self.read(place.as_ref())?;
+        if let Some(place) = &place {
+            if !place.quantity.settable {
+                let why = format!("{place} is measured, not set; bound the setpoint, or use the rule `interlock`");
+                return Err(Problem::new("/quantity", why));
+            }
+            if place.quantity.max == Some(0.0) && allowed.min.is_none() && allowed.max.is_some_and(|max| max > 0.0) {
+                return Err(Problem::new("/max", format!("{place} is never above 0; bound it with a negative `min`")));
+            }
+        }
+        let unit = place.as_ref().map_or("", |place| &place.quantity.unit);
+        let values = (!allowed.is_everything()).then(|| format!("stays {allowed}"));
+        let step = self.max_step.as_ref().map(|step| format!("changes by at most {} in a call", step.shown(unit)));
+        let terms: Vec<String> = values.into_iter().chain(step).collect();
+        Ok(format!("The {quantity} setting on {channel} of {instrument} {}.", terms.join(" and ")))
+    }
+
+    fn limit(&self, course: &Course) -> Result<Limit, Problem> {
+        let place = Place::find(&course.channels, &self.channel, &self.quantity)?;
+        let (allowed, max_step) = self.read(Some(&place))?;
+        Ok(Limit { place, allowed, max_step, is_rating: false })
+    }
+}
+
+impl Limit {
+    fn rating(place: Place) -> Option<Self> {
+        let allowed = Values::between(place.quantity.min, place.quantity.max, &place.quantity.unit);
+        let is_rated = place.quantity.settable && !allowed.is_everything();
+        is_rated.then_some(Self { place, allowed, max_step: None, is_rating: true })
+    }
+
+    fn check_value(&self, change: &Move, findings: &mut Findings) -> Judged {
+        let Self { place, allowed, is_rating, .. } = self;
+        let (quantity, unit) = (&place.quantity.name[..], &place.quantity.unit);
+        if allowed.is_everything() || (*is_rating && !LEVELS.contains(&quantity) && !change.sets(place)) {
+            return Ok(());
+        }
+        let Some(breach) = change.breach(place, allowed) else { return Ok(()) };
+        let limit = format!("the {} is {allowed}", if *is_rating { "instrument's rating" } else { "operator's limit" });
+        let (verb, value, fix) = match breach {
+            Breach::Unknown if *is_rating => return Ok(()),
+            Breach::Unknown => return findings.cannot_know(format!("{place} cannot be known, and {limit}")),
+            Breach::Eases(value) => {
+                findings.warn(format!("{place} is still {}, and {limit}", value.shown(unit)));
+                return Ok(());
+            }
+            Breach::Sets(value) => ("would be", value, format!("keep {place} {allowed}")),
+            Breach::Holds(value) => ("is set to", value, format!("first set {place} so that it is {allowed}")),
+        };
+        let detail = json!({
+            "channel": place.channel, "quantity": quantity, "unit": unit,
+            "value": value.number(), "min": allowed.min, "max": allowed.max,
+        });
+        let reason = format!("{place} {verb} {}, but {limit}", value.shown(unit));
+        findings.deny(&reason, &fix).map_err(|refusal| refusal.detail(detail))
+    }
+
+    /// Measured from the start of the plan as well, since its steps follow each other within milliseconds.
+    fn check_step(&self, change: &Move, findings: &mut Findings) -> Judged {
+        let place = &self.place;
+        let Some(max_step) = self.max_step.filter(|_| change.sets(place)) else { return Ok(()) };
+        let shown = |number| Value::Number(number).shown(&place.quantity.unit);
+        for earlier in [change.before.course.start(), change.before] {
+            match earlier.at(place).number().zip(change.after.at(place).number()) {
+                None => findings.cannot_know(format!("the size of the step in {place} cannot be known"))?,
+                Some((from, to)) if exact((to - from).abs()) > max_step => {
+                    let (from, to, most) = (shown(from), shown(to), shown(max_step));
+                    let reason = format!("{place} would go from {from} to {to}, but the largest step is {most}");
+                    return findings.deny(&reason, &format!("get there in several calls, by at most {most} in each"));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A program sets its unit's targets where no rule can see.
+fn check_program(change: &Move, bounds: &[Limit], templates: &[Template], findings: &mut Findings) {
+    let (effect, alias) = (change.effect, &change.after.course.alias);
+    if effect.kind == "start"
+        && let Some(bound) = bounds.iter().find(|bound| is_within(&bound.place.channel, &effect.channel))
+        && !templates.iter().any(|template| template.is_started_by(alias, effect))
+    {
+        let (program, place) = (effect.value.shown(""), &bound.place);
+        findings.ask(format!("the program {program} is not a listed template, and may take {place} past its bound"));
+    }
+}
+
+/// A bound on one of a load's levels says nothing of what the load draws in another mode.
+fn check_mode(change: &Move, bounds: &[Limit], findings: &mut Findings) {
+    let (state, load) = (change.after, &change.effect.channel);
+    let levels = bounds.iter().map(|bound| &bound.place);
+    let levels = levels.filter(|place| state.depends_on_mode(place) && change.energises(&place.channel));
+    let in_use: Vec<Option<bool>> = levels.map(|place| state.regulates_to(place)).collect();
+    if in_use.is_empty() || in_use.contains(&Some(true)) {
+        return;
+    }
+    let mode = state.value(load, "mode");
+    let reason = format!("the mode of {load} is {}, in which none of its bounded levels applies", mode.shown(""));
+    // A stored list or curve can hold any level.
+    if in_use.contains(&None) && mode != Value::Unknown { findings.ask(reason) } else { findings.warn(reason) }
+}

@@ -1,0 +1,180 @@
+//! The state of an instrument as a plan goes on: what it holds, then each effect in turn.
+
+use super::{Place, Plan, Values, exact, is_within};
+use crate::{Channel, Effect, Step, Value};
+
+/// A load's modes, and the level that it regulates to in each.
+const LEVELS: [(&str, &str); 5] =
+    [("CC", "current"), ("CR", "resistance"), ("CR", "conductance"), ("CV", "voltage"), ("CP", "power")];
+
+/// The course that a plan takes on its instrument. Nothing is read from the instrument until it is asked for.
+pub struct Course<'a> {
+    /// The plan itself.
+    pub plan: &'a Plan,
+    /// Of the plan's instrument.
+    pub alias: String,
+    /// Of the plan's instrument.
+    pub channels: Vec<Channel>,
+    effects: Vec<Effect>,
+}
+
+/// The instrument at one point of a plan.
+#[derive(Clone, Copy)]
+pub struct State<'a> {
+    /// What this is a point of.
+    pub course: &'a Course<'a>,
+    /// The effects that have happened by now.
+    pub past: &'a [Effect],
+}
+
+/// One effect, between two states.
+pub struct Move<'a> {
+    /// Just before the effect.
+    pub before: State<'a>,
+    /// What happens.
+    pub effect: &'a Effect,
+    /// Just after it.
+    pub after: State<'a>,
+}
+
+/// How a move stands to a set of allowed values, when it does not simply keep to them.
+pub enum Breach {
+    /// It sets a value outside them.
+    Sets(Value),
+    /// It energises a channel that holds a value outside them.
+    Holds(Value),
+    /// It sets a value outside them, but no further out than before.
+    Eases(Value),
+    /// It sets or energises a value that cannot be known.
+    Unknown,
+}
+
+impl<'a> Course<'a> {
+    /// Clearing a protection trip counts as perhaps switching on, unless the driver knows better.
+    pub fn of(plan: &'a Plan) -> Self {
+        let instrument = plan.instrument();
+        let channels = instrument.channels().unwrap_or_default();
+        let mut effects = Vec::new();
+        for step in plan.steps() {
+            let own = step.effects();
+            if own.iter().any(Effect::is_opaque) && clears_a_trip(&step) {
+                let may_resume = |channel: &Channel| Effect {
+                    value: Value::Unknown,
+                    ..Effect::switch(&channel.name, "output", true)
+                };
+                effects.extend(channels.iter().filter(|channel| channel.has("output")).map(may_resume));
+            }
+            effects.extend(own);
+        }
+        Self { plan, alias: instrument.alias(), channels, effects }
+    }
+
+    /// The state before the plan.
+    pub fn start(&self) -> State<'_> {
+        State { course: self, past: &[] }
+    }
+
+    /// Every effect, in order.
+    pub fn moves(&self) -> impl Iterator<Item = Move<'_>> {
+        let state = move |done: usize| State { course: self, past: &self.effects[..done] };
+        (0..).zip(&self.effects).map(move |(done, effect)| Move { before: state(done), effect, after: state(done + 1) })
+    }
+
+    /// Every quantity of every channel.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.channels
+            .iter()
+            .flat_map(|channel| channel.quantities.iter().map(move |quantity| Place::new(channel, quantity)))
+    }
+
+    /// The channel with this role that is, or contains, the given one.
+    pub fn around(&self, channel: &str, role: &str) -> Option<&Channel> {
+        self.channels.iter().find(|outer| outer.role == role && is_within(channel, &outer.name))
+    }
+
+    /// Whether a step is opaque on an instrument without energy, where the host leaves asking to the rules.
+    pub fn has_unasked_opaque_step(&self) -> bool {
+        self.effects.iter().any(Effect::is_opaque) && !self.plan.instrument().has_energy()
+    }
+}
+
+fn clears_a_trip(step: &Step) -> bool {
+    ["INPut:PROTection:CLEar", "OUTPut:PROTection:CLEar"].iter().any(|header| step.header_matches(header))
+}
+
+impl State<'_> {
+    /// Unknown if the instrument does not trust the value, or an opaque step may have changed it.
+    pub fn value(&self, channel: &str, quantity: &str) -> Value {
+        let outcome = |effect: &Effect| match effect.is_opaque() {
+            true => (effect.channel.is_empty() || is_within(channel, &effect.channel)).then_some(Value::Unknown),
+            false => effect.gives(channel, quantity),
+        };
+        let held = || self.course.plan.observe(&self.course.alias, channel, quantity).trusted();
+        self.past.iter().rev().find_map(outcome).unwrap_or_else(held)
+    }
+
+    /// As [`Self::value`], and works out a supply's power.
+    pub fn at(&self, place: &Place) -> Value {
+        if !place.is_product {
+            return self.value(&place.channel, &place.quantity.name);
+        }
+        let [volts, amperes] = ["voltage", "current"].map(|quantity| self.value(&place.channel, quantity).number());
+        volts.zip(amperes).map(|(volts, amperes)| exact((volts * amperes).abs())).into()
+    }
+
+    /// Whether a load regulates to this level in its present mode. None if the mode is unknown, or plays stored levels.
+    pub fn regulates_to(&self, place: &Place) -> Option<bool> {
+        let mode = self.value(&place.channel, "mode");
+        let mode = mode.text().filter(|mode| LEVELS.iter().any(|(known, _)| known == mode))?;
+        Some(LEVELS.contains(&(mode, place.quantity.name.as_str())))
+    }
+
+    /// Whether this is one of a load's levels, of which its mode picks one.
+    pub fn depends_on_mode(&self, place: &Place) -> bool {
+        LEVELS.iter().any(|(_, level)| *level == place.quantity.name)
+            && self.course.around(&place.channel, "load").is_some_and(|load| load.has("mode"))
+    }
+}
+
+impl Move<'_> {
+    /// Whether the effect gives this quantity a value.
+    pub fn sets(&self, place: &Place) -> bool {
+        let gives = |quantity| self.effect.gives(&place.channel, quantity).is_some();
+        if place.is_product { gives("voltage") || gives("current") } else { gives(&place.quantity.name) }
+    }
+
+    /// Whether the effect may switch the channel on, or changes its mode while it may be on.
+    pub fn energises(&self, channel: &str) -> bool {
+        let Effect { kind, quantity, .. } = self.effect;
+        let is_off = || {
+            self.after.course.channels.iter().any(|known| known.name == channel && known.has("output"))
+                && self.after.value(channel, "output") == Value::Boolean(false)
+        };
+        self.effect.channel == channel
+            && if kind == "switch" { !self.effect.switches_off() } else { quantity == "mode" && !is_off() }
+    }
+
+    /// Whether the effect may put the value that this quantity holds to work.
+    pub fn puts_to_work(&self, place: &Place) -> bool {
+        self.energises(&place.channel)
+            && (!self.after.depends_on_mode(place) || self.after.regulates_to(place) != Some(false))
+    }
+
+    /// None if the move keeps to the allowed values, has nothing to do with them, or switches off.
+    pub fn breach(&self, place: &Place, allowed: &Values) -> Option<Breach> {
+        let sets = self.sets(place);
+        if self.effect.switches_off() || !(sets || self.puts_to_work(place)) {
+            return None;
+        }
+        let value = self.after.at(place);
+        match allowed.contains(&value) {
+            Some(true) => None,
+            None => Some(Breach::Unknown),
+            Some(false) if !sets => Some(Breach::Holds(value)),
+            Some(false) if self.effect.kind == "set" && allowed.is_no_worse(&self.before.at(place), &value) => {
+                Some(Breach::Eases(value))
+            }
+            Some(false) => Some(Breach::Sets(value)),
+        }
+    }
+}

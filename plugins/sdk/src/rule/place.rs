@@ -1,0 +1,118 @@
+//! Finding an instrument, a channel and a quantity by the names that an operator writes, as the host does.
+
+use std::fmt;
+
+use super::{Bench, Problem};
+use crate::{Channel, Instrument, Quantity};
+
+/// One quantity on one channel, under the instrument's own names.
+pub struct Place {
+    /// The channel's full name.
+    pub channel: String,
+    /// The channel's role, such as `supply`.
+    pub role: String,
+    /// With its unit and its rating.
+    pub quantity: Quantity,
+    /// True for a supply's `power`, which is its voltage setpoint times its current setpoint.
+    pub is_product: bool,
+}
+
+impl Place {
+    /// For names that need no looking up.
+    pub fn new(channel: &Channel, quantity: &Quantity) -> Self {
+        Self {
+            channel: channel.name.clone(),
+            role: channel.role.clone(),
+            quantity: quantity.clone(),
+            is_product: false,
+        }
+    }
+
+    /// Finds names in any letter case. A problem is at `/channel` or `/quantity`.
+    pub fn find(channels: &[Channel], channel: &str, quantity: &str) -> Result<Self, Problem> {
+        let channel = Self::find_channel(channels, channel)?;
+        if let Some(found) = channel.quantities.iter().find(|known| known.name.eq_ignore_ascii_case(quantity)) {
+            return Ok(Self::new(channel, found));
+        }
+        if channel.role == "supply" && channel.has("voltage") && channel.has("current") {
+            let power = Quantity { name: "power".into(), unit: "W".into(), settable: true, min: None, max: None };
+            if power.name.eq_ignore_ascii_case(quantity) {
+                return Ok(Self { is_product: true, ..Self::new(channel, &power) });
+            }
+        }
+        let hint = hint(quantity, channel.quantities.iter().map(|known| &known.name[..]).collect());
+        Err(Problem::new("/quantity", format!("channel `{}` has no quantity `{quantity}`; {hint}", channel.name)))
+    }
+
+    /// Leading parts of the name may be left out. A problem is at `/channel`.
+    pub fn find_channel<'a>(channels: &'a [Channel], name: &str) -> Result<&'a Channel, Problem> {
+        if let Some(exact) = channels.iter().find(|known| known.name == name) {
+            return Ok(exact);
+        }
+        let tail = format!("/{}", name.to_lowercase());
+        let ends_so = |known: &&Channel| format!("/{}", known.name.to_lowercase()).ends_with(&tail);
+        let found: Vec<&Channel> = channels.iter().filter(ends_so).collect();
+        let message = match found[..] {
+            [only] => return Ok(only),
+            [] => {
+                let names = channels.iter().map(|known| last_parts(&known.name, name.split('/').count()));
+                format!("there is no channel `{name}`; {}", hint(name, names.collect()))
+            }
+            _ => {
+                let names: Vec<&str> = found.iter().map(|known| &known.name[..]).collect();
+                format!("`{name}` could be any of {}; name one", names.join(", "))
+            }
+        };
+        Err(Problem::new("/channel", message))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.quantity.name, self.channel)
+    }
+}
+
+impl Channel {
+    /// Whether it has a quantity of this name.
+    pub fn has(&self, quantity: &str) -> bool {
+        self.quantities.iter().any(|known| known.name == quantity)
+    }
+}
+
+impl Bench {
+    /// A problem is at `/instrument`.
+    pub fn find(&self, alias: &str) -> Result<Instrument, Problem> {
+        let all = self.instruments();
+        let aliases: Vec<String> = all.iter().map(Instrument::alias).collect();
+        all.into_iter().find(|instrument| instrument.alias() == alias).ok_or_else(|| {
+            let hint = hint(alias, aliases.iter().map(String::as_str).collect());
+            Problem::new("/instrument", format!("there is no instrument `{alias}`; {hint}"))
+        })
+    }
+
+    /// None until the instrument's channels are known; the host validates again then.
+    pub fn place(&self, alias: &str, channel: &str, quantity: &str) -> Result<Option<Place>, Problem> {
+        self.find(alias)?.channels().map(|channels| Place::find(&channels, channel, quantity)).transpose()
+    }
+}
+
+/// Whether a channel is `outer` or a part of it.
+pub fn is_within(channel: &str, outer: &str) -> bool {
+    channel.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn last_parts(name: &str, count: usize) -> &str {
+    name.rmatch_indices('/').nth(count - 1).map_or(name, |(slash, _)| &name[slash + 1..])
+}
+
+/// The nearest valid name, or all of them.
+pub(super) fn hint(wrong: &str, valid: Vec<&str>) -> String {
+    let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), &name.to_lowercase());
+    // Of equals, the first is the nearest.
+    match valid.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        None => "there are none".into(),
+        Some(nearest) if likeness(nearest) > 0.75 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("choose one of: {}", valid.join(", ")),
+    }
+}

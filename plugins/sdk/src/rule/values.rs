@@ -1,0 +1,146 @@
+//! A set of values: an interval, a list, or both.
+
+use std::fmt;
+
+use super::place::hint;
+use super::{Amount, Amounts, Place, Problem};
+use crate::Value;
+
+/// The states that LADS defines, by the role of the channel.
+#[rustfmt::skip]
+const STATES: &[(&str, &[&str])] = &[
+    ("device", &["Initialization", "Operate", "Sleep", "Shutdown"]),
+    ("unit", &["Stopped", "Running", "Stopping", "Aborting", "Aborted", "Clearing"]),
+    ("cover", &["Closed", "Opened", "Locked", "Error", "Unlocking", "Locking", "Opening", "Closing"]),
+];
+
+/// A set of values as the operator wrote it. Each list comes with its key, for the path of a problem.
+#[derive(Clone, Copy)]
+pub struct Written<'a> {
+    /// Inclusive.
+    pub min: Option<&'a Amount>,
+    /// Inclusive.
+    pub max: Option<&'a Amount>,
+    /// The only values in the set.
+    pub only: Option<(&'a str, &'a Amounts)>,
+    /// Values that are not in the set.
+    pub except: Option<(&'a str, &'a Amounts)>,
+}
+
+/// A set of values in a known unit. It shows as, for example, `from 3 V to 5 V`.
+#[derive(Default)]
+pub struct Values {
+    /// Inclusive.
+    pub min: Option<f64>,
+    /// Inclusive.
+    pub max: Option<f64>,
+    only: Vec<Amount>,
+    except: Vec<Amount>,
+    unit: String,
+    words: Vec<String>,
+}
+
+impl Written<'_> {
+    /// Reads the amounts in a unit. With none, the result is good only for showing.
+    pub fn in_unit(self, unit: Option<&str>) -> Result<Values, Problem> {
+        let number = |key, amount: Option<&Amount>| {
+            amount.map(|amount| amount.number(unit).map_err(|why| Problem::new(key, why))).transpose()
+        };
+        let (min, max) = (number("/min", self.min)?, number("/max", self.max)?);
+        if unit.is_some() && min.zip(max).is_some_and(|(min, max)| min > max) {
+            return Err(Problem::new("/min", "`min` is above `max`"));
+        }
+        let unit = unit.unwrap_or_default();
+        let [only, except] = [self.only, self.except].map(|list| list.map_or_else(Vec::new, |(_, list)| list.all()));
+        let listed = |list: &[Amount]| list.iter().map(|amount| amount.shown(unit)).collect::<Vec<_>>().join(" or ");
+        let words = [
+            interval(self.min.map(|min| min.shown(unit)), self.max.map(|max| max.shown(unit))),
+            self.only.map(|_| listed(&only)),
+            self.except.map(|_| format!("other than {}", listed(&except))),
+        ];
+        Ok(Values { min, max, only, except, unit: unit.into(), words: words.into_iter().flatten().collect() })
+    }
+
+    /// Also checks that each amount is one that the quantity could hold.
+    pub fn for_place(self, place: Option<&Place>) -> Result<Values, Problem> {
+        let Some(place) = place else { return self.in_unit(None) };
+        let (name, unit) = (place.quantity.name.as_str(), place.quantity.unit.as_str());
+        let is_switch = matches!(name, "output" | "short");
+        if (is_switch || matches!(name, "mode" | "state" | "program")) && self.min.or(self.max).is_some() {
+            let key = if self.min.is_some() { "/min" } else { "/max" };
+            return Err(Problem::new(key, format!("{place} is not a number; list its values")));
+        }
+        let states = STATES.iter().find(|(role, _)| name == "state" && place.role == *role).map(|(_, states)| *states);
+        let mistake = |amount: &Amount| match states {
+            Some(states) if !states.iter().any(|state| amount.equals(&(*state).into(), "") == Some(true)) => {
+                let written = amount.shown("");
+                Some(format!("there is no state `{written}`; {}", hint(&written, states.to_vec())))
+            }
+            _ if is_switch && amount.boolean().is_none() => Some(format!("{place} is true or false")),
+            _ if unit.is_empty() => None,
+            _ => amount.number(Some(unit)).err(),
+        };
+        for (key, list) in self.only.into_iter().chain(self.except) {
+            if let Some(why) = list.all().iter().find_map(mistake) {
+                return Err(Problem::new(&format!("/{key}"), why));
+            }
+        }
+        self.in_unit(Some(unit))
+    }
+}
+
+impl Values {
+    /// An interval that includes its ends.
+    pub fn between(min: Option<f64>, max: Option<f64>, unit: &str) -> Self {
+        let shown = |number: f64| Value::Number(number).shown(unit);
+        let words = interval(min.map(shown), max.map(shown)).into_iter().collect();
+        Self { min, max, unit: unit.into(), words, ..Self::default() }
+    }
+
+    /// Whether nothing narrows the set.
+    pub fn is_everything(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// None if the value is unknown, or cannot be compared.
+    pub fn contains(&self, value: &Value) -> Option<bool> {
+        let is_among = |list: &[Amount]| {
+            list.iter().try_fold(false, |found, amount| Some(found | amount.equals(value, &self.unit)?))
+        };
+        let is_between = match (self.min, self.max, value) {
+            (.., Value::Unknown) => return None,
+            (None, None, _) => true,
+            (min, max, value) => {
+                let number = value.number()?;
+                min.is_none_or(|min| number >= min) && max.is_none_or(|max| number <= max)
+            }
+        };
+        Some(is_between && (self.only.is_empty() || is_among(&self.only)?) && !is_among(&self.except)?)
+    }
+
+    /// Whether a change that ends outside the set makes nothing worse: it stays put, or nears the interval without
+    /// crossing it.
+    pub fn is_no_worse(&self, before: &Value, after: &Value) -> bool {
+        match before.number().zip(after.number()) {
+            Some((before, after)) if self.only.is_empty() && before != after => {
+                self.max.is_some_and(|max| max < after && after < before)
+                    || self.min.is_some_and(|min| before < after && after < min)
+            }
+            _ => before == after && *after != Value::Unknown,
+        }
+    }
+}
+
+fn interval(min: Option<String>, max: Option<String>) -> Option<String> {
+    match (min, max) {
+        (Some(min), Some(max)) => Some(format!("from {min} to {max}")),
+        (Some(min), None) => Some(format!("at least {min}")),
+        (None, max) => max.map(|max| format!("at most {max}")),
+    }
+}
+
+impl fmt::Display for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.words.join(" and "))
+    }
+}
