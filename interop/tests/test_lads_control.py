@@ -30,6 +30,8 @@ def session(
 ) -> Iterator[Agent]:
     """One for all the tests, since nothing here depends on the protocol mode."""
     home = tmp_path_factory.mktemp("control")
+    # What the driver says of a write during a run shows only if the write is let through.
+    (home / "labgate.toml").write_text('[rules.lads-run-guard]\nenforce = "monitor"\n')
     with Labgate(home, home / "stderr.log", compile_cache, "auto").serve() as agent:
         agent.call("lads_connect", alias=ALIAS, server_url=shared_server.url)
         yield agent

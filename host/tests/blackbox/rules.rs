@@ -130,7 +130,7 @@ fn a_kikusui_may_leave_a_near_short_but_not_resume_one() {
         ("FUNC CR;COND 0.1", "INP:PROT:CLE", "needs a person's approval"),
         ("INP:SHOR ON", "INP ON", "the load's short function is on"),
         ("INP:SHOR ON", "INP:SHOR OFF", "sent"),
-        ("VOLT 12;FUNC ARB", "INP ON", "needs a person's approval"),
+        ("FUNC ARB", "INP ON", "needs a person's approval"),
     ]);
 }
 

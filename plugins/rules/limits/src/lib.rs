@@ -141,6 +141,11 @@ impl Limit {
         if allowed.is_everything() || (*is_rating && !LEVELS.contains(&quantity) && !change.sets(place)) {
             return Ok(());
         }
+        // A load may idle with a level past its rating, as a PLZ-5W does at 157.5 V.
+        let is_idle = || change.after.depends_on_mode(place) && change.after.regulates_to(place) != Some(true);
+        if *is_rating && change.energises(&place.channel) && is_idle() {
+            return Ok(());
+        }
         let Some(breach) = change.breach(place, allowed) else { return Ok(()) };
         let limit = format!("the {} is {allowed}", if *is_rating { "instrument's rating" } else { "operator's limit" });
         let (verb, value, fix) = match breach {
