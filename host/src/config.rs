@@ -10,8 +10,10 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml::de::{DeTable, DeValue};
 
+use crate::gate::Policy;
 use crate::plan::Object;
 use crate::schema::{Problem, Schema};
+use crate::text::excerpt;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -22,6 +24,7 @@ pub struct Config {
     pub operator: Option<String>,
     pub instruments: BTreeMap<String, InstrumentConfig>,
     pub connect: Option<Connect>,
+    pub ask: Policy,
     /// Each rule's settings, under its name.
     pub rules: BTreeMap<String, Object>,
     #[serde(skip)]
@@ -50,6 +53,12 @@ pub struct InstrumentConfig {
     /// How long to wait for a connection or a reply.
     #[schemars(range(min = 0.05, max = 600))]
     pub timeout_s: Option<f64>,
+    /// An emergency stop leaves it running, as a freezer must be.
+    #[serde(default)]
+    pub exempt_from_stop: bool,
+    /// It goes to its safe state when the MCP client goes.
+    #[serde(default)]
+    pub safe_on_disconnect: bool,
     /// For the driver.
     pub settings: Option<Object>,
     /// A TOML file that holds `settings`, relative to the configuration file.
@@ -94,7 +103,31 @@ impl Config {
             return Ok(Self { source: Source { path: default.into(), ..Source::default() }, ..Self::default() });
         }
         let source = Source::read(named.unwrap_or(default))?;
-        let json = source.json()?;
+        Self::from_json(source.json()?, source)
+    }
+
+    /// For a stop: each instrument whose own table is sound, whatever else is wrong, and the others with their faults.
+    pub fn salvage(named: Option<&Path>, default: &Path) -> anyhow::Result<(Self, Vec<(String, String)>)> {
+        let error = match Self::load(named, default) {
+            Ok(config) => return Ok((config, Vec::new())),
+            Err(error) => error,
+        };
+        let source = Source::read(named.unwrap_or(default))?;
+        tracing::warn!("going on past a mistake in the configuration: {}", excerpt(&format!("{error:#}"), 1000));
+        let readable =
+            serde_json::Value::deserialize(toml::Deserializer::from(DeTable::parse_recoverable(&source.text).0))?;
+        let connect = Option::deserialize(&readable["connect"]).unwrap_or(Some(Connect { allow: Some(Vec::new()) }));
+        let (mut config, mut unusable) = (Self { connect, ..Self::default() }, Vec::new());
+        for (alias, table) in readable["instruments"].as_object().into_iter().flatten() {
+            match Self::from_json(serde_json::json!({"instruments": {alias: table}}), source.clone()) {
+                Ok(alone) => config.instruments.extend(alone.instruments),
+                Err(error) => unusable.push((alias.clone(), format!("{error:#}"))),
+            }
+        }
+        Ok((config, unusable))
+    }
+
+    fn from_json(json: serde_json::Value, source: Source) -> anyhow::Result<Self> {
         Schema::of::<Self>().check(&json).map_err(|problem| source.explain(problem))?;
         let mut config = Self { source, ..serde_json::from_value(json)? };
         config.read_settings_files()?;

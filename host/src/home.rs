@@ -33,6 +33,18 @@ impl Home {
         })
     }
 
+    /// The home of `serve --demo`.
+    pub fn demo(mut self) -> Self {
+        self.move_to(self.root.join("demo"));
+        self
+    }
+
+    /// This home and, if it has been used, that of `serve --demo`. The operator's controls work on both.
+    pub fn with_demo(self) -> impl Iterator<Item = Self> {
+        let demo = Some(self.clone().demo()).filter(|demo| demo.root.exists());
+        [self].into_iter().chain(demo)
+    }
+
     /// Keeps all but the compile cache in another folder, whatever the environment says.
     pub fn move_to(&mut self, root: PathBuf) {
         self.artifacts = Folders { root: root.join("artifacts"), moved: Default::default() };

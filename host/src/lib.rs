@@ -16,6 +16,7 @@ mod mcp;
 mod plan;
 mod plot;
 mod plugin;
+mod recall;
 mod schema;
 mod sim;
 mod switches;
@@ -27,4 +28,18 @@ pub use cli::main;
 /// Locks past poisoning: a panic in one call must not take an instrument away from the others.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// A name for any text that is fit for a file or a key.
+fn short_hash(text: &str) -> String {
+    hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(text)[..8])
+}
+
+/// Writes a file in such a way that a reader sees the old content or the new, and never a part.
+fn replace_file(path: &std::path::Path, content: &[u8]) -> std::io::Result<()> {
+    let dir = path.parent().unwrap_or(".".as_ref());
+    std::fs::create_dir_all(dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    std::io::Write::write_all(&mut file, content)?;
+    Ok(file.persist(path).map(drop)?)
 }

@@ -2,13 +2,14 @@
 
 use crate::compat;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Switches {
     pub send_raw: bool,
+    pub read_only: bool,
 }
 
 impl Switches {
     pub fn from_env() -> anyhow::Result<Self> {
-        Ok(Self { send_raw: compat::send_raw_is_on()? })
+        Ok(Self { send_raw: compat::send_raw_is_on()?, read_only: false })
     }
 }

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::entry::Facts;
 use super::{Bench, Instrument, Session, Tool};
 use crate::artifacts::Batch;
+use crate::gate::Question;
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::Manifest;
 use crate::text::{excerpt, hint};
@@ -24,6 +25,8 @@ pub struct Caller {
     pub cancel: CancellationToken,
     /// Holds the latest report only, so that no amount of them can hold up the call or flood the client.
     pub progress: Option<watch::Sender<Progress>>,
+    /// Where a call leaves a question that the client's user may answer.
+    pub question: Arc<Mutex<Option<Question>>>,
 }
 
 #[derive(Clone, Default)]
@@ -72,6 +75,8 @@ pub struct Call {
     pub arguments: Object,
     pub caller: Caller,
     pub artifacts: Arc<Batch>,
+    /// Cancelled when a stop needs an instrument that this call holds.
+    pub interrupt: CancellationToken,
     pub(super) facts: Mutex<Facts>,
     pub(super) images: Mutex<Vec<Vec<u8>>>,
 }
@@ -79,7 +84,8 @@ pub struct Call {
 impl Call {
     pub(super) fn new(bench: Arc<Bench>, tool: Arc<Tool>, arguments: Object, caller: Caller) -> Self {
         let (arguments, artifacts) = (tool.normalise(arguments), Arc::new(Batch::new(bench.home.artifacts.clone())));
-        Self { bench, arguments, tool, caller, artifacts, facts: Mutex::default(), images: Mutex::default() }
+        let (interrupt, facts, images) = Default::default();
+        Self { bench, arguments, tool, caller, artifacts, interrupt, facts, images }
     }
 
     /// Adds a picture to the result.
@@ -137,12 +143,23 @@ impl Call {
 
     /// Takes the instrument's lease and opens its link.
     pub async fn session(&self, instrument: &Arc<Instrument>) -> Result<Arc<Session>, Failure> {
-        self.unless_cancelled(Session::open(instrument)).await
+        self.unless_cancelled(async {
+            let session = Session::wait_for(instrument, &self.interrupt).await?;
+            session.reconnect().await.map(|()| session.clone())
+        })
+        .await
     }
 
     /// Runs work that may be dropped at any point.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let cancelled = || Err(Failure::new("the call was cancelled"));
-        self.caller.cancel.run_until_cancelled(work).await.unwrap_or_else(cancelled)
+        let work = self.bench.closing.run_until_cancelled(self.unless_interrupted(work));
+        self.caller.cancel.run_until_cancelled(work).await.flatten().unwrap_or_else(cancelled)
+    }
+
+    /// Runs work that only a stop may drop.
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let interrupted = || Err(Failure::new("the call was cut short by a stop, to make an instrument safe"));
+        self.interrupt.run_until_cancelled(Box::pin(work)).await.unwrap_or_else(interrupted)
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::attendant::attend;
-use super::entry::{Outcome, SentStep};
 use super::observer::Held;
-use super::{Call, Instrument, Reply, Session, read, steps};
+use super::send::{self, Outcome};
+use super::{Call, Instrument, Reply, Session, ask, read, retry, safe, steps};
 use crate::gate::{Checked, Judgement};
-use crate::plan::{Action, Decision, Effect, Failure, StepOutcome, StepStatus};
+use crate::plan::{Action, Decision, Effect, Failure, Object, StepOutcome};
 use crate::plugin::{PlanView, Prepared};
 use crate::witness::Synced;
 
@@ -40,13 +40,17 @@ pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<
     if call.flag("dry_run") {
         return dry_run(&judgement);
     }
-    let checked = judgement.pass()?;
+    let checked = call.unless_cancelled(ask::pass(call, &held, judgement)).await?;
     let accepted = call.witness_intent(checked).await?;
     // From here to the outcome record, nothing heeds a cancellation.
-    let outcome = send(&held, &accepted).await;
-    let recorded = call.witness(outcome.phase(), &outcome).await;
+    let outcome = send::send(call, &held, &accepted).await;
     let session = held.into_own();
-    let result = finish(call, &session, origin, &outcome).await;
+    let stopped = undo_if_stopped(call, &session).await;
+    let recorded = call.witness(outcome.phase(), &outcome).await;
+    let result = match stopped {
+        Some(report) => Err(tell_of_stop(call, instrument, report).await),
+        None => finish(call, &session, origin, &outcome).await,
+    };
     report(&accepted, &outcome, result, recorded.err())
 }
 
@@ -68,20 +72,18 @@ async fn plan_patiently(
 
 /// Everything up to the verdicts. It only reads.
 async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Planned, Failure> {
-    let session = call.session(instrument).await?;
-    let table = session.connection().await?.table.clone();
-    let actions = match origin {
-        Origin::Raw(text) => steps::parse_raw(&table, text)?,
-        Origin::Driver => match read::prepare(call, &session).await? {
-            Prepared::Done(json) => return read::conclude(call, Ok(json)).await.map(Planned::Answered),
-            Prepared::Plan(requests) => steps::resolve(&session, &requests).await?,
-        },
-    };
-    if matches!(origin, Origin::Raw(_)) && !actions.iter().any(Action::is_change) && !call.flag("dry_run") {
-        return read::raw(call, &session, &actions).await.map(Planned::Answered);
+    let session = Session::wait_for(instrument, &call.interrupt).await?;
+    if let Some(first) = retry::first_result(call, &session)? {
+        return Ok(Planned::Answered(first));
     }
+    let actions = match propose(call, &session, origin).await? {
+        Ok(actions) => actions,
+        Err(reply) => return Ok(Planned::Answered(reply)),
+    };
+    let table = session.connection().await?.table.clone();
     let steps = session.settle(steps::explain(&instrument.driver, session.clone(), &table, actions).await).await?;
     validate_settings(call, &session).await?;
+    let doubt = retry::doubt(call, &session, &steps)?;
     let held = Held::new(call.bench.clone(), session);
     let view = PlanView {
         instrument: instrument.profile(),
@@ -91,9 +93,34 @@ async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>
         offline: false,
         observer: held.clone(),
     };
-    let judgement = call.bench.gate.check(view).await;
+    let judgement = call.bench.gate.check(view).await.and(doubt);
     crate::lock(&call.facts).judgement = Some(judgement.clone());
     Ok(Planned::Judged(held, judgement))
+}
+
+/// What the call wants to send or, if it only reads, its reply. Reading goes on during a stop.
+async fn propose(
+    call: &Arc<Call>,
+    session: &Arc<Session>,
+    origin: Origin<'_>,
+) -> Result<Result<Vec<Action>, Reply>, Failure> {
+    let unstopped = || call.bench.latch.check(&session.instrument.endpoint);
+    let Origin::Raw(text) = origin else {
+        unstopped()?;
+        session.reconnect().await?;
+        return match read::prepare(call, session).await? {
+            Prepared::Done(json) => read::conclude(call, Ok(json)).await.map(Err),
+            Prepared::Plan(requests) => steps::resolve(session, &requests).await.map(Ok),
+        };
+    };
+    session.reconnect().await?;
+    let actions = steps::parse_raw(&session.connection().await?.table, text)?;
+    if actions.iter().any(Action::is_change) {
+        unstopped()?;
+    } else if !call.flag("dry_run") {
+        return read::raw(call, session, &actions).await.map(Err);
+    }
+    Ok(Ok(actions))
 }
 
 /// A limit on a channel that the device turns out not to have would be silently idle.
@@ -101,7 +128,9 @@ async fn validate_settings(call: &Call, session: &Session) -> Result<(), Failure
     if !session.connection().await?.validated {
         call.bench.gate.validate(&call.bench.view(&session.instrument)).await.map_err(|problem| {
             let problem = call.bench.config.source.explain(problem);
-            Failure::new(format!("changes are refused until the operator mends the configuration: {problem}"))
+            Failure::new(format!(
+                "changes are refused until the operator mends the configuration: {problem}. emergency_stop still works"
+            ))
         })?;
         session.connection().await?.validated = true;
     }
@@ -110,40 +139,24 @@ async fn validate_settings(call: &Call, session: &Session) -> Result<(), Failure
 
 fn dry_run(judgement: &Judgement) -> Result<Reply, Failure> {
     let (steps, verdicts) = (judgement.steps(), judgement.reported_verdicts());
-    let effects: Vec<&Effect> = steps.iter().flat_map(|step| &step.effects).collect();
+    let effects: Vec<&Effect> = judgement.effects().collect();
     let ok = judgement.decision() <= Decision::Warn;
     Reply::of(json!({"dry_run": true, "ok": ok, "steps": steps, "effects": effects, "verdicts": verdicts}))
 }
 
-/// Sends the steps one at a time. The first that is not done ends the plan.
-async fn send(held: &Held, plan: &Synced<Checked>) -> Outcome {
-    let mut sent =
-        Outcome { accepted_sha256: plan.receipt().sha256.clone(), steps: Vec::new(), stale_errors: Vec::new() };
-    for (index, step) in plan.steps().iter().enumerate() {
-        let outcome = match sent.failed_step() {
-            Some(_) => Err(Failure::new("")),
-            None => send_step(held, plan, index, &mut sent.stale_errors).await,
-        };
-        let outcome = outcome.unwrap_or_else(|failure| StepOutcome::new(StepStatus::NotSent, failure.message));
-        sent.steps.push(SentStep { text: step.action.to_string(), time: jiff::Timestamp::now(), outcome });
+/// A stop that could not wait for this lease may have reached the instrument before the plan's last step did. So
+/// whoever has sent anything looks at the latch afterwards, and has the last word.
+async fn undo_if_stopped(call: &Call, session: &Arc<Session>) -> Option<safe::Report> {
+    let Instrument { endpoint, config, .. } = &*session.instrument;
+    if config.exempt_from_stop || call.bench.latch.check(endpoint).is_ok() {
+        return None;
     }
-    sent
+    Some(safe::drive(session, None, async {}).await)
 }
 
-/// A failure means that the step was not sent.
-async fn send_step(
-    held: &Held,
-    plan: &Synced<Checked>,
-    index: usize,
-    stale_errors: &mut Vec<String>,
-) -> Result<StepOutcome, Failure> {
-    if index == 0 {
-        *stale_errors = held.own.connection().await?.link.drain_stale_errors().await?;
-    }
-    if plan.steps()[index].effects.iter().any(Effect::energises) {
-        held.confirm_setpoints(plan, &plan.steps()[..index]).await?;
-    }
-    Ok(held.own.connection().await?.link.send(plan, index).await)
+async fn tell_of_stop(call: &Call, instrument: &Instrument, report: safe::Report) -> Failure {
+    let _ = report.witness(&call.scribe(), "emergency_stop", instrument).await;
+    Failure::new("an emergency stop came during it").with("stopped", true).with("safe_state", report.status)
 }
 
 async fn finish(
@@ -154,9 +167,10 @@ async fn finish(
 ) -> Result<Reply, Failure> {
     let outcomes: Vec<StepOutcome> = outcome.steps.iter().map(|step| step.outcome.clone()).collect();
     if let Origin::Raw(_) = origin {
-        let responses: Vec<String> = outcomes.into_iter().filter_map(|outcome| outcome.reply).collect();
-        let sent: Vec<&str> = outcome.steps.iter().map(|step| &step.text[..]).collect();
-        return Reply::of(json!({"responses": responses, "commands": sent}));
+        let responses = outcomes.into_iter().filter_map(|outcome| outcome.reply).collect();
+        let sent = outcome.steps.iter().map(|step| &step.text[..]).collect();
+        let result = Object::from_iter([("responses".into(), responses), ("commands".into(), sent)]);
+        return read::conclude(call, Ok(result)).await;
     }
     let (tool, arguments) = (call.tool.name.clone(), call.own_arguments().to_string());
     let finished = session.instrument.driver.finish(attend(call, session), tool, arguments, outcomes);
@@ -178,24 +192,14 @@ fn report(
         (Some(step), result) => {
             let detail = result
                 .map_or_else(|failure| failure.clone().with("advice", failure.message).detail, |reply| reply.json);
-            Err(Failure { message: failure_of(step), detail }.with("steps", &outcome.steps))
+            Err(Failure { message: step.failure(), detail }.with("steps", &outcome.steps))
         }
     };
     let keys = result.as_mut().map_or_else(|failure| &mut failure.detail, |reply| &mut reply.json);
     keys.remove("error");
     keys.insert("witness_hash".into(), json!(plan.receipt().sha256));
     keys.insert("verdicts".into(), json!(plan.verdicts()));
+    keys.extend(plan.approval().map(|approval| ("approval".into(), json!(approval))));
     keys.extend(unrecorded.map(|why| ("witness_error".into(), json!(format!("the outcome is not recorded: {why}")))));
     result
-}
-
-fn failure_of(SentStep { text, outcome, .. }: &SentStep) -> String {
-    let (text, why) = (crate::text::excerpt(text, 300), &outcome.message);
-    match outcome.status {
-        StepStatus::Unknown => format!(
-            "it is unknown whether `{text}` took effect: {why}. It will not be sent again; read the state before going on"
-        ),
-        StepStatus::NotSent => format!("`{text}` was not sent: {why}"),
-        _ => format!("the instrument rejected `{text}`: {why}"),
-    }
 }

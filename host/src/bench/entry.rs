@@ -1,17 +1,17 @@
-//! What the bench writes into the ledger. `docs/ledger.md` lists the keys.
+//! What a call writes into the ledger. `docs/ledger.md` lists the keys.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Call, Instrument};
+use super::{Call, Instrument, Scribe, retry};
 use crate::compat;
 use crate::gate::{Checked, Judgement};
-use crate::plan::{Failure, Identity, Object, StepOutcome, StepStatus};
+use crate::plan::{Failure, Object};
 use crate::text::excerpt;
-use crate::witness::{self, Ledger, Phase, Receipt, Synced};
+use crate::witness::{Phase, Receipt, Synced};
 
 /// Larger arguments are refused, and their refusal is recorded without them.
 pub const MAX_ARGUMENT_BYTES: usize = 128 << 10;
@@ -26,27 +26,6 @@ pub struct Facts {
     pub accepted: Option<String>,
     /// True once the call has its record, or has turned out to change nothing.
     pub needs_no_refusal: bool,
-}
-
-/// The keys of every record of a call.
-#[derive(Serialize)]
-struct Entry<T> {
-    initiator: String,
-    os_user: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    operator: Option<String>,
-    node_alias: Option<String>,
-    server_url: Option<String>,
-    instrument: Option<Identity>,
-    simulated: bool,
-    operation: String,
-    params: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    job_id: Option<String>,
-    #[serde(flatten)]
-    labels: Object,
-    #[serde(flatten)]
-    body: T,
 }
 
 /// Which code and settings judged a plan.
@@ -67,55 +46,39 @@ struct Intent {
     error: Option<String>,
 }
 
-/// How a plan went.
-#[derive(Serialize)]
-pub struct Outcome {
-    pub accepted_sha256: String,
-    pub steps: Vec<SentStep>,
-    /// What was in the instrument's error queue before the first step.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stale_errors: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct SentStep {
-    pub text: String,
-    pub time: jiff::Timestamp,
-    #[serde(flatten)]
-    pub outcome: StepOutcome,
-}
-
-impl Outcome {
-    /// The step that ended the plan early.
-    pub fn failed_step(&self) -> Option<&SentStep> {
-        self.steps.iter().find(|step| step.outcome.status != StepStatus::Done)
-    }
-
-    pub fn phase(&self) -> Phase {
-        match self.failed_step().map(|step| step.outcome.status) {
-            None => Phase::Completed,
-            Some(StepStatus::Unknown) => Phase::Unknown,
-            Some(_) => Phase::Failed,
-        }
-    }
-}
-
 impl Call {
-    /// Puts the intent on disk. Without that, nothing is sent.
+    /// Puts the intent on disk, and under the same lock claims its `request_id` and spends its approval. Without all
+    /// of that, nothing is sent.
     pub(super) async fn witness_intent(&self, plan: Checked) -> Result<Synced<Checked>, Failure> {
         let entry = self.entry(self.intent(Some(Judgement::clone(&plan)), None));
-        let accepted = self.write(move |ledger| ledger.lock()?.accept(&entry, plan)).await;
-        if let Ok(plan) = &accepted {
-            let mut facts = crate::lock(&self.facts);
-            (facts.accepted, facts.needs_no_refusal) = (Some(plan.receipt().sha256.clone()), true);
-        }
-        accepted.map_err(|error| Failure::new(format!("nothing was sent, as the ledger cannot be written: {error}")))
+        let (bench, request_id) = (self.bench.clone(), self.text("request_id").map(str::to_owned));
+        let scribe = self.scribe();
+        let accepted = scribe.write(move |ledger| {
+            let mut locked = ledger.lock()?;
+            if let Some(id) = request_id
+                && bench.recall.with(|past| past.claim(&id).is_some())?
+            {
+                return Ok(Err(retry::taken(&id)));
+            }
+            if let Some(Err(error)) = plan.approval().map(|approval| bench.approvals.spend(&approval.id)) {
+                return Ok(Err(Failure::new(format!("nothing was sent, as the approval cannot be used: {error}"))));
+            }
+            locked.accept(&entry, plan).map(Ok)
+        });
+        let accepted = accepted.await.map_err(|error| {
+            Failure::new(format!(
+                "nothing was sent, as the ledger cannot be written: {error}. emergency_stop works without it"
+            ))
+        })??;
+        let mut facts = crate::lock(&self.facts);
+        (facts.accepted, facts.needs_no_refusal) = (Some(accepted.receipt().sha256.clone()), true);
+        Ok(accepted)
     }
 
     /// Records any other event of this call. The keys of `body` join those of every record.
     pub async fn witness(&self, phase: Phase, body: impl Serialize) -> Result<Receipt, String> {
-        let entry = serde_json::to_value(self.entry(body)).map_err(|error| error.to_string())?;
-        self.write(move |ledger| ledger.append(phase, &entry)).await
+        let entry = self.entry(body);
+        self.scribe().write(move |ledger| ledger.append(phase, &entry)).await
     }
 
     /// Records that a changing tool sent nothing, and why.
@@ -130,13 +93,8 @@ impl Call {
         }
     }
 
-    async fn write<T: Send + 'static>(
-        &self,
-        write: impl FnOnce(&Ledger) -> Result<T, witness::Error> + Send + 'static,
-    ) -> Result<T, String> {
-        let ledger = self.bench.ledger.clone();
-        let written = tokio::task::spawn_blocking(move || write(&ledger)).await;
-        written.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())
+    pub fn scribe(&self) -> Scribe {
+        self.bench.scribe(&self.caller.initiator)
     }
 
     fn intent(&self, judgement: Option<Judgement>, error: Option<String>) -> Intent {
@@ -150,24 +108,16 @@ impl Call {
         Intent { judgement, hashes, error }
     }
 
-    fn entry<T>(&self, body: T) -> Entry<T> {
-        static OS_USER: LazyLock<String> = LazyLock::new(whoami::username);
+    fn entry(&self, body: impl Serialize) -> Object {
         let facts = crate::lock(&self.facts);
-        let identity = facts.instrument.as_ref().map(|instrument| instrument.profile().identity.clone());
-        Entry {
-            initiator: self.caller.initiator.clone(),
-            os_user: &OS_USER,
-            operator: self.bench.config.operator.clone(),
-            node_alias: facts.instrument.as_ref().map(|instrument| instrument.alias.clone()),
-            server_url: facts.instrument.as_ref().map(|instrument| instrument.address.to_string()),
-            simulated: identity.as_ref().is_some_and(Identity::is_simulated),
-            instrument: identity,
-            operation: self.tool.name.clone(),
-            params: self.recordable_arguments(),
-            job_id: self.text("job_id").map(|id| if id.len() > 1000 { excerpt(id, 200) } else { id.into() }),
-            labels: compat::place_labels(facts.labels.clone()),
-            body,
+        let mut entry = self.scribe().keys(&self.tool.name, facts.instrument.as_deref(), json!(body));
+        entry.insert("params".into(), self.recordable_arguments());
+        for key in ["job_id", "request_id"] {
+            let id = self.text(key).map(|id| if id.len() > 1000 { excerpt(id, 200) } else { id.into() });
+            entry.extend(id.map(|id| (key.into(), id.into())));
         }
+        entry.extend(compat::place_labels(facts.labels.clone()));
+        entry
     }
 
     /// An argument that the tool does not declare may be a password meant for another tool, so only its name is kept.

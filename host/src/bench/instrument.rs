@@ -19,6 +19,8 @@ const DEFAULT_TIMEOUT_S: f64 = 5.0;
 pub struct Instrument {
     pub alias: String,
     pub address: Address,
+    /// One spelling for all of its addresses.
+    pub endpoint: String,
     pub config: InstrumentConfig,
     /// For this instrument's settings.
     pub manifest: Arc<Manifest>,
@@ -58,7 +60,8 @@ impl Instrument {
         let configured = Arc::new(configured_profile(alias, &config, &manifest)?);
         Ok(Arc::new(Self {
             alias: alias.into(),
-            leases: Leases::new(&home.root.join("leases"), &address),
+            leases: Leases::new(home, &address.key()),
+            endpoint: address.key(),
             address,
             config,
             manifest,

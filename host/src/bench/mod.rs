@@ -1,5 +1,6 @@
 //! The bench: instruments, leases, tools, and the path of a call.
 
+mod ask;
 mod attendant;
 mod call;
 mod change;
@@ -10,26 +11,39 @@ mod lease;
 mod observer;
 mod open;
 mod read;
+mod retry;
+mod safe;
+mod salvage;
+mod scribe;
+mod send;
 mod session;
 mod steps;
+mod stop;
 mod tool;
 mod tools;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use ask::answer;
 pub use call::{Call, Caller, Progress, Reply};
 pub use instrument::Instrument;
+pub use salvage::salvage;
+pub use scribe::Scribe;
 pub use session::Session;
+pub use stop::{Entry as StopEntry, emergency_stop};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 pub use tool::{MAX_RESULT_CHARS, Tool};
 
 use crate::config::Config;
-use crate::gate::Gate;
+use crate::gate::{Approvals, Gate, Latch};
 use crate::home::Home;
 use crate::plan::{Failure, Object};
 use crate::plugin::Catalog;
 use crate::plugin::manifest::ToolKind;
+use crate::recall::Recall;
 use crate::text::{excerpt, hint};
 use crate::witness::Ledger;
 use crate::{compat, plugin};
@@ -39,13 +53,17 @@ pub struct Bench {
     pub config: Config,
     pub catalog: Catalog,
     pub gate: Gate,
+    pub latch: Latch,
+    pub approvals: Approvals,
     pub ledger: Ledger,
+    recall: Recall,
     /// The operator's instruments, by alias.
     pub instruments: BTreeMap<String, Arc<Instrument>>,
     /// The instruments that an agent has connected to.
     pub aliases: compat::Aliases,
     tools: Vec<Arc<Tool>>,
     calls: TaskTracker,
+    closing: CancellationToken,
 }
 
 impl Bench {
@@ -74,8 +92,19 @@ impl Bench {
         running.await.unwrap_or_else(|panic| Err(Failure::new(format!("labgate has a bug: {panic}"))))
     }
 
-    /// Waits for the calls under way, so that each change gets its outcome record, and closes the links.
+    /// Starts what a server does unasked, until the result is dropped.
+    pub fn take_up_duties(self: &Arc<Self>) -> JoinSet<()> {
+        let mut duties = JoinSet::new();
+        let bench = self.clone();
+        duties.spawn(async move { match bench.heed_stops().await {} });
+        let bench = self.clone();
+        duties.spawn(async move { _ = bench.recover().await });
+        duties
+    }
+
+    /// Cancels the calls under way and waits for them, so that each change gets its outcome record, and closes the links.
     pub async fn close(&self) {
+        self.closing.cancel();
         self.calls.close();
         self.calls.wait().await;
         futures::future::join_all(self.all_instruments().iter().map(|instrument| instrument.disconnect())).await;

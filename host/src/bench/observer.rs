@@ -44,11 +44,11 @@ impl Held {
         }
         let instrument =
             self.bench.instruments.get(alias).ok_or_else(|| Failure::new("no such instrument is configured"))?;
-        let Some(session) = Session::lease(instrument, PATIENCE).await? else {
+        let Some(session) = Session::lease(instrument, PATIENCE, &self.own.interrupt).await? else {
             self.contended.store(true, Ordering::Relaxed);
             return Err(Failure::new("another call is using it; try again"));
         };
-        session.connect(instrument.timeout()).await?;
+        session.reconnect().await?;
         others.push(session.clone());
         Ok(session)
     }

@@ -9,9 +9,10 @@ use anyhow::ensure;
 use super::{Bench, Instrument, tools};
 use crate::compat;
 use crate::config::Config;
-use crate::gate::Gate;
+use crate::gate::{Approvals, Gate, Latch};
 use crate::home::Home;
 use crate::plugin::{BenchView, Catalog};
+use crate::recall::Recall;
 use crate::schema::Problem;
 use crate::switches::Switches;
 use crate::text::hint;
@@ -40,7 +41,15 @@ impl Bench {
         manifests.extend(aliases.driver().map(|name| catalog.drivers[name].manifest.clone()));
         let tools = tools::all(switches, &aliases, &manifests)?;
         let ledger = Ledger::new(home.witness.clone());
+        let latch = Latch::new(&home.root);
+        latch.prepare();
+        if switches.read_only {
+            crate::link::forbid_changes();
+        }
         Ok(Arc::new(Self {
+            latch,
+            approvals: Approvals::new(&home.root),
+            recall: Recall::new(ledger.clone()),
             home,
             config,
             catalog,
@@ -50,6 +59,7 @@ impl Bench {
             aliases,
             tools,
             calls: Default::default(),
+            closing: Default::default(),
         }))
     }
 }

@@ -47,11 +47,12 @@ pub async fn raw(call: &Call, session: &Session, actions: &[Action]) -> Result<R
     witness(call, reply, Vec::new()).await
 }
 
-/// Bounds a tool's result, and records it if it is a measurement or has saved files.
+/// Bounds a tool's result, and records it if it is a measurement, has saved files or may be asked for again.
 pub async fn conclude(call: &Call, result: Result<Object, Failure>) -> Result<Reply, Failure> {
     let result = result.and_then(|json| call.tool.check_size(call, Reply::new(json)));
     let artifacts = call.artifacts.take_saved();
-    if artifacts.is_empty() && (call.tool.kind != ToolKind::Measure || result.is_err()) {
+    let may_be_repeated = call.text("request_id").is_some() && crate::lock(&call.facts).accepted.is_some();
+    if artifacts.is_empty() && !may_be_repeated && (call.tool.kind != ToolKind::Measure || result.is_err()) {
         return result;
     }
     witness(call, result, artifacts).await

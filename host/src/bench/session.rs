@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{MappedMutexGuard, MutexGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::Instrument;
 use super::lease::{Connection, Lease};
@@ -23,32 +24,50 @@ pub struct Session {
     pub instrument: Arc<Instrument>,
     /// None while it rests.
     lease: tokio::sync::Mutex<Option<Lease>>,
+    /// Cancelled when a stop needs the instrument.
+    pub interrupt: CancellationToken,
     connection_id: AtomicU64,
     labels: Mutex<Object>,
 }
 
 impl Session {
-    /// Takes the lease, and connects if the link is not open and sound.
-    pub async fn open(instrument: &Arc<Instrument>) -> Result<Arc<Self>, Failure> {
-        let session = Self::lease(instrument, PATIENCE).await?.ok_or_else(busy)?;
-        session.connect(instrument.timeout()).await?;
-        Ok(session)
+    /// Takes the lease, behind the calls that are ahead. The link may not be open yet.
+    pub async fn wait_for(instrument: &Arc<Instrument>, interrupt: &CancellationToken) -> Result<Arc<Self>, Failure> {
+        Self::lease(instrument, PATIENCE, interrupt).await?.ok_or_else(busy)
     }
 
-    /// Takes the lease alone. None if it stays busy.
-    pub async fn lease(instrument: &Arc<Instrument>, patience: Duration) -> Result<Option<Arc<Self>>, Failure> {
-        let Some(lease) = instrument.leases.take(patience).await? else { return Ok(None) };
+    /// Takes the lease. None if it stays busy.
+    pub async fn lease(
+        instrument: &Arc<Instrument>,
+        patience: Duration,
+        interrupt: &CancellationToken,
+    ) -> Result<Option<Arc<Self>>, Failure> {
+        let lease = instrument.leases.take(patience, interrupt).await?;
+        Ok(lease.map(|lease| Self::new(instrument, lease, interrupt.clone())))
+    }
+
+    /// Takes the instrument from whoever has it, in order to make it safe.
+    pub(super) async fn seize(instrument: &Arc<Instrument>) -> Arc<Self> {
+        Self::new(instrument, instrument.leases.seize().await, CancellationToken::new())
+    }
+
+    fn new(instrument: &Arc<Instrument>, lease: Lease, interrupt: CancellationToken) -> Arc<Self> {
         let (instrument, lease) = (instrument.clone(), Some(lease).into());
-        Ok(Some(Arc::new(Self { instrument, lease, connection_id: AtomicU64::new(0), labels: Mutex::default() })))
+        Arc::new(Self { instrument, lease, interrupt, connection_id: AtomicU64::new(0), labels: Mutex::default() })
+    }
+
+    /// Connects, unless the link is open and sound.
+    pub async fn reconnect(self: &Arc<Self>) -> Result<(), Failure> {
+        self.connect(self.instrument.timeout()).await
     }
 
     /// Lets other calls have the instrument for a while.
     pub async fn rest(self: &Arc<Self>, time: Duration) -> Result<(), Failure> {
         *self.lease.lock().await = None;
         tokio::time::sleep(time).await;
-        let lease = self.instrument.leases.take(PATIENCE).await?.ok_or_else(busy)?;
+        let lease = self.instrument.leases.take(PATIENCE, &self.interrupt).await?.ok_or_else(busy)?;
         *self.lease.lock().await = Some(lease);
-        self.connect(self.instrument.timeout()).await
+        self.reconnect().await
     }
 
     /// Every new connection checks the identity again: the cable may lead to another device by now.

@@ -25,6 +25,8 @@ pub struct Tool {
     pub kind: ToolKind,
     /// False also for a tool that changes no instrument but something of labgate's.
     pub read_only: bool,
+    /// Whether it can end or undo something.
+    pub destructive: bool,
     /// Why it is neither listed nor callable.
     pub off: Option<String>,
     /// The arguments that the host has added to the tool's own.
@@ -58,7 +60,8 @@ impl Tool {
     ) -> Result<Self, String> {
         let added = add_arguments(&mut schema, kind, instrument)?;
         let (name, description, read_only) = (name.into(), description.into(), kind != ToolKind::Change);
-        Ok(Self { name, description, kind, read_only, off: None, added, schema: Schema::new(schema)?, handler })
+        let schema = Schema::new(schema)?;
+        Ok(Self { name, description, kind, read_only, destructive: !read_only, off: None, added, schema, handler })
     }
 
     /// Switches the tool off unless `on`.
@@ -70,6 +73,11 @@ impl Tool {
     /// Marks a tool that changes no instrument, but something of labgate's.
     pub fn stateful(self) -> Self {
         Self { read_only: false, ..self }
+    }
+
+    /// Marks a tool that changes instruments, though not through the gate.
+    pub fn drastic(self) -> Self {
+        Self { read_only: false, destructive: true, ..self }
     }
 
     pub fn schema(&self) -> &Value {
@@ -141,6 +149,7 @@ fn add_arguments(schema: &mut Value, kind: ToolKind, instrument: Option<(&str, b
     if kind == ToolKind::Change {
         added
             .push(("dry_run", json!({"type": "boolean", "description": "Give the steps and verdicts; send nothing."})));
+        added.push(("request_id", id("Unique to this change. A repeat returns the first result and sends nothing.")));
     }
     // An argument that is silently ignored may be a misspelt `dry_run`.
     schema["additionalProperties"] = json!(false);

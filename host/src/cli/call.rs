@@ -3,8 +3,9 @@
 use anyhow::Context;
 use clap::Args;
 
-use super::{Exit, Global, output};
+use super::{Exit, Global, output, stop};
 use crate::bench::Caller;
+use crate::plan::Object;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  labgate call load_set '{\"resistance_ohm\": 100}'")]
@@ -17,10 +18,16 @@ pub struct Call {
 }
 
 pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
-    let arguments = serde_json::from_str(&call.arguments)
+    let arguments: Object = serde_json::from_str(&call.arguments)
         .context("the arguments must be a JSON object, such as '{\"on\": false}'")
         .map_err(Exit::Usage)?;
-    let bench = global.bench().await?;
+    let bench = match global.bench().await {
+        Err(_) if call.tool == "emergency_stop" => {
+            let instrument = arguments.get("instrument").and_then(|alias| alias.as_str()).map(Into::into);
+            return stop::stop(global, stop::Stop { instrument }).await;
+        }
+        bench => bench?,
+    };
     let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
     let caller = Caller { initiator: "cli".into(), ..Caller::default() };
     // Ctrl-C asks the call to end, so that a change under way still gets its outcome record.

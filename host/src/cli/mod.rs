@@ -1,11 +1,13 @@
 //! The command line: one file per subcommand.
 
+mod approve;
 mod call;
 mod demo;
 mod output;
 mod serve;
 mod sim;
 mod trust;
+mod stop;
 mod witness;
 
 use std::path::PathBuf;
@@ -56,10 +58,14 @@ impl Global {
 
     /// The operator's bench.
     async fn bench(&self) -> Result<Arc<Bench>, Exit> {
+        self.bench_with(self.switches()?).await
+    }
+
+    async fn bench_with(&self, switches: Switches) -> Result<Arc<Bench>, Exit> {
         let home = self.home()?;
         let mut config = Config::load(self.config.as_deref(), &home.root.join("labgate.toml")).map_err(Exit::Usage)?;
         crate::compat::add_scope(&mut config).map_err(Exit::Usage)?;
-        Bench::open(home, config, self.switches()?, self.plugins.as_deref()).await.map_err(Exit::Usage)
+        Bench::open(home, config, switches, self.plugins.as_deref()).await.map_err(Exit::Usage)
     }
 }
 
@@ -71,6 +77,12 @@ enum Command {
     Demo,
     /// Make one tool call, through the same gate as an agent's
     Call(call::Call),
+    /// Take every instrument to its safe state, and refuse changes until `labgate reset`
+    Stop(stop::Stop),
+    /// Allow changes again after a stop
+    Reset,
+    /// Answer a plan that needs a person's approval
+    Approve(approve::Approve),
     /// Run simulated instruments on loopback
     Sim(sim::Sim),
     /// Show an OPC UA server's certificate, and trust it
@@ -121,6 +133,9 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
             Command::Serve(serve) => serve::run(&global, serve).await,
             Command::Demo => demo::run(&global).await,
             Command::Call(call) => call::run(&global, call).await,
+            Command::Stop(stop) => stop::stop(&global, stop).await,
+            Command::Reset => stop::reset(&global).await,
+            Command::Approve(approve) => approve::run(&global, approve).await,
             Command::Sim(sim) => sim::run(&global, sim).await,
             Command::Trust(trust) => trust::run(&global, trust).await,
             Command::Witness(command) => witness::run(&global, command),

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{DRIVER, endpoint};
 use crate::bench::{Bench, Instrument};
 use crate::config::{Config, InstrumentConfig};
+use crate::home::Home;
 use crate::link::Address;
 use crate::plan::Failure;
 use crate::schema::Problem;
@@ -147,6 +148,26 @@ pub async fn find(bench: &Bench, alias: &str) -> Result<Arc<Instrument>, Failure
     let hint = hint(alias, bench.instruments.keys().chain(bound.keys()).chain(registered.keys()));
     let how = if bench.aliases.in_use { " (lads_connect and lads_register_alias add one)" } else { "" };
     Err(Failure::new(format!("no instrument has the alias `{}`; {hint}{how}", excerpt(alias, 64))))
+}
+
+/// For a stop: the registered aliases that are still allowed, less any that leads to an exempt instrument.
+pub async fn registered(home: &Home, config: &Config) -> Vec<(String, InstrumentConfig)> {
+    let Some(aliases) = Aliases::new(config).ok().filter(|aliases| aliases.in_use) else { return Vec::new() };
+    let exempt = config.instruments.values().filter(|instrument| instrument.exempt_from_stop);
+    let exempt: Vec<Address> = exempt.filter_map(|instrument| parse(&instrument.address).ok()).collect();
+    let mut found = Vec::new();
+    for (alias, Registered { server_url, user, .. }) in (Registry { dir: home.root.clone() }).read().unwrap_or_default()
+    {
+        let Some(address) = parse(&server_url).ok().filter(|address| aliases.allows(address)) else { continue };
+        let twins = futures::future::join_all(exempt.iter().map(|other| endpoint::is_same(other, &address, true)));
+        if !twins.await.contains(&true) {
+            found.push((
+                alias,
+                InstrumentConfig { driver: DRIVER.into(), address: server_url, user, ..Default::default() },
+            ));
+        }
+    }
+    found
 }
 
 /// An alias that lasts across restarts. It never holds a password.

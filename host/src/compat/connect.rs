@@ -144,7 +144,7 @@ async fn open(
     let timeout = wait.wait_timeout_s.map_or(instrument.timeout(), Duration::from_secs_f64);
     let busy = || Failure::new("another call is using it; try again");
     let connected = async {
-        let session = Session::lease(instrument, timeout).await?.ok_or_else(busy)?;
+        let session = Session::lease(instrument, timeout, &call.interrupt).await?.ok_or_else(busy)?;
         session.disconnect().await;
         let before = login.map(|login| instrument.replace_login(Some(login)));
         call.unless_cancelled(session.connect(timeout))

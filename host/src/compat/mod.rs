@@ -8,7 +8,7 @@ mod connect;
 mod endpoint;
 mod history;
 
-pub use aliases::{Aliases, find as find_alias};
+pub use aliases::{Aliases, find as find_alias, registered};
 use anyhow::{anyhow, bail};
 
 use crate::bench::Tool;

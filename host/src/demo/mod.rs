@@ -9,6 +9,7 @@ pub use tour::tour;
 
 use crate::bench::Bench;
 use crate::config::{Config, InstrumentConfig};
+use crate::gate::Latch;
 use crate::home::Home;
 use crate::sim;
 use crate::switches::Switches;
@@ -21,6 +22,9 @@ pub struct Demo {
 
 impl Demo {
     pub async fn start(home: Home, switches: Switches, plugins: Option<&Path>) -> anyhow::Result<Self> {
+        // These simulators are new, so no earlier stop is about them.
+        let latch = Latch::new(&home.root);
+        latch.reset(&latch.stored()?)?;
         let simulators = sim::Bench::start().await?;
         let configured = |sim::Instrument { alias, driver, address, description, .. }| {
             let description = Some(description);

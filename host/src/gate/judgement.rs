@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Reading;
-use crate::plan::{Decision, Failure, Step, Verdict};
+use super::{Approval, Reading};
+use crate::plan::{Decision, Effect, Failure, Step, Verdict};
 
 /// A plan with its verdicts. Only the gate makes one.
 #[derive(Clone, Serialize)]
@@ -18,9 +18,11 @@ pub struct Judgement {
     pub(super) readings: Vec<Reading>,
     /// The time that the rules were shown.
     pub(super) plan_time: jiff::Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) approval: Option<Approval>,
 }
 
-/// A plan that every rule has let pass.
+/// A plan that every rule has let pass, or at least left to a person who has approved it.
 pub struct Checked(Judgement);
 
 impl std::ops::Deref for Checked {
@@ -34,6 +36,29 @@ impl std::ops::Deref for Checked {
 impl Judgement {
     pub fn steps(&self) -> &[Step] {
         &self.steps
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.steps.iter().flat_map(|step| &step.effects)
+    }
+
+    pub fn approval(&self) -> Option<&Approval> {
+        self.approval.as_ref()
+    }
+
+    /// Adds verdicts, which can only make it stricter.
+    pub fn and(mut self, more: impl IntoIterator<Item = Verdict>) -> Self {
+        self.verdicts.extend(more);
+        self.verdicts.sort_by_key(|verdict| std::cmp::Reverse(verdict.decision));
+        self
+    }
+
+    /// Adds values that must still hold when a step energises.
+    pub fn rely_on(&mut self, readings: Vec<Reading>) {
+        let name =
+            |it: &Reading| [it.instrument.clone(), it.observation.channel.clone(), it.observation.quantity.clone()];
+        let known: Vec<_> = self.readings.iter().map(name).collect();
+        self.readings.extend(readings.into_iter().filter(|reading| !known.contains(&name(reading))));
     }
 
     pub fn verdicts(&self) -> &[Verdict] {
@@ -53,9 +78,11 @@ impl Judgement {
         if self.verdicts.is_empty() { vec![Verdict::no_rule_matched()] } else { self.verdicts.clone() }
     }
 
-    pub fn pass(&self) -> Result<Checked, Failure> {
-        let Some(strictest) = self.verdicts.first().filter(|verdict| verdict.decision >= Decision::Ask) else {
-            return Ok(Checked(self.clone()));
+    /// An approval counts against *ask*, and never against *deny*.
+    pub fn pass(self, approval: Option<Approval>) -> Result<Checked, Failure> {
+        let bar = if approval.is_some() { Decision::Deny } else { Decision::Ask };
+        let Some(strictest) = self.verdicts.first().filter(|verdict| verdict.decision >= bar) else {
+            return Ok(Checked(Self { approval, ..self }));
         };
         let Verdict { decision, rule_id, reason, suggested_fix, .. } = strictest;
         let what = if *decision == Decision::Ask { "needs a person's approval" } else { "refused" };

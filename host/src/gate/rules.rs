@@ -76,9 +76,8 @@ impl Gate {
         for rule in &self.rules {
             verdicts.extend(rule.check(&plan).await);
         }
-        verdicts.extend(opaque_step(&plan));
-        verdicts.sort_by_key(|verdict| std::cmp::Reverse(verdict.decision));
-        Judgement { steps: plan.steps.clone(), verdicts, readings: recorder.readings(), plan_time: plan.time }
+        let (steps, readings) = (plan.steps.clone(), recorder.readings());
+        Judgement { steps, verdicts, readings, plan_time: plan.time, approval: None }.and(opaque_step(&plan))
     }
 }
 
@@ -109,7 +108,8 @@ impl Rule {
                 Verdict { decision: verdict.decision.min(ceiling), ..verdict }
             }
             // `enforce` softens what a rule says. It cannot stand in for a rule that said nothing.
-            Err(cause) => Verdict::new(Decision::Deny, "rule-failed", format!("the rule `{name}` failed: {cause}")),
+            Err(cause) => Verdict::new(Decision::Deny, "rule-failed", format!("the rule `{name}` failed: {cause}"))
+                .suggest("tell the operator; to switch off meanwhile, call emergency_stop"),
         };
         Some(Verdict { rule: Some(name.clone()), ..verdict })
     }

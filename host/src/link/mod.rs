@@ -1,7 +1,7 @@
 //! The host's connections to instruments.
 //!
-//! A link sends three things: a [`Read`](crate::plan::scpi::Read), a plan that is both checked and witnessed, and its
-//! own queries for identity and errors.
+//! A link sends four things: a [`Read`](crate::plan::scpi::Read), a plan that is both checked and witnessed, a declared
+//! safe state, and its own queries for identity and errors.
 
 mod address;
 pub mod opcua;
@@ -9,9 +9,20 @@ pub mod scpi;
 
 pub use address::Address;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::gate::Checked;
-use crate::plan::{Action, Failure, StepOutcome, StepStatus};
+use crate::plan::scpi::Table;
+use crate::plan::{Action, Failure, Request, StepOutcome, StepStatus};
+use crate::plugin::SafeStep;
 use crate::witness::Synced;
+
+static READ_ONLY: AtomicBool = AtomicBool::new(false);
+
+/// From now on no link of this process sends a plan, whoever asks. This cannot be undone.
+pub fn forbid_changes() {
+    READ_ONLY.store(true, Ordering::SeqCst);
+}
 
 pub enum Link {
     Scpi(scpi::Link),
@@ -57,7 +68,33 @@ impl Link {
 
     /// Sends one step of a plan, once.
     pub async fn send(&mut self, plan: &Synced<Checked>, step: usize) -> StepOutcome {
+        if READ_ONLY.load(Ordering::SeqCst) {
+            return StepOutcome::new(StepStatus::NotSent, "labgate is running read-only");
+        }
         self.transmit(&plan.steps()[step].action).await
+    }
+
+    /// Sends one step of a safe state, if the table or the server declares it. Gives its text too.
+    pub async fn send_safe(&mut self, table: &Table, step: &SafeStep) -> (String, StepOutcome) {
+        let action = match step.request() {
+            Request::Scpi(text) => table.parse_declared(text).map(Action::Scpi).map_err(Failure::new),
+            Request::Opcua(request) => async { self.opcua()?.resolve(request).await.map(Action::Opcua) }.await,
+        };
+        match action {
+            Ok(action) => (action.to_string(), self.transmit(&action).await),
+            Err(failure) => (step.request().to_string(), StepOutcome::new(StepStatus::NotSent, failure.message)),
+        }
+    }
+
+    /// Writes steps of a safe state to a SCPI instrument that no longer answers, and waits for nothing.
+    pub async fn post_safe(&mut self, table: &Table, steps: &[SafeStep]) {
+        for step in steps {
+            if let (Self::Scpi(link), Request::Scpi(text)) = (&mut *self, step.request())
+                && let Ok(command) = table.parse_declared(text)
+            {
+                link.post(&command).await;
+            }
+        }
     }
 
     async fn transmit(&mut self, action: &Action) -> StepOutcome {

@@ -1,6 +1,7 @@
 //! The Model Context Protocol, on stdio. This is the only module that knows rmcp.
 
 mod client;
+mod elicit;
 mod server;
 
 pub use client::Client;

@@ -15,9 +15,10 @@ use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
+use super::elicit::{Asked, Elicitations};
 use crate::bench::{self, Bench, Caller, Progress, Reply};
+use crate::gate::{Question, Via};
 use crate::plan::Failure;
-use crate::plugin::manifest::ToolKind;
 use crate::text::excerpt;
 
 /// Serves one client until it goes.
@@ -26,7 +27,7 @@ where
     R: AsyncRead + Send + Unpin + 'static,
     W: AsyncWrite + Send + Unpin + 'static,
 {
-    match Server(bench).serve((input, output)).await {
+    match (Server { bench, elicitations: Elicitations::default() }).serve((input, output)).await {
         Ok(running) => _ = running.waiting().await?,
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(error.into()),
@@ -34,13 +35,16 @@ where
     Ok(())
 }
 
-struct Server(Arc<Bench>);
+struct Server {
+    bench: Arc<Bench>,
+    elicitations: Elicitations,
+}
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("labgate", env!("CARGO_PKG_VERSION")))
-            .with_instructions(self.0.instructions())
+            .with_instructions(self.bench.instructions())
     }
 
     async fn list_tools(
@@ -48,7 +52,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.0.tools().map(|tool| describe(tool)).collect()))
+        Ok(ListToolsResult::with_all_items(self.bench.tools().map(|tool| describe(tool)).collect()))
     }
 
     async fn call_tool(
@@ -56,14 +60,47 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = self.0.tool(&request.name).map_err(|failure| ErrorData::invalid_params(failure.message, None))?;
+        let tool =
+            self.bench.tool(&request.name).map_err(|failure| ErrorData::invalid_params(failure.message, None))?;
         let client = context.client_info().map(|client| format!("{}/{}", client.name, client.version));
         let initiator = format!("mcp:{}", excerpt(client.as_deref().unwrap_or("unnamed"), 100));
-        let (progress, reports) = watch::channel(Progress::default());
-        let caller = Caller { initiator, cancel: context.ct.clone(), progress: Some(progress) };
-        tokio::select! {
-            reply = self.0.call(tool, request.arguments.unwrap_or_default(), caller) => Ok(result(reply).into()),
-            never = forward(reports, &context) => match never {},
+        let mut answered = self.elicitations.answered_by(&request);
+        let arguments = request.arguments.unwrap_or_default();
+        loop {
+            let was_answered = answered.is_some();
+            if let Some((question, yes)) = answered.take()
+                && let Err(failure) = self.take_answer(&initiator, &question, yes).await
+            {
+                return Ok(result(Err(failure)).into());
+            }
+            let (progress, reports) = watch::channel(Progress::default());
+            let (initiator, cancel) = (initiator.clone(), context.ct.clone());
+            let caller = Caller { initiator, cancel, progress: Some(progress), question: Arc::default() };
+            let reply = tokio::select! {
+                reply = self.bench.call(tool.clone(), arguments.clone(), caller.clone()) => reply,
+                never = forward(reports, &context) => match never {},
+            };
+            // If the bench has changed since the person was asked, that goes back to the agent, not round in circles.
+            let Some(question) = crate::lock(&caller.question).take().filter(|_| !was_answered) else {
+                return Ok(result(reply).into());
+            };
+            match self.elicitations.ask(&question, &context).await {
+                Asked::Answered(yes) => answered = Some((question, yes)),
+                Asked::Later(input_required) => return Ok((*input_required).into()),
+                Asked::Not => return Ok(result(reply).into()),
+            }
+        }
+    }
+}
+
+impl Server {
+    async fn take_answer(&self, initiator: &str, question: &Question, yes: bool) -> Result<(), Failure> {
+        let scribe = self.bench.scribe(initiator);
+        match bench::answer(&scribe, &self.bench.approvals, question, Via::Elicitation, yes).await {
+            Ok(()) if yes => Ok(()),
+            Ok(()) => Err(Failure::new("the user did not approve it, and nothing was sent. Do not ask again unbidden")
+                .with("reasons", &question.reasons)),
+            Err(error) => Err(Failure::new(format!("nothing was sent, as the answer cannot be used: {error}"))),
         }
     }
 }
@@ -84,8 +121,7 @@ async fn forward(mut reports: watch::Receiver<Progress>, context: &RequestContex
 }
 
 fn describe(tool: &bench::Tool) -> Tool {
-    let annotations =
-        ToolAnnotations::new().read_only(tool.read_only).destructive(tool.kind == ToolKind::Change).open_world(false);
+    let annotations = ToolAnnotations::new().read_only(tool.read_only).destructive(tool.destructive).open_world(false);
     let schema = tool.schema().as_object().cloned().unwrap_or_default();
     Tool::new(tool.name.clone(), tool.description.clone(), schema).with_annotations(annotations)
 }

@@ -14,6 +14,16 @@ pub enum Request {
     Opcua(opcua::Request),
 }
 
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scpi(text) => f.write_str(&crate::text::excerpt(text, 200)),
+            Self::Opcua(opcua::Request::Write { node, .. }) => write!(f, "write {node:.200}"),
+            Self::Opcua(opcua::Request::Call { method, .. }) => write!(f, "call {method:.200}"),
+        }
+    }
+}
+
 /// A step that the host has parsed or resolved itself.
 #[derive(Debug, Clone)]
 pub enum Action {

@@ -84,6 +84,21 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// For a stop: as many of the `wanted` drivers as load, past any file that does not.
+    pub async fn salvage(cache: &Path, folder: &Path, wanted: &[&str]) -> anyhow::Result<Self> {
+        let engine = Engine::new(cache)?;
+        let mut catalog = Self::default();
+        for (_, bytes) in DRIVERS.iter().filter(|(name, _)| wanted.contains(name)) {
+            let _ = catalog.add(&engine, bytes, None).await;
+        }
+        for file in components_in(folder).unwrap_or_default() {
+            if wanted.iter().any(|name| !catalog.drivers.contains_key(*name)) {
+                let _ = async { catalog.add(&engine, &read(&file)?, Some(file.clone())).await }.await;
+            }
+        }
+        Ok(catalog)
+    }
+
     /// Those that are not loaded, too.
     pub fn driver_names(&self) -> Vec<&str> {
         let added = self.drivers.iter().filter(|(_, driver)| driver.origin.file.is_some());

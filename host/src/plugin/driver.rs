@@ -74,9 +74,17 @@ pub struct Explanation {
     pub effects: Vec<Effect>,
 }
 
-#[expect(dead_code)]
+/// A step of a declared safe state: the only change that a link sends without the gate and the ledger.
+pub struct SafeStep(Request);
+
+impl SafeStep {
+    pub fn request(&self) -> &Request {
+        &self.0
+    }
+}
+
 pub struct SafeSteps {
-    pub requests: Vec<Request>,
+    pub steps: Vec<SafeStep>,
     /// Channel, quantity, and what it reads once safe.
     pub confirm: Vec<(String, String, Value)>,
 }
@@ -220,7 +228,6 @@ impl DriverInstance {
         Ok(Observation { channel: channel.into(), quantity: quantity.into(), ..observed.await?.into() })
     }
 
-    #[expect(dead_code)]
     pub async fn safe_state(&self, link: Arc<dyn DriverLink>, channel: Option<String>) -> Result<SafeSteps, Failure> {
         let declared = self.call(LinkHandle { link, call: None }, |guest, store, link| {
             Box::pin(async move {
@@ -229,7 +236,8 @@ impl DriverInstance {
                     Err(failure) => return Ok(Err(failure)),
                 };
                 let confirm = safe.confirm.into_iter().map(|one| (one.channel, one.quantity, one.value.into()));
-                Ok(Ok(SafeSteps { requests: store.data_mut().table.delete(safe.steps)?, confirm: confirm.collect() }))
+                let steps = store.data_mut().table.delete(safe.steps)?.into_iter().map(SafeStep).collect();
+                Ok(Ok(SafeSteps { steps, confirm: confirm.collect() }))
             })
         });
         declared.await

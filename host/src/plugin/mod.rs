@@ -14,5 +14,7 @@ mod rule_imports;
 mod sandbox;
 
 pub use catalog::{Catalog, Origin};
-pub use driver::{DriverInstance, DriverLink, DriverPlugin, Explanation, LinkHandle, Prepared, ToolCall};
+pub use driver::{
+    DriverInstance, DriverLink, DriverPlugin, Explanation, LinkHandle, Prepared, SafeStep, SafeSteps, ToolCall,
+};
 pub use rule::{BenchView, Observer, PlanView, RulePlugin};

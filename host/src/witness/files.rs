@@ -101,7 +101,10 @@ impl Month {
     /// Runs of whole lines with their offsets, oldest first. A line that is too long comes in pieces, of which the
     /// first is still too long.
     pub fn blocks(&self) -> impl Iterator<Item = Result<(u64, Vec<u8>), Error>> {
-        let mut next = 0;
+        self.blocks_from(0)
+    }
+
+    pub fn blocks_from(&self, mut next: u64) -> impl Iterator<Item = Result<(u64, Vec<u8>), Error>> {
         std::iter::from_fn(move || {
             let from = next;
             let block = (from < self.end).then(|| self.block(from))?;

@@ -5,6 +5,7 @@
 mod append;
 mod error;
 mod files;
+mod follow;
 mod lock;
 mod origin;
 mod read;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 pub use self::{
     append::{Receipt, Synced},
     error::{Damage, Error},
+    follow::Mark,
     read::Shown,
     record::{Phase, Record},
     verify::Verification,

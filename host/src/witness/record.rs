@@ -27,6 +27,15 @@ pub enum Phase {
     Observed,
     /// The ledger set a torn line aside.
     Recovered,
+    /// A person's answer to an *ask*.
+    Approved,
+    Declined,
+    /// One instrument was sent its safe state.
+    MadeSafe,
+    /// An emergency stop as a whole.
+    Stopped,
+    /// The operator cleared the stop latch.
+    Reset,
 }
 
 impl Phase {

@@ -177,7 +177,7 @@ arguments = { volts = { type = "number", optional = true }, on = { type = "boole
 #[test]
 fn an_inline_description_fails_closed() {
     let supply = Scripted::start("ACME,P2,1,1");
-    supply.holds(&[(":VOLTage? B", "3.3")]);
+    supply.holds(&[(":VOLTage? A", "0"), (":VOLTage? B", "3.3"), (":OUTPut? A", "0"), (":OUTPut? B", "0")]);
     let labgate = Labgate::with(&(supply.table() + SUPPLY)).raw();
     let mut agent = labgate.serve();
     for (command, expected) in [

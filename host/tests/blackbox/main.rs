@@ -1,6 +1,7 @@
 //! Tests that drive the real binary, real components and real sockets.
 
 mod aliases;
+mod ask;
 mod circuit;
 mod faults;
 mod gate_cases;
@@ -18,11 +19,13 @@ mod rules;
 mod rules_interlock;
 mod rules_lads;
 mod rules_settings;
+mod retries;
 mod scope;
 mod scope_waveforms;
 mod sim;
 mod sim_scope;
 mod startup;
+mod stop;
 mod supply;
 mod supply_effects;
 mod support;

@@ -47,7 +47,8 @@ fn a_command_that_the_table_lacks_needs_approval_even_as_a_query() {
         let refusal = agent.refusal("send_raw", json!({"command": command}), "approval");
         assert_eq!(refusal["verdicts"][0]["rule_id"], "opaque-step");
     }
-    assert_eq!(load.received(), ["*IDN?"]);
+    let is_one_of_them = |sent: &String| ["*R", "*TST", "DATA", "CONDU "].iter().any(|header| sent.contains(header));
+    assert!(load.changes().is_empty() && !load.received().iter().any(is_one_of_them));
 }
 
 #[test]

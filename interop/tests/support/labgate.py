@@ -66,12 +66,14 @@ class Labgate:
         return {"LABGATE_HOME": str(self.home), "LABGATE_CACHE_DIR": str(self.cache)}
 
     @contextmanager
-    def serve(self, *options: str, **environment: str) -> Iterator[Agent]:
+    def serve(self, *options: str, person: Any = None, **environment: str) -> Iterator[Agent]:
         server = StdioServerParameters(
             command=str(BINARY), args=["serve", *options], env=self.environment | environment
         )
         with self.log.open("a") as log, start_blocking_portal() as portal:
-            client = Client(stdio_client(server, log), mode=self.mode, read_timeout_seconds=PATIENCE_S)
+            client = Client(
+                stdio_client(server, log), mode=self.mode, read_timeout_seconds=PATIENCE_S, elicitation_callback=person
+            )
             session = portal.wrap_async_context_manager(client)
             session.__enter__()
             try:

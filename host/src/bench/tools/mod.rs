@@ -3,18 +3,24 @@
 mod driver;
 mod overview;
 mod scpi;
+mod stop;
 
 use std::sync::Arc;
 
 use super::Tool;
 use crate::compat;
-use crate::plugin::manifest::Manifest;
+use crate::plugin::manifest::{Manifest, ToolKind};
 use crate::switches::Switches;
 
 pub fn all(switches: Switches, aliases: &compat::Aliases, drivers: &[Arc<Manifest>]) -> anyhow::Result<Vec<Arc<Tool>>> {
     let mut tools = overview::tools();
+    tools.push(stop::tool());
     tools.extend(scpi::tools(switches));
     tools.extend(compat::tools(aliases));
     tools.extend(driver::tools(drivers, &tools)?);
-    Ok(tools.into_iter().map(Arc::new).collect())
+    let unless_read_only = |tool: Tool| {
+        let is_allowed = !(switches.read_only && tool.kind == ToolKind::Change);
+        Arc::new(tool.only_if(is_allowed, "labgate was started with --read-only. emergency_stop still works"))
+    };
+    Ok(tools.into_iter().map(unless_read_only).collect())
 }

@@ -118,6 +118,11 @@ impl Link {
         if self.confirmation.has_queue() { self.errors().await } else { Ok(Vec::new()) }
     }
 
+    /// Sends any command, even on a link that is out of step, and leaves the link so.
+    pub(super) async fn post(&mut self, command: &Command) {
+        let _ = self.wire.write(command.text(), command.timing()).await;
+    }
+
     /// Sends any command, and asks how it went.
     pub(super) async fn send(&mut self, command: &Command) -> StepOutcome {
         if let Err(failure) = self.wire.check_quiet() {

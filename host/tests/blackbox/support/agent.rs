@@ -23,7 +23,8 @@ impl Agent {
         Self::start_as(command, "2025-11-25", json!({}))
     }
 
-    pub fn start_as(mut command: Command, revision: &str, capabilities: Value) -> Self {
+    /// With no handshake, as since revision 2026-07-28.
+    pub fn spawn(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (stdin, stdout) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
         let (sender, incoming) = channel();
@@ -31,12 +32,22 @@ impl Agent {
             let parse = |line: String| serde_json::from_str(&line).unwrap_or_else(|_| panic!("not MCP: {line}"));
             stdout.lines().map_while(Result::ok).map(parse).try_for_each(|message| sender.send(message))
         });
-        let mut agent = Self { child, stdin, incoming, backlog: Vec::new(), server: Value::Null, last_id: 0 };
+        Self { child, stdin, incoming, backlog: Vec::new(), server: Value::Null, last_id: 0 }
+    }
+
+    pub fn start_as(command: Command, revision: &str, capabilities: Value) -> Self {
+        let mut agent = Self::spawn(command);
         let client = json!({"name": "test", "version": "1"});
         let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": client});
         agent.server = agent.request("initialize", hello)["result"].take();
         agent.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         agent
+    }
+
+    /// Sends the server a signal such as `TERM`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     pub fn send(&mut self, message: &impl std::fmt::Display) {

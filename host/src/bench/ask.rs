@@ -1,0 +1,120 @@
+//! Asking a person. An *ask* sends nothing; once it is approved, the same call passes when it is made again.
+
+use std::io;
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::Call;
+use super::observer::Held;
+use super::scribe::{OS_USER, Scribe};
+use crate::gate::{Approval, Approvals, Checked, Judgement, Question, Reading, Via};
+use crate::plan::{Decision, Failure};
+use crate::witness::Phase;
+
+const MAX_SETPOINTS: usize = 200;
+
+/// Lets a plan through if no rule objects, or if a person has approved just this plan.
+pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<Checked, Failure> {
+    if judgement.decision() != Decision::Ask {
+        return judgement.pass(None);
+    }
+    let setpoints = energised_setpoints(held, &judgement).await?;
+    let question = question(call, held, &judgement, &setpoints);
+    judgement.rely_on(setpoints);
+    let (approvals, policy) = (&call.bench.approvals, &call.bench.config.ask);
+    let refusal = match judgement.pass(approvals.find(&question, policy)) {
+        Ok(checked) => return Ok(checked),
+        Err(refusal) => refusal,
+    };
+    let Question { id, .. } = &question;
+    let how = match policy.via.contains(&Via::Terminal).then(|| approvals.post(&question)) {
+        Some(Ok(())) => format!("Ask the operator to run `labgate approve {id}`, then make the same call again."),
+        Some(Err(error)) => format!("It cannot be left for `labgate approve`: {error}."),
+        None if policy.via.is_empty() => "The operator accepts no approvals on this bench.".into(),
+        None => "The operator accepts approvals only through an MCP client that supports elicitation.".into(),
+    };
+    let refusal = Failure { message: format!("{}\n{how}", refusal.message), ..refusal }.with("approval_id", id);
+    *crate::lock(&call.caller.question) = Some(question).filter(|_| policy.via.contains(&Via::Elicitation));
+    Err(refusal)
+}
+
+/// Whoever approves "output on" approves it at the voltage that is set then, whether or not a rule has read that.
+async fn energised_setpoints(held: &Held, judgement: &Judgement) -> Result<Vec<Reading>, Failure> {
+    let (instrument, profile) = (&held.own.instrument, held.own.instrument.profile());
+    let energising: Vec<&str> = judgement.effects().filter(|it| it.energises()).map(|it| &it.channel[..]).collect();
+    let is_energised = |channel: &str| {
+        energising.iter().any(|outer| outer.is_empty() || format!("{channel}/").starts_with(&format!("{outer}/")))
+    };
+    let channels = profile.channels.iter().flatten().filter(|channel| is_energised(&channel.name));
+    let settings = channels.flat_map(|it| it.quantities.iter().filter(|q| q.settable).map(|q| (&it.name, &q.name)));
+    let mut readings = Vec::new();
+    for (channel, quantity) in settings.take(MAX_SETPOINTS).collect::<Vec<_>>() {
+        let observation = held.own.observe(channel, quantity).await?;
+        readings.push(Reading { instrument: instrument.alias.clone(), observation });
+    }
+    Ok(readings)
+}
+
+fn question(call: &Call, held: &Held, judgement: &Judgement, setpoints: &[Reading]) -> Question {
+    let instrument = &held.own.instrument;
+    let identity = instrument.profile().identity.clone();
+    let setpoints: Vec<String> = setpoints
+        .iter()
+        .map(|Reading { observation: it, .. }| format!("{} {} = {} {}", it.channel, it.quantity, it.value, it.unit))
+        .collect();
+    let asks = || judgement.verdicts().iter().filter(|verdict| verdict.decision == Decision::Ask);
+    // A reason may quote a live measurement, which would never come again.
+    let hazards: Vec<_> = asks().map(|verdict| (&verdict.rule, &verdict.rule_id)).collect();
+    let subject = json!([instrument.alias, instrument.endpoint, identity, judgement.steps(), setpoints, hazards]);
+    let digest = hex::encode(Sha256::digest(subject.to_string()));
+    Question {
+        id: digest[..10].into(),
+        digest,
+        asked: jiff::Timestamp::now(),
+        initiator: call.caller.initiator.clone(),
+        alias: instrument.alias.clone(),
+        address: instrument.address.to_string(),
+        identity,
+        description: instrument.config.description.clone(),
+        operation: call.tool.name.clone(),
+        params: json!(call.arguments),
+        steps: judgement.steps().iter().map(|step| step.action.to_string()).collect(),
+        setpoints,
+        reasons: asks().map(|verdict| format!("{}: {}", verdict.rule_id, verdict.reason)).collect(),
+    }
+}
+
+/// Records a person's answer and, if it is yes, lets the plan pass once.
+pub async fn answer(
+    scribe: &Scribe,
+    approvals: &Approvals,
+    question: &Question,
+    via: Via,
+    yes: bool,
+) -> io::Result<()> {
+    if !question.is_open() {
+        return Err(io::Error::other("the question has expired; the call must be made again"));
+    }
+    let withdrawn = approvals.withdraw(question);
+    let by = match via {
+        Via::Terminal => withdrawn.map(|()| OS_USER.clone()).map_err(|_| io::Error::other("it is answered already"))?,
+        Via::Elicitation => format!("the user of {}", scribe.initiator),
+    };
+    let (id, digest) = (question.id.clone(), question.digest.clone());
+    let approval = Approval { id, digest, by, via, time: jiff::Timestamp::now() };
+    let keys = json!({
+        "node_alias": question.alias,
+        "server_url": question.address,
+        "instrument": question.identity,
+        "simulated": question.identity.is_simulated(),
+        "params": question.params,
+        "job_id": question.params["job_id"],
+        "steps": question.steps.iter().map(|text| json!({"text": text})).collect::<Vec<_>>(),
+        "reasons": question.reasons,
+        "approval": approval,
+    });
+    let phase = if yes { Phase::Approved } else { Phase::Declined };
+    scribe.record(phase, &question.operation, None, keys).await.map_err(io::Error::other)?;
+    if yes { approvals.grant(&approval) } else { Ok(()) }
+}

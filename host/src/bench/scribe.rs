@@ -1,0 +1,71 @@
+//! The keys that say who did what to which instrument, and writing a record without holding up other work.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::{Bench, Instrument};
+use crate::home::Home;
+use crate::plan::Object;
+use crate::witness::{self, Ledger, Phase, Receipt};
+
+pub static OS_USER: LazyLock<String> = LazyLock::new(whoami::username);
+
+/// Writes records in one initiator's name.
+pub struct Scribe {
+    ledger: Ledger,
+    operator: Option<String>,
+    pub initiator: String,
+}
+
+impl Bench {
+    pub fn scribe(&self, initiator: &str) -> Scribe {
+        Scribe { ledger: self.ledger.clone(), operator: self.config.operator.clone(), initiator: initiator.into() }
+    }
+}
+
+impl Scribe {
+    /// For a command that works whatever state the configuration is in.
+    pub fn of_cli(home: &Home) -> Self {
+        Self { ledger: Ledger::new(home.witness.clone()), operator: None, initiator: "cli".into() }
+    }
+
+    /// The keys of every record. Those of `more` join or replace them.
+    pub fn keys(&self, operation: &str, instrument: Option<&Instrument>, more: Value) -> Object {
+        let identity = instrument.map(|instrument| instrument.profile().identity.clone());
+        let common = json!({
+            "initiator": self.initiator,
+            "os_user": *OS_USER,
+            "node_alias": instrument.map(|instrument| &instrument.alias),
+            "server_url": instrument.map(|instrument| instrument.address.to_string()),
+            "simulated": identity.as_ref().is_some_and(|identity| identity.is_simulated()),
+            "instrument": identity,
+            "operation": operation,
+            "params": {},
+        });
+        let optional = [("operator", self.operator.as_ref()), ("endpoint", instrument.map(|it| &it.endpoint))];
+        let optional = optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), json!(value?))));
+        let members = |value| if let Value::Object(members) = value { members } else { Object::new() };
+        members(common).into_iter().chain(optional).chain(members(more)).collect()
+    }
+
+    pub async fn record(
+        &self,
+        phase: Phase,
+        operation: &str,
+        instrument: Option<&Instrument>,
+        more: Value,
+    ) -> Result<Receipt, String> {
+        let keys = self.keys(operation, instrument, more);
+        self.write(move |ledger| ledger.append(phase, &keys)).await
+    }
+
+    pub async fn write<T: Send + 'static>(
+        &self,
+        write: impl FnOnce(&Ledger) -> Result<T, witness::Error> + Send + 'static,
+    ) -> Result<T, String> {
+        let ledger = self.ledger.clone();
+        let written = tokio::task::spawn_blocking(move || write(&ledger)).await;
+        written.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,126 @@
+//! Making many instruments safe at once: for an emergency stop, or when nobody is left to look after them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::safe::{self, Report, Status};
+use super::scribe::Scribe;
+use super::{Bench, Instrument, Session};
+use crate::gate::Latch;
+use crate::witness::Phase;
+
+/// How long the other instruments wait for the loads, one of which may be unreachable.
+const LOADS_FIRST: Duration = Duration::from_millis(1500);
+
+#[derive(Serialize)]
+pub struct Stopped {
+    /// Whether every instrument is confirmed or exempt.
+    pub ok: bool,
+    pub instruments: Vec<Entry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latch_error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness_hash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness_error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub instrument: String,
+    #[serde(flatten)]
+    pub report: Report,
+}
+
+/// What an emergency stop is for.
+#[derive(Default)]
+pub struct Targets {
+    pub instruments: Vec<Arc<Instrument>>,
+    /// The aliases that could not be set up, and why.
+    pub unusable: Vec<(String, String)>,
+    /// Whether the latch is for all instruments, known or not.
+    pub all: bool,
+}
+
+/// Sets the latch, makes the instruments safe, and records that if it can.
+pub async fn emergency_stop(latch: &Latch, scribe: &Scribe, targets: Targets) -> Stopped {
+    let latched = match &targets.instruments[..] {
+        [only] if !targets.all => latch.set(Some(&only.endpoint)),
+        _ => latch.set(None),
+    };
+    let (exempt, others): (Vec<_>, _) = targets.instruments.into_iter().partition(|it| it.config.exempt_from_stop);
+    let mut instruments = make_safe(scribe, "emergency_stop", &others).await;
+    let untouched = |instrument, status, error| Entry { instrument, report: Report::untouched(status, error) };
+    instruments.extend(exempt.iter().map(|it| untouched(it.alias.clone(), Status::Exempt, None)));
+    instruments.extend(targets.unusable.into_iter().map(|it| untouched(it.0, Status::Unconfirmed, Some(it.1))));
+    tokio::task::block_in_place(|| latch.sync());
+    let summary =
+        |it: &Entry| json!({"instrument": it.instrument, "status": it.report.status, "error": it.report.error});
+    let keys = json!({
+        "instruments": instruments.iter().map(summary).collect::<Vec<_>>(),
+        "simulated": !others.is_empty() && others.iter().all(|it| it.profile().identity.is_simulated()),
+    });
+    let recorded = scribe.record(Phase::Stopped, "emergency_stop", None, keys).await;
+    Stopped {
+        ok: instruments.iter().all(|entry| entry.report.status != Status::Unconfirmed),
+        instruments,
+        latch_error: latched.err(),
+        witness_error: recorded.clone().err(),
+        witness_hash: recorded.ok().map(|receipt| receipt.sha256),
+    }
+}
+
+/// All at once, except that loads go before the rest: a load that outlasts its supply can drag the rail negative.
+pub async fn make_safe(scribe: &Scribe, why: &str, instruments: &[Arc<Instrument>]) -> Vec<Entry> {
+    let loads_left = &watch::Sender::new(instruments.iter().filter(|it| is_load(it)).count());
+    let one = async |instrument: Arc<Instrument>| {
+        let turn = async {
+            if !is_load(&instrument) {
+                let _ = timeout(LOADS_FIRST, loads_left.subscribe().wait_for(|left| *left == 0)).await;
+            }
+        };
+        let session = Session::seize(&instrument).await;
+        let report = safe::drive(&session, None, turn).await;
+        loads_left.send_modify(|left| *left -= usize::from(is_load(&instrument)));
+        let _ = report.witness(scribe, why, &instrument).await;
+        Entry { instrument: instrument.alias.clone(), report }
+    };
+    let all: Vec<_> = instruments.iter().cloned().map(one).collect();
+    join_all(all).await
+}
+
+fn is_load(instrument: &Instrument) -> bool {
+    instrument.manifest.models.iter().flat_map(|model| &model.channels).any(|channel| channel.role == "load")
+}
+
+impl Bench {
+    /// Runs for as long as a server does. `labgate stop` reads the default configuration, so it cannot know of an
+    /// instrument that an agent connected to, or that stands in another file. Those this process makes safe itself.
+    pub async fn heed_stops(&self) -> std::convert::Infallible {
+        let is_default = self.config.source.path == self.home.root.join("labgate.toml");
+        let mut was_set = self.latch.is_stored_for_all();
+        loop {
+            sleep(Duration::from_millis(100)).await;
+            let is_set = self.latch.is_stored_for_all();
+            if !std::mem::replace(&mut was_set, is_set) && is_set && !self.latch.was_set_here() {
+                let mut unknown = self.all_instruments();
+                unknown.retain(|it| !(it.config.exempt_from_stop || (it.config.from_operator && is_default)));
+                make_safe(&self.scribe("labgate"), "emergency_stop", &unknown).await;
+            }
+        }
+    }
+
+    /// For when the client has gone.
+    pub async fn abandon(&self) {
+        let mut wanted = self.all_instruments();
+        wanted.retain(|instrument| instrument.config.safe_on_disconnect);
+        self.closing.cancel();
+        make_safe(&self.scribe("labgate"), "client_disconnected", &wanted).await;
+    }
+}

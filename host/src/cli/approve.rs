@@ -1,0 +1,65 @@
+//! `labgate approve`: a person's answer to a plan that the rules ask about.
+
+use std::io::{BufRead, Read};
+
+use anyhow::anyhow;
+use clap::Args;
+
+use super::{Exit, Global, output};
+use crate::bench::{self, Scribe};
+use crate::gate::{Approvals, Question, Via};
+use crate::home::Home;
+use crate::text::excerpt;
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  labgate approve             show what is waiting\n  labgate approve 3fa9c01d2e")]
+pub struct Approve {
+    /// The id that the refusal gave; without it, the waiting questions are listed
+    id: Option<String>,
+    /// Approve without a prompt
+    #[arg(long, requires = "id")]
+    yes: bool,
+    /// Decline
+    #[arg(long, requires = "id", conflicts_with = "yes")]
+    no: bool,
+}
+
+pub async fn run(global: &Global, Approve { id, yes, no }: Approve) -> Result<(), Exit> {
+    let mut waiting: Vec<(Home, Question)> = Vec::new();
+    for home in global.home()?.with_demo() {
+        waiting.extend(Approvals::new(&home.root).questions()?.into_iter().map(|question| (home.clone(), question)));
+    }
+    let Some(id) = id else { return list(global, waiting.iter().map(|it| &it.1).collect()) };
+    let (home, question) = waiting.iter().find(|it| it.1.id.eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
+        anyhow!(
+            "no question `{}` is waiting: it has expired or been answered, or `[ask] via` leaves out the terminal",
+            excerpt(&id, 40)
+        )
+    })?;
+    question.to_string().lines().for_each(output::line);
+    let yes = yes || (!no && prompt()?);
+    bench::answer(&Scribe::of_cli(home), &Approvals::new(&home.root), question, Via::Terminal, yes).await?;
+    output::line(if yes { "Approved, for one use. The agent can now make the same call again." } else { "Declined." });
+    if yes || no { Ok(()) } else { Err(Exit::Reported) }
+}
+
+fn list(global: &Global, questions: Vec<&Question>) -> Result<(), Exit> {
+    if global.json {
+        return Ok(output::json(&questions)?);
+    } else if questions.is_empty() {
+        output::line("Nothing is waiting for approval.");
+    }
+    for question in questions {
+        format!("{question}\nTo answer: labgate approve {}\n\n", question.id).lines().for_each(output::line);
+    }
+    Ok(())
+}
+
+fn prompt() -> anyhow::Result<bool> {
+    eprint!("Send these steps, once? [y/N] ");
+    let mut answer = String::new();
+    match std::io::stdin().lock().take(100).read_line(&mut answer)? {
+        0 => Err(anyhow!("there was no answer; run this at a terminal, or pass --yes or --no")),
+        _ => Ok(matches!(&answer.trim().to_lowercase()[..], "y" | "yes")),
+    }
+}
