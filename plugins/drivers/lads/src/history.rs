@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use crate::clock::{Clocks, seconds, span};
 use crate::model::Server;
-use crate::reading::quality_name;
 use crate::run_files::file_name;
 use crate::run_values::in_full;
 use crate::tools::ReadHistory;
@@ -64,11 +63,13 @@ pub fn read(server: &Server, wanted: &ReadHistory) -> Result<Value> {
         result["note"] = json!("The server's values begin later than asked. The summary covers only `span`.");
     }
 
-    let series: Vec<_> = [Quality::Good, Quality::Uncertain].iter().filter_map(|it| series(&timed, *it)).collect();
-    if !series.is_empty() {
-        let panel = Panel { x: Axis::new("Time", "s"), y: Axis::new(name, &unit), series };
+    let panels = [(Quality::Good, &name[..]), (Quality::Uncertain, "Uncertain values")].map(|(quality, label)| {
+        Some(Panel { x: Axis::new("Time", "s"), y: Axis::new(label, &unit), series: vec![series(&timed, quality)?] })
+    });
+    let panels: Vec<_> = panels.into_iter().flatten().collect();
+    if !panels.is_empty() {
         let title = format!("{name:.60} from {}", first.time.as_deref().unwrap_or_default());
-        result["plot"] = json!(artifacts::show_plot(link, KIND, &file_name(name, "history", "png"), &title, &[panel])?);
+        result["plot"] = json!(artifacts::show_plot(link, KIND, &file_name(name, "history", "png"), &title, &panels)?);
     }
     Ok(result)
 }
@@ -122,12 +123,12 @@ fn summary(timed: &[(f64, &DataValue)]) -> Option<Value> {
     }))
 }
 
-/// The values of one quality, with gaps for the others.
+/// The values of one quality, with gaps for the others. It has no name, as a legend would cover the newest values.
 fn series(timed: &[(f64, &DataValue)], wanted: Quality) -> Option<Series> {
     let from = timed.first()?.0;
     let points: Vec<_> =
         timed.iter().map(|(at, value)| (at - from, number(value, wanted).unwrap_or(f64::NAN))).collect();
-    points.iter().any(|(_, y)| y.is_finite()).then(|| Series { name: quality_name(wanted).into(), points })
+    points.iter().any(|(_, y)| y.is_finite()).then(|| Series { name: String::new(), points })
 }
 
 fn table(values: &[DataValue], unit: &str) -> csv::Result<Vec<u8>> {
