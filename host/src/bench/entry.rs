@@ -120,9 +120,14 @@ impl Call {
         entry
     }
 
-    /// An argument that the tool does not declare may be a password meant for another tool, so only its name is kept.
+    /// An argument that the tool does not declare may be a password meant for another tool, and an alias that is none
+    /// may be an address that holds one. Only their names are kept.
     fn recordable_arguments(&self) -> Value {
-        let kept = self.arguments.iter().map(|(name, value)| match self.tool.declares(name) {
+        let is_false_alias = |name: &str| {
+            matches!(name, "alias" | "instrument")
+                && self.text(name).is_none_or(|it| Instrument::check_alias(it).is_err())
+        };
+        let kept = self.arguments.iter().map(|(name, value)| match self.tool.declares(name) && !is_false_alias(name) {
             true => (name.clone(), value.clone()),
             false => (name.clone(), Value::Null),
         });

@@ -74,7 +74,9 @@ impl Bench {
 const DIED: &str = "labgate ended before it had recorded the outcome";
 
 fn unreadable(error: witness::Error) -> Failure {
-    Failure::new(format!("nothing was sent, as the ledger cannot be written or read: {error}. emergency_stop works without it"))
+    Failure::new(format!(
+        "nothing was sent, as the ledger cannot be written or read: {error}. emergency_stop works without it"
+    ))
 }
 
 /// What the first call with this `request_id` gave, if there was one.

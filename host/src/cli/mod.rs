@@ -6,8 +6,8 @@ mod demo;
 mod output;
 mod serve;
 mod sim;
-mod trust;
 mod stop;
+mod trust;
 mod witness;
 
 use std::path::PathBuf;
