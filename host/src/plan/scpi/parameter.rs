@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::header::is_form_of;
-use super::syntax::Data;
+use super::syntax::{self, Data};
 use crate::text::excerpt;
 
 const MAX_CHANNELS: usize = 1000;
@@ -123,6 +123,17 @@ impl Parameters {
             let given = if data.is_empty() { "none".into() } else { format!("`{}`", excerpt(&given, 60)) };
             format!("takes {self}, but was given {given}")
         })
+    }
+
+    /// The arguments as they are sent. That is without units, so one that only its unit tells from a parameter left out
+    /// before it would take that parameter's place: `APPLy 2A` would arrive as two volts.
+    pub fn spell(&self, arguments: &[Option<Argument>]) -> Result<Vec<String>, String> {
+        let values: Vec<String> = arguments.iter().flatten().map(Argument::to_string).collect();
+        let arriving = syntax::parse(&format!("X {}", values.join(","))).ok().and_then(|mut units| units.pop());
+        match arriving.and_then(|unit| fit(&self.0, &unit.data)) {
+            Some(arriving) if arriving == arguments => Ok(values),
+            _ => Err(format!("takes {self} by position; give the parameters that were left out too")),
+        }
     }
 }
 

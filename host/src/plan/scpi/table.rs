@@ -129,7 +129,7 @@ impl Table {
     fn command(&self, Unit { header, data, line }: Unit) -> Result<Command, String> {
         let (spelt, values, declared) = match self.look_up(&header, &data)? {
             Some((entry, declared)) => {
-                let values: Vec<String> = declared.arguments.iter().flatten().map(Argument::to_string).collect();
+                let values = entry.parameters.spell(&declared.arguments).map_err(|why| format!("`{header}` {why}"))?;
                 (entry.pattern.spell(&declared.suffixes), values, Some(declared))
             }
             None => (header.to_string(), data.iter().map(Data::to_string).collect(), None),
@@ -141,6 +141,9 @@ impl Table {
         // Firmware that splits at `;` or a line feed before it looks for quotes would run the rest as a command.
         if declared.is_some() && text.contains(|c: char| c == ';' || c.is_ascii_control()) {
             return Err(format!("`{header}` holds `;` or a control character, which may start another command"));
+        }
+        if text.contains(['\n', '\r']) {
+            return Err(format!("`{header}` holds a line break, which may start another command"));
         }
         Ok(Command { text, header, line, declared })
     }

@@ -72,8 +72,8 @@ fn a_header_continues_the_path_until_a_colon_or_a_terminator() {
 
 #[test]
 fn strings_and_blocks_hide_separators() {
-    assert_eq!(sent("X \"a;\nb\";:VOLT 1"), [":X \"a;\nb\"", ":VOLTage 1"]);
-    assert_eq!(sent("X #13\";\n;:VOLT 1"), [":X #13\";\n", ":VOLTage 1"]);
+    assert_eq!(sent("X \"a;b\";:VOLT 1"), [":X \"a;b\"", ":VOLTage 1"]);
+    assert_eq!(sent("X #12\";;:VOLT 1"), [":X #12\";", ":VOLTage 1"]);
     assert_eq!(sent("X #0a;:VOLT 1\n"), [":X #19a;:VOLT 1"]);
 }
 
@@ -104,6 +104,9 @@ fn doubtful_text_is_an_error_that_names_the_cause() {
         ("INST:NSEL 1.4", "<integer>"),
         ("NAME \"a;:VOLT 50", "never closed"),
         ("NAME \"a;:VOLT 50\"", "another command"),
+        ("X \"a\n:VOLT 50\"", "line break"),
+        ("X #13a\rb", "line break"),
+        ("APPL CH1,2A", "by position"),
         ("X #15abc", "ends before"),
         ("X #2+1a", "not a number"),
         ("ROUT:CLOS (@1:4000000000)", "<channels>"),
