@@ -31,6 +31,7 @@ pub struct Tool {
     pub off: Option<String>,
     /// The arguments that the host has added to the tool's own.
     pub(super) added: Vec<String>,
+    max_argument_bytes: usize,
     schema: Schema,
     handler: Handler,
 }
@@ -61,7 +62,18 @@ impl Tool {
         let added = add_arguments(&mut schema, kind, instrument)?;
         let (name, description, read_only) = (name.into(), description.into(), kind != ToolKind::Change);
         let schema = Schema::new(schema)?;
-        Ok(Self { name, description, kind, read_only, destructive: !read_only, off: None, added, schema, handler })
+        Ok(Self {
+            name,
+            description,
+            kind,
+            read_only,
+            destructive: !read_only,
+            off: None,
+            added,
+            max_argument_bytes: MAX_ARGUMENT_BYTES,
+            schema,
+            handler,
+        })
     }
 
     /// Switches the tool off unless `on`.
@@ -78,6 +90,11 @@ impl Tool {
     /// Marks a tool that changes instruments, though not through the gate.
     pub fn drastic(self) -> Self {
         Self { read_only: false, destructive: true, ..self }
+    }
+
+    /// Raises the limit on the arguments, for a tool that does not record them whole.
+    pub fn taking_kib(self, kib: usize) -> Self {
+        Self { max_argument_bytes: kib << 10, ..self }
     }
 
     pub fn schema(&self) -> &Value {
@@ -111,8 +128,9 @@ impl Tool {
             return Err(Failure::new(why));
         }
         let arguments = Value::Object(call.arguments.clone());
-        if arguments.to_string().len() > MAX_ARGUMENT_BYTES {
-            return Err(Failure::new("the arguments are larger than the limit of 128 KiB"));
+        if arguments.to_string().len() > self.max_argument_bytes {
+            let kib = self.max_argument_bytes >> 10;
+            return Err(Failure::new(format!("the arguments are larger than the limit of {kib} KiB")));
         }
         self.schema.check(&arguments).map_err(|problem| Failure::new(format!("bad arguments: {}", problem.message)))?;
         (self.handler)(call.clone()).await.map_err(|failure| match &crate::lock(&call.facts).instrument {

@@ -2,7 +2,10 @@
 
 mod approve;
 mod call;
+mod check;
 mod demo;
+mod import;
+mod input;
 mod output;
 mod serve;
 mod sim;
@@ -77,6 +80,10 @@ enum Command {
     Demo,
     /// Make one tool call, through the same gate as an agent's
     Call(call::Call),
+    /// Give the rules' verdicts on SCPI text, with no connection
+    Check(check::Check),
+    /// Check, store and witness measurements made by other software
+    Import(import::Import),
     /// Take every instrument to its safe state, and refuse changes until `labgate reset`
     Stop(stop::Stop),
     /// Allow changes again after a stop
@@ -136,6 +143,8 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
             Command::Stop(stop) => stop::stop(&global, stop).await,
             Command::Reset => stop::reset(&global).await,
             Command::Approve(approve) => approve::run(&global, approve).await,
+            Command::Check(check) => check::run(&global, check).await,
+            Command::Import(import) => import::run(&global, import).await,
             Command::Sim(sim) => sim::run(&global, sim).await,
             Command::Trust(trust) => trust::run(&global, trust).await,
             Command::Witness(command) => witness::run(&global, command),

@@ -40,3 +40,9 @@ pub fn complain(error: &anyhow::Error) {
     let lines: Vec<String> = format!("{error:#}").lines().map(printable).collect();
     let _ = writeln!(std::io::stderr(), "labgate: {}", lines.join("\n"));
 }
+
+/// A verdict after `lead`, and its fix on a line of its own.
+pub fn verdict(lead: &str, verdict: &crate::plan::Verdict) {
+    line(&format!("{lead}{}: {}", verdict.rule_id, verdict.reason));
+    verdict.suggested_fix.iter().for_each(|fix| line(&format!("    fix: {fix}")));
+}

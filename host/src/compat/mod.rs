@@ -49,6 +49,15 @@ pub fn send_raw_is_on() -> anyhow::Result<bool> {
     any_is_on(&["LABGATE_ENABLE_SEND_RAW", "RIGOL_ENABLE_SEND_RAW", "BENCHTOP_ENABLE_WRITE_SCPI"])
 }
 
+pub fn import_is_on() -> anyhow::Result<bool> {
+    any_is_on(&["LABGATE_ALLOW_IMPORT_WRITE", "BENCHTOP_ALLOW_IMPORT_WRITE"])
+}
+
+/// benchtop-mcp checks a record that names only the series, PLZ-5W. Its largest model stands in for it.
+pub fn model_of_series(key: String) -> String {
+    if key == "PLZ5W" { "PLZ1205W".into() } else { key }
+}
+
 /// A value that is neither on nor off is an error: a guess either way could surprise the operator.
 fn any_is_on(variables: &[&str]) -> anyhow::Result<bool> {
     let mut on = false;

@@ -99,6 +99,15 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// One bundled driver that start-up had no use for.
+    pub async fn bundled_driver(cache: &Path, name: &str) -> anyhow::Result<Arc<DriverPlugin>> {
+        let cannot_load = || format!("cannot load the bundled plugin {name}");
+        let (_, bytes) = DRIVERS.iter().find(|(bundled, _)| *bundled == name).with_context(cannot_load)?;
+        let mut catalog = Self::default();
+        catalog.add(&Engine::new(cache)?, bytes, None).await.with_context(cannot_load)?;
+        catalog.drivers.remove(name).with_context(cannot_load)
+    }
+
     /// Those that are not loaded, too.
     pub fn driver_names(&self) -> Vec<&str> {
         let added = self.drivers.iter().filter(|(_, driver)| driver.origin.file.is_some());

@@ -27,6 +27,8 @@ pub enum Phase {
     Observed,
     /// The ledger set a torn line aside.
     Recovered,
+    /// Measurements made by other software were stored or rejected.
+    Imported,
     /// A person's answer to an *ask*.
     Approved,
     Declined,

@@ -2,17 +2,20 @@
 
 mod aliases;
 mod ask;
+mod check;
 mod circuit;
 mod faults;
 mod gate_cases;
 mod generic;
 mod generic_mistakes;
 mod generic_scripted;
+mod import;
 mod lads;
 mod lads_control;
 mod lads_results;
 mod load;
 mod load_rigol;
+mod property;
 mod protocol;
 mod raw;
 mod retries;

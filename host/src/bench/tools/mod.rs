@@ -1,6 +1,7 @@
 //! The list of tools: the host's own, and those of the drivers in use.
 
 mod driver;
+mod import;
 mod overview;
 mod scpi;
 mod stop;
@@ -16,6 +17,7 @@ pub fn all(switches: Switches, aliases: &compat::Aliases, drivers: &[Arc<Manifes
     let mut tools = overview::tools();
     tools.push(stop::tool());
     tools.extend(scpi::tools(switches));
+    tools.push(import::tool(switches));
     tools.extend(compat::tools(aliases));
     tools.extend(driver::tools(drivers, &tools)?);
     let unless_read_only = |tool: Tool| {

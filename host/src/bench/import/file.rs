@@ -1,0 +1,54 @@
+//! A session as a file: one JSON document, or JSON Lines.
+
+use anyhow::{Context, bail, ensure};
+use serde_json::Value;
+
+use super::{About, MAX_RECORDS, Record};
+use crate::plan::Object;
+
+/// `name` is the file's, and is the source unless the file gives one.
+pub fn parse(text: &str, name: &str) -> anyhow::Result<(About, Vec<Record>)> {
+    let mut about = Object::from_iter([("source".into(), name.into())]);
+    let records = match serde_json::from_str(text) {
+        Ok(Value::Array(records)) => records.into_iter().map(Record::from).collect(),
+        Ok(Value::Object(record)) if is_record(&record) => vec![Value::Object(record).into()],
+        Ok(Value::Object(mut session)) => match session.remove("records") {
+            Some(Value::Array(records)) => {
+                about.extend(session.into_iter().filter(|(_, value)| !value.is_null()));
+                records.into_iter().map(Record::from).collect()
+            }
+            Some(_) => bail!("`records` must be a list"),
+            None if is_json_lines(text, name) => lines(text)?,
+            None => bail!("it has no `records`"),
+        },
+        _ if is_json_lines(text, name) => lines(text)?,
+        Ok(_) => bail!("it must hold an object with `source` and `records`, a list of records, or JSON Lines"),
+        Err(error) => return Err(error).context("it is neither JSON nor JSON Lines"),
+    };
+    Ok((serde_json::from_value(about.into()).context("a key beside `records` is wrong")?, records))
+}
+
+/// A damaged document must not be read line by line, as a part of it could then pass for the whole.
+fn is_json_lines(text: &str, name: &str) -> bool {
+    let first = text.trim_start().lines().next().unwrap_or_default();
+    [".jsonl", ".ndjson"].iter().any(|ending| name.to_lowercase().ends_with(ending))
+        || serde_json::from_str::<Object>(first).is_ok_and(|first| is_record(&first) || !first.contains_key("records"))
+}
+
+/// A record may have a key `records` of its own.
+fn is_record(object: &Object) -> bool {
+    object.contains_key("channels") && object.contains_key("values")
+}
+
+fn lines(text: &str) -> anyhow::Result<Vec<Record>> {
+    let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    ensure!(lines().count() <= MAX_RECORDS, "it has more than the limit of {MAX_RECORDS} records");
+    let record = |(number, line): (usize, &str)| match serde_json::from_str(line) {
+        Ok(json) => Record { json, line: Some(number), unreadable: None },
+        Err(error) => {
+            let why = error.to_string().replace(" line 1 ", " ");
+            Record { json: line.into(), line: Some(number), unreadable: Some(why) }
+        }
+    };
+    Ok(lines().map(record).collect())
+}

@@ -1,0 +1,190 @@
+//! Judging SCPI text with no instrument to ask: the path of a change up to the verdicts, on what the text itself sets.
+//!
+//! Make an [`Offline`] from an alias or through [`Models`], [`Offline::assume`] what is known of its state, and
+//! [`Offline::check`] a list of messages.
+
+mod link;
+mod models;
+pub mod script;
+mod state;
+
+use std::sync::Arc;
+
+pub use models::{Models, model_key};
+use serde::Serialize;
+
+use self::link::NoLink;
+use self::state::State;
+use super::{Bench, steps};
+use crate::gate::Judgement;
+use crate::plan::scpi::Table;
+use crate::plan::{Action, Decision, Failure, Profile, Step, Value, Verdict};
+use crate::plugin::manifest::{Manifest, Protocol};
+use crate::plugin::{BenchView, DriverInstance, DriverPlugin, PlanView};
+use crate::text::excerpt;
+
+/// A driver explains them all in one call, within one budget.
+const MAX_STEPS: usize = 10_000;
+
+/// An instrument that is not there.
+pub struct Offline<'a> {
+    bench: &'a Bench,
+    driver: DriverInstance,
+    link: Arc<NoLink>,
+    table: Table,
+    view: BenchView,
+    state: State,
+}
+
+/// What would come of one message.
+#[derive(Serialize)]
+pub struct Finding {
+    pub ok: bool,
+    /// Empty if it only reads, or cannot be read.
+    pub steps: Vec<Step>,
+    /// At least one, the strictest first.
+    pub verdicts: Vec<Verdict>,
+    /// What only the instrument could have told.
+    pub unknown: Vec<String>,
+}
+
+impl Finding {
+    fn of(verdict: Verdict) -> Self {
+        let ok = verdict.decision <= Decision::Warn;
+        Self { ok, steps: Vec::new(), verdicts: vec![verdict], unknown: Vec::new() }
+    }
+
+    fn invalid(failure: &Failure) -> Self {
+        let reason = failure.message.trim_end_matches(". Nothing was sent");
+        Self::of(Verdict::new(Decision::Deny, "invalid-command", reason))
+    }
+
+    fn judged(judgement: &Judgement, own: &str) -> Self {
+        let unread = judgement.readings().iter().filter(|reading| reading.observation.value == Value::Unknown);
+        let unread = unread.map(|reading| {
+            let elsewhere =
+                if reading.instrument == own { String::new() } else { format!(" of {}", reading.instrument) };
+            format!("{} on {}{elsewhere}", reading.observation.quantity, reading.observation.channel)
+        });
+        let unset = judgement.effects().filter(|effect| !effect.is_opaque() && effect.value == Value::Unknown);
+        let unset = unset.map(|effect| format!("what this does to {} on {}", effect.quantity, effect.channel));
+        let opaque = judgement.effects().filter(|effect| effect.is_opaque());
+        let opaque = opaque.map(|effect| format!("what this does: {}", effect.value));
+        let mut unknown: Vec<String> = unread.chain(unset).chain(opaque).collect();
+        unknown.sort();
+        unknown.dedup();
+        let ok = judgement.decision() <= Decision::Warn;
+        Self { ok, steps: judgement.steps().to_vec(), verdicts: judgement.reported_verdicts(), unknown }
+    }
+}
+
+impl<'a> Offline<'a> {
+    /// A configured instrument, with all that the operator has set for its alias.
+    pub fn of_alias(bench: &'a Bench, alias: &str) -> Result<Self, Failure> {
+        let instrument = bench.instruments.get(alias).ok_or_else(|| {
+            let hint = crate::text::hint(alias, bench.instruments.keys());
+            Failure::new(format!("no instrument `{}` is configured; {hint}", excerpt(alias, 64)))
+        })?;
+        if instrument.manifest.protocol != Protocol::Scpi {
+            return Err(Failure::new(format!("`{alias}` does not take SCPI; try a call with `dry_run`")));
+        }
+        let link = NoLink::new(instrument.configured.clone(), instrument.config.settings.clone());
+        Self::new(bench, &instrument.driver.plugin, &instrument.manifest, link).ok_or_else(|| {
+            let models: Vec<&str> = instrument.manifest.models.iter().map(|model| &model.model[..]).collect();
+            Failure::new(format!(
+                "the model of `{alias}` cannot be known without a connection; add `model = \"...\"` to \
+                 [instruments.{alias}] in {}, with one of: {}",
+                bench.config.source.path.display(),
+                models.join(", ")
+            ))
+        })
+    }
+
+    /// None unless the link's profile names one of the manifest's models.
+    fn new(bench: &'a Bench, driver: &Arc<DriverPlugin>, manifest: &Manifest, link: NoLink) -> Option<Self> {
+        let own = link.profile.clone();
+        let table = manifest.table(manifest.model_named(&own.identity.model)?);
+        let others = bench.instruments.values().filter(|other| other.alias != own.alias);
+        let view: BenchView = others.map(|other| other.configured.clone()).chain([own.clone()]).collect();
+        let (driver, state) = (DriverInstance::new(driver.clone()), State::new(own, view.clone()));
+        Some(Self { bench, driver, link: Arc::new(link), table, view, state })
+    }
+
+    pub fn profile(&self) -> &Arc<Profile> {
+        &self.link.profile
+    }
+
+    /// Tells the rules what a quantity holds at the start.
+    pub fn assume(&mut self, channel: &str, quantity: &str, value: Value) -> Result<(), Failure> {
+        self.state.assume(channel, quantity, value)
+    }
+
+    /// One finding for each message. Each is judged as one plan, and as if all those before it had been carried out,
+    /// whatever their verdicts. A message that cannot be read changes nothing.
+    pub async fn check(mut self, messages: &[&str]) -> Result<Vec<Finding>, Failure> {
+        let mut plans: Vec<Plan> = messages.iter().map(|message| self.parse(message)).collect();
+        let count: usize = plans.iter().flatten().map(Vec::len).sum();
+        if count > MAX_STEPS {
+            return Err(Failure::new(format!(
+                "{count} changing commands for one instrument are more than the limit of {MAX_STEPS}; check them in parts"
+            )));
+        }
+        let explained = self.explain(&mut plans).await;
+        let (mut findings, mut start) = (Vec::new(), 0);
+        for plan in plans {
+            findings.push(match (plan, &explained) {
+                (Err(failure), _) => Finding::invalid(&failure),
+                (Ok(actions), _) if actions.is_empty() => Finding::of(Verdict::no_rule_matched()),
+                (Ok(_), Err(failure)) => Finding::of(Verdict::new(Decision::Deny, "driver-failed", &failure.message)),
+                (Ok(actions), Ok(steps)) => {
+                    start += actions.len();
+                    self.judge(steps[start - actions.len()..start].into()).await
+                }
+            });
+        }
+        Ok(findings)
+    }
+
+    /// Reads are free of the rules, so a message of nothing else needs no plan.
+    fn parse(&self, message: &str) -> Plan {
+        let actions = steps::parse_raw(&self.table, message)?;
+        Ok(if actions.iter().any(Action::is_change) { actions } else { Vec::new() })
+    }
+
+    /// The steps of all sound plans. They go to the driver together, since it keeps such state as the selected channel
+    /// only within one call.
+    async fn explain(&self, plans: &mut [Plan]) -> Result<Arc<[Step]>, Failure> {
+        let explain = |actions| steps::explain(&self.driver, self.link.clone(), &self.table, actions);
+        let all = |plans: &[Plan]| plans.iter().flatten().flatten().cloned().collect::<Vec<Action>>();
+        if let Ok(steps) = explain(all(plans)).await {
+            return Ok(steps);
+        }
+        // A driver does not say which step it objects to.
+        for plan in plans.iter_mut() {
+            if let Ok(actions) = plan
+                && !actions.is_empty()
+                && let Err(failure) = explain(actions.clone()).await
+            {
+                *plan = Err(failure);
+            }
+        }
+        explain(all(plans)).await
+    }
+
+    async fn judge(&mut self, steps: Arc<[Step]>) -> Finding {
+        let view = PlanView {
+            instrument: self.profile().clone(),
+            bench: self.view.clone(),
+            steps,
+            time: jiff::Timestamp::now(),
+            offline: true,
+            observer: Arc::new(self.state.clone()),
+        };
+        let judgement = self.bench.gate.check(view).await;
+        judgement.effects().for_each(|effect| self.state.apply(effect));
+        Finding::judged(&judgement, &self.profile().alias)
+    }
+}
+
+/// What one message would send, or why it would not.
+type Plan = Result<Vec<Action>, Failure>;

@@ -1,0 +1,83 @@
+//! Finding the driver of a model, whether or not the configuration uses it.
+
+use std::sync::Arc;
+
+use super::{NoLink, Offline};
+use crate::bench::Bench;
+use crate::compat;
+use crate::plan::{Failure, Identity, Object, Profile};
+use crate::plugin::manifest::{Manifest, Model, Protocol};
+use crate::plugin::{Catalog, DriverPlugin};
+
+/// One spelling for `PLZ405W` and `plz-405w`.
+pub fn model_key(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_uppercase).collect()
+}
+
+struct Candidate {
+    driver: Arc<DriverPlugin>,
+    manifest: Arc<Manifest>,
+    settings: Option<Object>,
+}
+
+impl Candidate {
+    fn plain(driver: &Arc<DriverPlugin>) -> Self {
+        Self { driver: driver.clone(), manifest: driver.manifest.clone(), settings: None }
+    }
+
+    fn models(&self) -> impl Iterator<Item = &Model> {
+        self.manifest.models.iter().filter(|_| self.manifest.protocol == Protocol::Scpi)
+    }
+
+    /// Under a name that no alias can have, so that what the operator has set for one instrument does not apply.
+    fn offline<'a>(&self, bench: &'a Bench, key: &str) -> Option<Offline<'a>> {
+        let Model { vendor, model, energy, channels, .. } = self.models().find(|it| model_key(&it.model) == key)?;
+        let profile = Profile {
+            alias: format!("{model} (offline)"),
+            driver: self.manifest.about.name.clone(),
+            identity: Identity { vendor: vendor.clone(), model: model.clone(), ..Identity::default() },
+            energy: *energy,
+            channels: Some(channels.clone()),
+        };
+        Offline::new(bench, &self.driver, &self.manifest, NoLink::new(Arc::new(profile), self.settings.clone()))
+    }
+}
+
+/// The drivers, in the order that they are asked: as configured instruments use them, then added, then bundled.
+pub struct Models<'a> {
+    bench: &'a Bench,
+    loaded: Vec<Candidate>,
+    /// Bundled drivers, which are compiled only when none before them has the model.
+    unloaded: Vec<&'a str>,
+}
+
+impl<'a> Models<'a> {
+    pub fn new(bench: &'a Bench) -> Self {
+        let configured = bench.instruments.values().map(|instrument| Candidate {
+            driver: instrument.driver.plugin.clone(),
+            manifest: instrument.manifest.clone(),
+            settings: instrument.config.settings.clone(),
+        });
+        let loaded = configured.chain(bench.catalog.drivers.values().map(Candidate::plain)).collect();
+        let names = bench.catalog.driver_names().into_iter().rev();
+        Self { bench, loaded, unloaded: names.filter(|name| !bench.catalog.drivers.contains_key(*name)).collect() }
+    }
+
+    /// None if no driver knows the model.
+    pub async fn find(&mut self, model: &str) -> Result<Option<Offline<'a>>, Failure> {
+        let key = compat::model_of_series(model_key(model));
+        loop {
+            if let Some(found) = self.loaded.iter().find_map(|candidate| candidate.offline(self.bench, &key)) {
+                return Ok(Some(found));
+            }
+            let Some(name) = self.unloaded.pop() else { return Ok(None) };
+            let driver = Catalog::bundled_driver(&self.bench.home.cache, name).await;
+            self.loaded.push(Candidate::plain(&driver.map_err(|error| Failure::new(format!("{error:#}")))?));
+        }
+    }
+
+    /// Every model, once a search has found none.
+    pub fn names(&self) -> std::collections::BTreeSet<&str> {
+        self.loaded.iter().flat_map(Candidate::models).map(|model| &model.model[..]).collect()
+    }
+}

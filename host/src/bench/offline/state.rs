@@ -1,0 +1,58 @@
+//! What an instrument holds, as far as the commands so far tell.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::plan::{Effect, Failure, Observation, Profile, Quality, Value};
+use crate::plugin::{BenchView, Observer};
+
+#[derive(Clone)]
+pub struct State {
+    own: Arc<Profile>,
+    bench: BenchView,
+    /// By channel and quantity.
+    values: BTreeMap<(String, String), Value>,
+}
+
+impl State {
+    pub fn new(own: Arc<Profile>, bench: BenchView) -> Self {
+        Self { own, bench, values: BTreeMap::new() }
+    }
+
+    pub fn assume(&mut self, channel: &str, quantity: &str, value: Value) -> Result<(), Failure> {
+        let (channel, quantity) = self.own.quantity(channel, quantity)?;
+        if !quantity.unit.is_empty() && !matches!(value, Value::Number(_) | Value::Unknown) {
+            return Err(Failure::new(format!("{} takes a plain number, in {}", quantity.name, quantity.unit)));
+        }
+        self.values.insert((channel.name.clone(), quantity.name.clone()), value);
+        Ok(())
+    }
+
+    pub fn apply(&mut self, effect: &Effect) {
+        if effect.is_opaque() {
+            // One that names no channel of the instrument's may have changed them all.
+            let is_confined = self.own.channels.iter().flatten().any(|known| known.name == effect.channel);
+            self.values.retain(|(channel, _), _| is_confined && *channel != effect.channel);
+        } else {
+            self.values.insert((effect.channel.clone(), effect.quantity.clone()), effect.value.clone());
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Observer for State {
+    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
+        let profile = self.bench.iter().find(|profile| profile.alias == alias);
+        let profile = profile.ok_or_else(|| Failure::new("no such instrument is configured").about(alias))?;
+        let (name, unit) = if profile.channels.is_some() {
+            let (channel, quantity) = profile.quantity(channel, quantity).map_err(|failure| failure.about(alias))?;
+            ((channel.name.clone(), quantity.name.clone()), quantity.unit.clone())
+        } else {
+            ((channel.into(), quantity.into()), String::new())
+        };
+        let value = self.values.get(&name).filter(|_| alias == self.own.alias).cloned().unwrap_or(Value::Unknown);
+        let quality = if value == Value::Unknown { Quality::Bad } else { Quality::Good };
+        let (channel, quantity) = name;
+        Ok(Observation { channel, quantity, value, unit, quality, time: jiff::Timestamp::now().to_string() })
+    }
+}
