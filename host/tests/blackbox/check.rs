@@ -63,6 +63,7 @@ fn a_line_is_judged_by_what_the_lines_before_it_have_set() {
 
     let ran = check_script(&labgate, &model, "INP OFF\nFUNC CR\nCOND 50\nINP ON\nINP OFF\nCOND 0.5\nINP ON\n");
     assert_eq!(refused(&ran), [3, 4]);
+    assert_eq!(refused(&check_script(&labgate, &model, "COND 60\nCOND 60\nCOND 50\nCOND 1\n")), [1, 2, 3]);
 
     let ran = check_script(&labgate, &model, "COND 0.5\n*RCL 1\nINP ON\n");
     assert_eq!(refused(&ran), [2]);

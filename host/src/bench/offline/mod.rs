@@ -33,7 +33,10 @@ pub struct Offline<'a> {
     link: Arc<NoLink>,
     table: Table,
     view: BenchView,
-    state: State,
+    /// After every message so far, as when other software sends them.
+    as_written: State,
+    /// After those that passed, as when they go through the gate.
+    as_gated: State,
 }
 
 /// What would come of one message.
@@ -107,7 +110,7 @@ impl<'a> Offline<'a> {
         let others = bench.instruments.values().filter(|other| other.alias != own.alias);
         let view: BenchView = others.map(|other| other.configured.clone()).chain([own.clone()]).collect();
         let (driver, state) = (DriverInstance::new(driver.clone()), State::new(own, view.clone()));
-        Some(Self { bench, driver, link: Arc::new(link), table, view, state })
+        Some(Self { bench, driver, link: Arc::new(link), table, view, as_gated: state.clone(), as_written: state })
     }
 
     pub fn profile(&self) -> &Arc<Profile> {
@@ -116,11 +119,12 @@ impl<'a> Offline<'a> {
 
     /// Tells the rules what a quantity holds at the start.
     pub fn assume(&mut self, channel: &str, quantity: &str, value: Value) -> Result<(), Failure> {
-        self.state.assume(channel, quantity, value)
+        self.as_written.assume(channel, quantity, value.clone())?;
+        self.as_gated.assume(channel, quantity, value)
     }
 
-    /// One finding for each message. Each is judged as one plan, and as if all those before it had been carried out,
-    /// whatever their verdicts. A message that cannot be read changes nothing.
+    /// One finding for each message. Each is judged as one plan, and must pass whether or not the refused messages
+    /// before it were carried out. A message that cannot be read changes nothing.
     pub async fn check(mut self, messages: &[&str]) -> Result<Vec<Finding>, Failure> {
         let mut plans: Vec<Plan> = messages.iter().map(|message| self.parse(message)).collect();
         let count: usize = plans.iter().flatten().map(Vec::len).sum();
@@ -171,18 +175,35 @@ impl<'a> Offline<'a> {
         explain(all(plans)).await
     }
 
+    /// A refused value must count against switching on, yet must not make the next bad value a move towards safety.
     async fn judge(&mut self, steps: Arc<[Step]>) -> Finding {
+        let mut judgement = self.judge_in(&self.as_written, steps.clone()).await;
+        if judgement.decision() < Decision::Deny && !self.as_gated.holds_the_same(&self.as_written) {
+            let gated = self.judge_in(&self.as_gated, steps).await;
+            if gated.decision() > judgement.decision().max(Decision::Warn) {
+                judgement = gated;
+            }
+        }
+        let finding = Finding::judged(&judgement, &self.profile().alias);
+        for effect in judgement.effects() {
+            self.as_written.apply(effect);
+            if finding.ok {
+                self.as_gated.apply(effect);
+            }
+        }
+        finding
+    }
+
+    async fn judge_in(&self, state: &State, steps: Arc<[Step]>) -> Judgement {
         let view = PlanView {
             instrument: self.profile().clone(),
             bench: self.view.clone(),
             steps,
             time: jiff::Timestamp::now(),
             offline: true,
-            observer: Arc::new(self.state.clone()),
+            observer: Arc::new(state.clone()),
         };
-        let judgement = self.bench.gate.check(view).await;
-        judgement.effects().for_each(|effect| self.state.apply(effect));
-        Finding::judged(&judgement, &self.profile().alias)
+        self.bench.gate.check(view).await
     }
 }
 

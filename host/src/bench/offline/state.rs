@@ -28,6 +28,10 @@ impl State {
         Ok(())
     }
 
+    pub fn holds_the_same(&self, other: &Self) -> bool {
+        self.values == other.values
+    }
+
     pub fn apply(&mut self, effect: &Effect) {
         if effect.is_opaque() {
             // One that names no channel of the instrument's may have changed them all.
