@@ -1,0 +1,36 @@
+//! `labgate witness`: read and check the ledger.
+
+mod list;
+mod verify;
+
+use clap::Subcommand;
+
+use super::{Exit, Global};
+use crate::home::Home;
+use crate::witness::Ledger;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the newest records
+    List {
+        /// How many
+        #[arg(long, default_value_t = 20, value_name = "N")]
+        limit: usize,
+    },
+    /// Print one record and its outcome
+    Show {
+        /// The start of the record's hash, 4 characters at least
+        prefix: String,
+    },
+    /// Check every record and the chain, and name the first bad line
+    Verify,
+}
+
+pub fn run(global: &Global, command: Command) -> Result<(), Exit> {
+    let ledger = Ledger::new(Home::from_env().map_err(Exit::Usage)?.witness);
+    match command {
+        Command::List { limit } => list::list(&ledger, limit, global.json),
+        Command::Show { prefix } => list::show(&ledger, &prefix, global.json),
+        Command::Verify => verify::verify(&ledger, global.json),
+    }
+}
