@@ -12,6 +12,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::gate::Policy;
 use crate::plan::Object;
+use crate::plugin::{Choice, Choices};
 use crate::schema::{Problem, Schema};
 use crate::text::excerpt;
 
@@ -27,6 +28,7 @@ pub struct Config {
     pub ask: Policy,
     /// Each rule's settings, under its name.
     pub rules: BTreeMap<String, Object>,
+    pub plugins: Choices,
     #[serde(skip)]
     pub source: Source,
 }
@@ -117,7 +119,9 @@ impl Config {
         let readable =
             serde_json::Value::deserialize(toml::Deserializer::from(DeTable::parse_recoverable(&source.text).0))?;
         let connect = Option::deserialize(&readable["connect"]).unwrap_or(Some(Connect { allow: Some(Vec::new()) }));
-        let (mut config, mut unusable) = (Self { connect, ..Self::default() }, Vec::new());
+        let plugins = readable["plugins"].as_object().into_iter().flatten();
+        let plugins = plugins.map(|(name, table)| (name.clone(), Choice::salvage(table))).collect();
+        let (mut config, mut unusable) = (Self { connect, plugins, ..Self::default() }, Vec::new());
         for (alias, table) in readable["instruments"].as_object().into_iter().flatten() {
             match Self::from_json(serde_json::json!({"instruments": {alias: table}}), source.clone()) {
                 Ok(alone) => config.instruments.extend(alone.instruments),
@@ -125,6 +129,13 @@ impl Config {
             }
         }
         Ok((config, unusable))
+    }
+
+    /// The settings of the rules that are not switched off.
+    pub fn rules_in_use(&self) -> BTreeMap<String, Object> {
+        let mut rules = self.rules.clone();
+        rules.retain(|name, _| !self.plugins.get(name).is_some_and(Choice::is_off));
+        rules
     }
 
     fn from_json(json: serde_json::Value, source: Source) -> anyhow::Result<Self> {

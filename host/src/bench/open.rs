@@ -11,7 +11,7 @@ use crate::compat;
 use crate::config::Config;
 use crate::gate::{Approvals, Gate, Latch};
 use crate::home::Home;
-use crate::plugin::{BenchView, Catalog};
+use crate::plugin::{BenchView, Catalog, Choice};
 use crate::recall::Recall;
 use crate::schema::Problem;
 use crate::switches::Switches;
@@ -33,12 +33,17 @@ impl Bench {
         let aliases = compat::Aliases::new(&config).map_err(explain)?;
         let mut wanted: Vec<&str> = config.instruments.values().map(|instrument| &instrument.driver[..]).collect();
         wanted.extend(aliases.driver());
-        let catalog = Catalog::load(&home.cache, plugins.unwrap_or(&home.root.join("plugins")), &wanted).await?;
+        if let Some(name) = wanted.iter().find(|name| config.plugins.get(**name).is_some_and(Choice::is_off)) {
+            let message = format!("the driver `{name}` cannot be switched off while this bench uses it");
+            return Err(explain(Problem::new(format!("/plugins/{name}/enabled"), message)));
+        }
+        let folder = plugins.map_or_else(|| home.root.join("plugins"), Into::into);
+        let catalog = Catalog::load(&home.cache, &folder, &wanted, &config.plugins, explain).await?;
         let instruments = instruments(&home, &config, &catalog).await.map_err(explain)?;
         let view: BenchView = instruments.values().map(|instrument| instrument.configured.clone()).collect();
-        let gate = Gate::new(&catalog.rules, &config.rules, &view).await.map_err(explain)?;
+        let gate = Gate::new(&catalog.rules, &config.rules_in_use(), &view).await.map_err(explain)?;
         let mut manifests: Vec<_> = instruments.values().map(|instrument| instrument.manifest.clone()).collect();
-        manifests.extend(aliases.driver().map(|name| catalog.drivers[name].manifest.clone()));
+        manifests.extend(aliases.driver().and_then(|name| Some(catalog.drivers.get(name)?.manifest.clone())));
         let tools = tools::all(switches, &aliases, &manifests)?;
         let ledger = Ledger::new(home.witness.clone());
         let latch = Latch::new(&home.root);

@@ -36,7 +36,8 @@ pub async fn salvage(
         unusable.retain(|it| it.0 == alias);
     }
     let drivers: Vec<&str> = wanted.iter().map(|(_, instrument)| &instrument.driver[..]).collect();
-    let catalog = Catalog::salvage(&home.cache, plugins.unwrap_or(&home.root.join("plugins")), &drivers).await?;
+    let folder = plugins.map_or_else(|| home.root.join("plugins"), Into::into);
+    let catalog = Catalog::salvage(&home.cache, &folder, &drivers, &config.plugins).await;
     let mut targets = Targets { instruments: Vec::new(), unusable, all: alias.is_none() };
     targets.add(home, &catalog, wanted).await;
     Ok(targets)

@@ -1,159 +1,195 @@
-//! Finding and loading the plugins: those in the binary, and those in the operator's folder.
+//! Which plugins are in use: those in the binary and those in the operator's folder, as `[plugins]` has it.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
-use sha2::{Digest, Sha256};
+use anyhow::{Context, bail};
+use serde::Serialize;
 
-use super::engine::{Engine, Linked};
-use super::{DriverPlugin, RulePlugin};
+use super::bundled::{self, DRIVERS, RULES};
+use super::probe::{self, files_in, read_file, sha256};
+use super::{Choices, DriverPlugin, Origin, Plugin, Probed, RulePlugin};
+use crate::schema::Problem;
 
-const MAX_PLUGIN_BYTES: u64 = 64 << 20;
-
-macro_rules! bundled {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm")))),*]
-    };
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    On,
+    Off,
+    /// It is bundled, and a file has taken its place.
+    Replaced,
 }
 
-type Bundle = &'static [(&'static str, &'static [u8])];
-
-#[rustfmt::skip]
-const RULES: Bundle = bundled![
-    "approval",
-    "interlock",
-    "kikusui-conductance",
-    "lads-run-guard",
-    "limits",
-    "low-resistance",
-];
-
-#[rustfmt::skip]
-const DRIVERS: Bundle = bundled![
-    "kikusui-plz5w",
-    "lads",
-    "rigol-dl3000",
-    "rigol-dp800",
-    "rigol-scope",
-    "scpi-generic",
-];
-
-/// Where a plugin came from, and which bytes it is.
-#[derive(Clone)]
-pub struct Origin {
-    /// None for a bundled plugin.
-    pub file: Option<PathBuf>,
-    pub sha256: String,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.file {
-            Some(file) => file.display().fmt(f),
-            None => f.write_str("bundled"),
-        }
-    }
+pub struct Listed {
+    pub plugin: Plugin,
+    pub standing: Standing,
 }
 
 #[derive(Default)]
 pub struct Catalog {
     pub rules: BTreeMap<String, Arc<RulePlugin>>,
     pub drivers: BTreeMap<String, Arc<DriverPlugin>>,
+    choices: Choices,
 }
 
 impl Catalog {
+    /// Validates one component and compiles it into the cache. Its origin names no file.
+    #[allow(dead_code)]
+    pub async fn probe(cache: &Path, bytes: &[u8]) -> anyhow::Result<Probed> {
+        probe::load(cache, bytes, None).await
+    }
+
+    /// Every plugin, in use or not: the bundled ones, then the files. It fails where `load` would.
+    #[allow(dead_code)]
+    pub async fn list(
+        cache: &Path,
+        folder: &Path,
+        choices: &Choices,
+        explain: impl Fn(Problem) -> anyhow::Error,
+    ) -> anyhow::Result<Vec<Listed>> {
+        let drivers: Vec<&str> = DRIVERS.iter().map(|(name, _)| *name).collect();
+        survey(cache, folder, &drivers, choices, explain).await
+    }
+
     /// Loads every rule, everything in `folder`, and the bundled drivers that are `wanted`.
     ///
-    /// One file that does not load fails the whole: it may be a rule that the operator counts on.
-    pub async fn load(cache: &Path, folder: &Path, wanted: &[&str]) -> anyhow::Result<Self> {
-        let engine = Engine::new(cache)?;
-        let mut catalog = Self::default();
-        for (name, bytes) in RULES.iter().chain(DRIVERS.iter().filter(|(name, _)| wanted.contains(name))) {
-            catalog
-                .add(&engine, bytes, None)
-                .await
-                .with_context(|| format!("cannot load the bundled plugin {name}"))?;
-        }
-        for file in components_in(folder).with_context(|| format!("cannot read the plugins in {}", folder.display()))? {
-            let added = async { catalog.add(&engine, &read(&file)?, Some(file.clone())).await };
-            added.await.with_context(|| format!("cannot load the plugin {}", file.display()))?;
+    /// One file that does not load fails the whole: it may be a rule that the operator counts on. `explain` gives a
+    /// mistake in `choices` its file and line.
+    pub async fn load(
+        cache: &Path,
+        folder: &Path,
+        wanted: &[&str],
+        choices: &Choices,
+        explain: impl Fn(Problem) -> anyhow::Error,
+    ) -> anyhow::Result<Self> {
+        let mut catalog = Self { choices: choices.clone(), ..Self::default() };
+        for Listed { plugin, standing } in survey(cache, folder, wanted, choices, explain).await? {
+            match plugin {
+                _ if standing != Standing::On => {}
+                Plugin::Rule(rule) => _ = catalog.rules.insert(rule.about.name.clone(), rule),
+                Plugin::Driver(driver) => _ = catalog.drivers.insert(driver.manifest.about.name.clone(), driver),
+            }
         }
         Ok(catalog)
     }
 
-    /// For a stop: as many of the `wanted` drivers as load, past any file that does not.
-    pub async fn salvage(cache: &Path, folder: &Path, wanted: &[&str]) -> anyhow::Result<Self> {
-        let engine = Engine::new(cache)?;
+    /// For a stop: as many of the `wanted` drivers as load, past any file that does not. Where a replacement is
+    /// missing or fails its pin, the bundled driver stands in.
+    pub async fn salvage(cache: &Path, folder: &Path, wanted: &[&str], choices: &Choices) -> Self {
         let mut catalog = Self::default();
-        for (_, bytes) in DRIVERS.iter().filter(|(name, _)| wanted.contains(name)) {
-            let _ = catalog.add(&engine, bytes, None).await;
-        }
-        for file in components_in(folder).unwrap_or_default() {
-            if wanted.iter().any(|name| !catalog.drivers.contains_key(*name)) {
-                let _ = async { catalog.add(&engine, &read(&file)?, Some(file.clone())).await }.await;
+        let choice = |name: &str| choices.get(name).cloned().unwrap_or_default();
+        let mut sought = wanted.to_vec();
+        sought.retain(|name| !choice(name).is_off() && (choice(name).replace || bundled::find(name).is_none()));
+        let mut files = files_in(folder).unwrap_or_default();
+        // Another file may be slow to compile, so the likeliest come first.
+        files.sort_by_key(|file| !sought.contains(&stem(file)));
+        for file in &files {
+            if sought.is_empty() {
+                break;
+            }
+            let Ok(bytes) = read_file(file) else { continue };
+            let hash = sha256(&bytes);
+            let admitted: Vec<&str> = sought.iter().copied().filter(|name| choice(name).admits(&hash)).collect();
+            if !admitted.is_empty()
+                && choice(stem(file)).admits(&hash)
+                && let Ok(Probed { plugin: Plugin::Driver(driver), .. }) = probe::load(cache, &bytes, Some(file)).await
+                && admitted.contains(&&driver.manifest.about.name[..])
+            {
+                sought.retain(|name| *name != driver.manifest.about.name);
+                catalog.drivers.insert(driver.manifest.about.name.clone(), driver);
             }
         }
-        Ok(catalog)
+        for name in wanted {
+            if !catalog.drivers.contains_key(*name)
+                && let Ok(driver) = Self::bundled_driver(cache, name).await
+            {
+                catalog.drivers.insert((*name).into(), driver);
+            }
+        }
+        catalog
     }
 
     /// One bundled driver that start-up had no use for.
     pub async fn bundled_driver(cache: &Path, name: &str) -> anyhow::Result<Arc<DriverPlugin>> {
-        let cannot_load = || format!("cannot load the bundled plugin {name}");
-        let (_, bytes) = DRIVERS.iter().find(|(bundled, _)| *bundled == name).with_context(cannot_load)?;
-        let mut catalog = Self::default();
-        catalog.add(&Engine::new(cache)?, bytes, None).await.with_context(cannot_load)?;
-        catalog.drivers.remove(name).with_context(cannot_load)
+        match load_bundled(cache, name).await? {
+            Plugin::Driver(driver) => Ok(driver),
+            Plugin::Rule(_) => bail!("the bundled plugin {name} is not a driver"),
+        }
     }
 
-    /// Those that are not loaded, too.
+    /// Those that are not loaded, too, unless they are switched off.
     pub fn driver_names(&self) -> Vec<&str> {
-        let added = self.drivers.iter().filter(|(_, driver)| driver.origin.file.is_some());
-        DRIVERS.iter().map(|(name, _)| *name).chain(added.map(|(name, _)| name.as_str())).collect()
-    }
-
-    async fn add(&mut self, engine: &Engine, bytes: &[u8], file: Option<PathBuf>) -> anyhow::Result<()> {
-        let origin = Origin { file, sha256: hex::encode(Sha256::digest(bytes)) };
-        match engine.link(bytes)? {
-            Linked::Rule(component) => {
-                let rule = RulePlugin::load(component, origin).await?;
-                self.check_name(&rule.about.name, &rule.origin)?;
-                self.rules.insert(rule.about.name.clone(), Arc::new(rule));
-            }
-            Linked::Driver(component) => {
-                let driver = DriverPlugin::load(component, origin).await?;
-                self.check_name(&driver.manifest.about.name, &driver.origin)?;
-                self.drivers.insert(driver.manifest.about.name.clone(), Arc::new(driver));
-            }
-        }
-        Ok(())
-    }
-
-    fn check_name(&self, name: &str, origin: &Origin) -> anyhow::Result<()> {
-        if origin.file.is_some() && RULES.iter().chain(DRIVERS).any(|(bundled, _)| *bundled == name) {
-            bail!("its name, `{name}`, is that of a bundled plugin");
-        }
-        let rule = self.rules.get(name).map(|rule| &rule.origin);
-        if let Some(other) = rule.or_else(|| self.drivers.get(name).map(|driver| &driver.origin)) {
-            bail!("its name, `{name}`, is also that of {other}; remove one of them");
-        }
-        Ok(())
+        let is_on = |name: &&str| !self.choices.get(*name).is_some_and(|choice| choice.is_off());
+        let added = self.drivers.keys().map(String::as_str).filter(|name| bundled::find(name).is_none());
+        DRIVERS.iter().map(|(name, _)| *name).filter(is_on).chain(added).collect()
     }
 }
 
-fn components_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    if !folder.try_exists()? {
-        return Ok(Vec::new());
+async fn survey(
+    cache: &Path,
+    folder: &Path,
+    wanted: &[&str],
+    choices: &Choices,
+    explain: impl Fn(Problem) -> anyhow::Error,
+) -> anyhow::Result<Vec<Listed>> {
+    let choice = |name: &str| choices.get(name).cloned().unwrap_or_default();
+    let mut added: BTreeMap<String, Plugin> = BTreeMap::new();
+    for file in files_in(folder).with_context(|| format!("cannot read the plugins in {}", folder.display()))? {
+        let cannot_load = || format!("cannot load the plugin {}", file.display());
+        let bytes = read_file(&file).with_context(cannot_load)?;
+        // Only running it tells its name. One that is named after a pinned plugin need not be run to be refused.
+        let origin = Origin { file: Some(file.clone()), sha256: sha256(&bytes) };
+        choice(stem(&file)).check_pin(stem(&file), &origin).map_err(&explain)?;
+        let plugin = probe::load(cache, &bytes, Some(&file)).await.with_context(cannot_load)?.plugin;
+        let name = plugin.about().name.clone();
+        choice(&name).check_pin(&name, &origin).map_err(&explain)?;
+        check_name(&plugin, choice(&name).replace, added.get(&name)).with_context(cannot_load)?;
+        added.insert(name, plugin);
     }
-    let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm")));
-    files.sort();
-    Ok(files)
+    let known: Vec<&str> = bundled::all().map(|(name, _)| name).chain(added.keys().map(String::as_str)).collect();
+    for (name, choice) in choices {
+        choice.check(name, bundled::find(name).is_some(), added.contains_key(name), &known).map_err(&explain)?;
+        if let Some(bytes) = bundled::find(name).filter(|_| !choice.replace) {
+            choice.check_pin(name, &Origin { file: None, sha256: sha256(bytes) }).map_err(&explain)?;
+        }
+    }
+    let standing = |name: &str| if choice(name).is_off() { Standing::Off } else { Standing::On };
+    let mut listed = Vec::new();
+    for (name, _) in bundled::all() {
+        if is_bundled_rule(name) || wanted.contains(&name) {
+            let standing = if added.contains_key(name) { Standing::Replaced } else { standing(name) };
+            listed.push(Listed { plugin: load_bundled(cache, name).await?, standing });
+        }
+    }
+    listed.extend(added.into_iter().map(|(name, plugin)| Listed { plugin, standing: standing(&name) }));
+    Ok(listed)
 }
 
-fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
-    ensure!(file.metadata()?.len() <= MAX_PLUGIN_BYTES, "it is larger than the limit of 64 MiB");
-    Ok(std::fs::read(file)?)
+async fn load_bundled(cache: &Path, name: &str) -> anyhow::Result<Plugin> {
+    let cannot_load = || format!("cannot load the bundled plugin {name}");
+    let bytes = bundled::find(name).with_context(cannot_load)?;
+    Ok(probe::load(cache, bytes, None).await.with_context(cannot_load)?.plugin)
+}
+
+fn is_bundled_rule(name: &str) -> bool {
+    RULES.iter().any(|(rule, _)| *rule == name)
+}
+
+fn check_name(plugin: &Plugin, may_replace: bool, twin: Option<&Plugin>) -> anyhow::Result<()> {
+    let name = &plugin.about().name;
+    if let Some(twin) = twin {
+        bail!("its name, `{name}`, is also that of {}; remove one of them", twin.origin());
+    } else if bundled::find(name).is_none() {
+        return Ok(());
+    } else if !may_replace {
+        bail!("its name, `{name}`, is that of a bundled plugin; to use it, put `replace = true` in `[plugins.{name}]`");
+    } else if is_bundled_rule(name) != matches!(plugin, Plugin::Rule(_)) {
+        bail!("it cannot replace the bundled `{name}`, as one is a rule and the other a driver");
+    }
+    Ok(())
+}
+
+fn stem(file: &Path) -> &str {
+    file.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
 }

@@ -1,13 +1,19 @@
-//! Compiling and linking components.
+//! Compiling and linking components, and saying in plain words why one cannot be.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Cache, CacheConfig, Config};
+use wasmtime::{Config, Strategy};
 
 use super::bindings::{driver, rule};
+use super::cache;
 use super::sandbox::Sandbox;
+use crate::text::excerpt;
+
+pub const MAX_PLUGIN_BYTES: u64 = 64 << 20;
+const PACKAGE: &str = "labgate:plugin";
 
 pub enum Linked {
     Rule(InstancePre<Sandbox>),
@@ -21,10 +27,17 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(cache: &Path) -> anyhow::Result<Self> {
+    /// The process has one engine, so that nothing compiled by one can reach the store of another.
+    pub fn shared(cache: &Path) -> anyhow::Result<&'static Self> {
+        static ENGINE: OnceLock<anyhow::Result<Engine>> = OnceLock::new();
+        ENGINE.get_or_init(|| Self::new(cache)).as_ref().map_err(|error| anyhow!("cannot run plugins: {error:#}"))
+    }
+
+    fn new(cache: &Path) -> anyhow::Result<Self> {
         let mut config = Config::new();
-        config.consume_fuel(true).cranelift_nan_canonicalization(true).wasm_relaxed_simd(false);
-        match private_cache(cache) {
+        config.strategy(Strategy::Cranelift).consume_fuel(true).cranelift_nan_canonicalization(true);
+        config.wasm_relaxed_simd(false).wasm_memory64(false);
+        match cache::open(cache) {
             Ok(cache) => _ = config.cache(Some(cache)),
             // Reads and stops must work on a disk that is full or read-only.
             Err(error) => {
@@ -40,40 +53,74 @@ impl Engine {
         Ok(Self { engine, rules, drivers })
     }
 
-    /// Takes WebAssembly alone. Precompiled code would run outside the sandbox.
-    pub fn link(&self, bytes: &[u8]) -> anyhow::Result<Linked> {
-        match bytes {
-            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-                bail!("it is a core WebAssembly module, not a component; build it with `cargo component build`")
-            }
-            [0, b'a', b's', b'm', ..] => {}
-            _ => bail!("it is not a WebAssembly component"),
-        }
-        let component = Component::from_binary(&self.engine, bytes)
-            .map_err(|error| anyhow!("it is damaged or incomplete: {}", error.root_cause()))?;
+    /// Gives the names of its imports too.
+    pub fn link(&self, bytes: &[u8]) -> anyhow::Result<(Linked, Vec<String>)> {
+        check_form(bytes)?;
+        let component = Component::from_binary(&self.engine, bytes).map_err(|error| {
+            anyhow!("it is damaged or incomplete: {}", excerpt(&error.root_cause().to_string(), 300))
+        })?;
         let component_type = component.component_type();
-        let exports =
-            |interface: &str| component_type.exports(&self.engine).any(|(name, _)| name.starts_with(interface));
-        let link = |linker: &Linker<Sandbox>| {
-            anyhow::Ok(linker.instantiate_pre(&component)?).context("it needs something that labgate does not offer")
+        let imports: Vec<String> = component_type.imports(&self.engine).map(|(name, _)| name.into()).collect();
+        let exports: Vec<&str> = component_type.exports(&self.engine).map(|(name, _)| name).collect();
+        let built_for =
+            |interface: &str| exports.iter().find_map(|name| name.strip_prefix(&format!("{PACKAGE}/{interface}@")[..]));
+        let (version, linker, linked): (_, _, fn(_) -> _) = match (built_for("rule-guest"), built_for("driver-guest")) {
+            (Some(version), None) => (version, &self.rules, Linked::Rule),
+            (None, Some(version)) => (version, &self.drivers, Linked::Driver),
+            _ => bail!("it must be built for exactly one of the worlds `rule` and `driver` of {PACKAGE}@1"),
         };
-        match (exports("labgate:plugin/rule-guest@"), exports("labgate:plugin/driver-guest@")) {
-            (true, false) => Ok(Linked::Rule(link(&self.rules)?)),
-            (false, true) => Ok(Linked::Driver(link(&self.drivers)?)),
-            _ => bail!("it must be built for exactly one of the worlds `rule` and `driver` of labgate:plugin@1"),
+        let (theirs, ours) = (numbers(version), numbers(wit_version()));
+        let mismatch = || {
+            let (age, remedy) = if theirs > ours { ("a newer", "update labgate or ") } else { ("an older", "") };
+            let (theirs, ours) = (excerpt(version, 40), wit_version());
+            format!(
+                "it was built for {age} WIT, {PACKAGE}@{theirs}, and this labgate has {PACKAGE}@{ours}; \
+                 {remedy}rebuild the plugin for that"
+            )
+        };
+        ensure!(theirs.first() == ours.first(), mismatch());
+        match linker.instantiate_pre(&component).map_err(|error| missing_import(&error)) {
+            Ok(component) => Ok((linked(component), imports)),
+            Err(missing) if theirs > ours => Err(missing).context(mismatch()),
+            Err(missing) => Err(missing),
         }
     }
 }
 
-/// The cache holds native code, so nobody else may write to it.
-fn private_cache(dir: &Path) -> anyhow::Result<Cache> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    // wasmtime deletes what it does not recognise, so it gets a folder of its own.
-    let dir = dir.join("compiled");
-    builder.recursive(true).create(&dir)?;
-    let mut config = CacheConfig::new();
-    config.with_directory(dir);
-    Ok(Cache::new(config)?)
+pub fn check_size(bytes: u64) -> anyhow::Result<()> {
+    ensure!(bytes <= MAX_PLUGIN_BYTES, "it is larger than the limit of {} MiB", MAX_PLUGIN_BYTES >> 20);
+    Ok(())
+}
+
+fn check_form(bytes: &[u8]) -> anyhow::Result<()> {
+    check_size(bytes.len() as u64)?;
+    match bytes {
+        [] => bail!("it is empty, not a WebAssembly component"),
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+            bail!("it is a core WebAssembly module, not a component; build it with `cargo component build`")
+        }
+        [0, b'a', b's', b'm', ..] => Ok(()),
+        // wasmtime writes ELF on every system.
+        [0x7f, b'E', b'L', b'F', ..] => {
+            bail!("it is precompiled code, which would run outside the sandbox; use the .wasm file that it came from")
+        }
+        _ => bail!("it is not a WebAssembly component"),
+    }
+}
+
+/// wasmtime quotes the interface and then the function, each in one link of its chain of causes.
+fn missing_import(error: &wasmtime::Error) -> anyhow::Error {
+    let quoted = |cause: String| Some(format!("`{}`", excerpt(cause.split('`').nth(1)?, 100)));
+    let mut names: Vec<String> = error.chain().filter_map(|cause| quoted(cause.to_string())).take(2).collect();
+    names.reverse();
+    anyhow!("it imports {}, which labgate does not offer to this kind of plugin", names.join(" from "))
+}
+
+fn wit_version() -> &'static str {
+    let declared = include_str!("../../../wit/worlds.wit").lines().find_map(|line| line.strip_prefix("package "));
+    declared.and_then(|name| name.split(['@', ';']).nth(1)).expect("the WIT package has a version")
+}
+
+fn numbers(version: &str) -> Vec<u64> {
+    version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
 }
