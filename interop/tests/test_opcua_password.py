@@ -68,6 +68,7 @@ def test_a_password_in_any_argument_is_found_nowhere(labgate, guarded):
             search(False, "lads_connect", **server, cert_path=password, key_path=password)
             search(False, "lads_connect", **server, user=password, password=user)
             search(False, "lads_connect_by_alias", alias=url)
+            search(False, "lads_start_program", alias=url, template_name=SHORT_TEMPLATE)
 
             right = password == guarded.password
             search(right, "lads_connect", **server, user=user, password=password)
