@@ -95,6 +95,13 @@ impl Batch {
         Ok(saved)
     }
 
+    /// A whole file at once.
+    pub fn save(&self, kind: &str, name: &str, content: &[u8]) -> Result<Saved, String> {
+        let file = self.create(kind, name)?;
+        self.write(file, content)?;
+        self.finish(file)
+    }
+
     /// The files finished since this was last asked.
     pub fn take_saved(&self) -> Vec<Saved> {
         std::mem::take(&mut crate::lock(&self.state).saved)

@@ -31,3 +31,9 @@ pub fn hint<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> S
         Some(_) => format!("choose one of: {}", valid.join(", ")),
     }
 }
+
+/// A cell that a spreadsheet shows as text, and does not run as a formula.
+pub fn for_spreadsheet(text: &str) -> String {
+    let text = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}

@@ -9,7 +9,7 @@ use super::Call;
 use super::observer::Held;
 use super::scribe::{OS_USER, Scribe};
 use crate::gate::{Approval, Approvals, Checked, Judgement, Question, Reading, Via};
-use crate::plan::{Decision, Failure};
+use crate::plan::{Decision, Failure, is_within};
 use crate::witness::Phase;
 
 const MAX_SETPOINTS: usize = 200;
@@ -43,9 +43,7 @@ pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<
 async fn energised_setpoints(held: &Held, judgement: &Judgement) -> Result<Vec<Reading>, Failure> {
     let (instrument, profile) = (&held.own.instrument, held.own.instrument.profile());
     let energising: Vec<&str> = judgement.effects().filter(|it| it.energises()).map(|it| &it.channel[..]).collect();
-    let is_energised = |channel: &str| {
-        energising.iter().any(|outer| outer.is_empty() || format!("{channel}/").starts_with(&format!("{outer}/")))
-    };
+    let is_energised = |channel: &str| energising.iter().any(|outer| is_within(channel, outer));
     let channels = profile.channels.iter().flatten().filter(|channel| is_energised(&channel.name));
     let settings = channels.flat_map(|it| it.quantities.iter().filter(|q| q.settable).map(|q| (&it.name, &q.name)));
     let mut readings = Vec::new();

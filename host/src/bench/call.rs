@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::entry::Facts;
+use super::rehearsal::Rehearsal;
 use super::{Bench, Instrument, Session, Tool};
 use crate::artifacts::Batch;
 use crate::gate::Question;
@@ -27,6 +28,10 @@ pub struct Caller {
     pub progress: Option<watch::Sender<Progress>>,
     /// Where a call leaves a question that the client's user may answer.
     pub question: Arc<Mutex<Option<Question>>>,
+    /// Whether it waits for the end of long work, having no way to come back for it.
+    pub stays: bool,
+    /// For a dry run that is one of a series.
+    pub rehearsal: Option<Arc<Rehearsal>>,
 }
 
 #[derive(Clone, Default)]
@@ -45,6 +50,7 @@ impl Caller {
     }
 }
 
+#[derive(Clone)]
 pub struct Reply {
     pub json: Object,
     /// PNG files.

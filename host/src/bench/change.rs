@@ -84,7 +84,7 @@ async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>
     let steps = session.settle(steps::explain(&instrument.driver, session.clone(), &table, actions).await).await?;
     validate_settings(call, &session).await?;
     let doubt = retry::doubt(call, &session, &steps)?;
-    let held = Held::new(call.bench.clone(), session);
+    let held = Held::new(call, session);
     let view = PlanView {
         instrument: instrument.profile(),
         bench: call.bench.view(instrument),
@@ -141,7 +141,9 @@ fn dry_run(judgement: &Judgement) -> Result<Reply, Failure> {
     let (steps, verdicts) = (judgement.steps(), judgement.reported_verdicts());
     let effects: Vec<&Effect> = judgement.effects().collect();
     let ok = judgement.decision() <= Decision::Warn;
-    Reply::of(json!({"dry_run": true, "ok": ok, "steps": steps, "effects": effects, "verdicts": verdicts}))
+    let reply =
+        Reply::of(json!({"dry_run": true, "ok": ok, "steps": steps, "effects": effects, "verdicts": verdicts}))?;
+    Ok(if judgement.deadlines().is_empty() { reply } else { reply.with("deadlines", judgement.deadlines()) })
 }
 
 /// A stop that could not wait for this lease may have reached the instrument before the plan's last step did. So
@@ -199,6 +201,7 @@ fn report(
     keys.remove("error");
     keys.insert("witness_hash".into(), json!(plan.receipt().sha256));
     keys.insert("verdicts".into(), json!(plan.verdicts()));
+    keys.extend((!plan.deadlines().is_empty()).then(|| ("deadlines".into(), json!(plan.deadlines()))));
     keys.extend(plan.approval().map(|approval| ("approval".into(), json!(approval))));
     keys.extend(unrecorded.map(|why| ("witness_error".into(), json!(format!("the outcome is not recorded: {why}")))));
     result

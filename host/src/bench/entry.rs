@@ -26,6 +26,8 @@ pub struct Facts {
     pub accepted: Option<String>,
     /// True once the call has its record, or has turned out to change nothing.
     pub needs_no_refusal: bool,
+    /// True once a job of its own has taken over, which words and records its own failures.
+    pub is_delegated: bool,
 }
 
 /// Which code and settings judged a plan.
@@ -108,7 +110,7 @@ impl Call {
         Intent { judgement, hashes, error }
     }
 
-    fn entry(&self, body: impl Serialize) -> Object {
+    pub(super) fn entry(&self, body: impl Serialize) -> Object {
         let facts = crate::lock(&self.facts);
         let mut entry = self.scribe().keys(&self.tool.name, facts.instrument.as_deref(), json!(body));
         entry.insert("params".into(), self.recordable_arguments());

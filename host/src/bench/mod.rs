@@ -4,6 +4,7 @@ mod ask;
 mod attendant;
 mod call;
 mod change;
+mod deadlines;
 mod entry;
 pub mod import;
 mod instructions;
@@ -13,6 +14,7 @@ mod observer;
 pub mod offline;
 mod open;
 mod read;
+mod rehearsal;
 mod retry;
 mod safe;
 mod salvage;
@@ -21,6 +23,7 @@ mod send;
 mod session;
 mod steps;
 mod stop;
+mod sweep;
 mod tool;
 mod tools;
 
@@ -64,6 +67,7 @@ pub struct Bench {
     /// The instruments that an agent has connected to.
     pub aliases: compat::Aliases,
     tools: Vec<Arc<Tool>>,
+    sweeps: sweep::Jobs,
     calls: TaskTracker,
     closing: CancellationToken,
 }
@@ -84,31 +88,49 @@ impl Bench {
 
     /// Runs one tool call. Dropping the future does not end the call; only the caller's token asks it to.
     pub async fn call(self: &Arc<Self>, tool: Arc<Tool>, arguments: Object, caller: Caller) -> Result<Reply, Failure> {
-        let call = Arc::new(Call::new(self.clone(), tool, arguments, caller));
+        self.run(Arc::new(Call::new(self.clone(), tool, arguments, caller))).await
+    }
+
+    async fn run(&self, call: Arc<Call>) -> Result<Reply, Failure> {
         let running = self.calls.spawn(async move {
             match call.tool.run(&call).await {
-                Err(failure) if call.tool.kind == ToolKind::Change => Err(call.witness_refusal(failure).await),
+                Err(failure) if call.tool.kind == ToolKind::Change && !crate::lock(&call.facts).is_delegated => {
+                    Err(call.witness_refusal(failure).await)
+                }
                 result => result.map(|reply| Reply { images: std::mem::take(&mut crate::lock(&call.images)), ..reply }),
             }
         });
         running.await.unwrap_or_else(|panic| Err(Failure::new(format!("labgate has a bug: {panic}"))))
     }
 
-    /// Starts what a server does unasked, until the result is dropped.
-    pub fn take_up_duties(self: &Arc<Self>) -> JoinSet<()> {
+    /// Serves until `session` ends, doing meanwhile what a server does unasked, and then leaves the bench in order.
+    pub async fn attend<T>(self: &Arc<Self>, session: impl Future<Output = T>) -> T {
+        let presence = self.roll_call().inspect(|servers| _ = servers.lock_shared());
         let mut duties = JoinSet::new();
-        let bench = self.clone();
-        duties.spawn(async move { match bench.heed_stops().await {} });
-        let bench = self.clone();
-        duties.spawn(async move { _ = bench.recover().await });
-        duties
+        let [stops, deadlines, orphans] = [self; 3].map(Arc::clone);
+        duties.spawn(async move { match stops.heed_stops().await {} });
+        duties.spawn(async move { match deadlines.keep_deadlines().await {} });
+        duties.spawn(async move { _ = orphans.recover().await });
+        let ended = session.await;
+        self.closing.cancel();
+        self.abandon().await;
+        self.finish_calls().await;
+        drop(presence);
+        self.hand_over_deadlines().await;
+        self.close().await;
+        ended
     }
 
-    /// Cancels the calls under way and waits for them, so that each change gets its outcome record, and closes the links.
-    pub async fn close(&self) {
+    /// Cancels the calls under way, and waits until each change has its outcome record.
+    async fn finish_calls(&self) {
         self.closing.cancel();
         self.calls.close();
         self.calls.wait().await;
+    }
+
+    /// Ends the calls under way, and closes the links.
+    pub async fn close(&self) {
+        self.finish_calls().await;
         futures::future::join_all(self.all_instruments().iter().map(|instrument| instrument.disconnect())).await;
     }
 

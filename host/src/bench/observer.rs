@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-use super::{Bench, Session};
+use super::rehearsal::Rehearsal;
+use super::{Bench, Call, Session};
 use crate::gate::Judgement;
-use crate::plan::{Effect, Failure, Observation, Step};
+use crate::plan::{Effect, Failure, Observation, PastValue, Step};
 use crate::plugin::Observer;
 
 /// Short, because the holder may be waiting for a lease of ours.
@@ -20,11 +21,13 @@ pub struct Held {
     pub own: Arc<Session>,
     others: Mutex<Vec<Arc<Session>>>,
     contended: AtomicBool,
+    rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl Held {
-    pub fn new(bench: Arc<Bench>, own: Arc<Session>) -> Arc<Self> {
-        Arc::new(Self { bench, own, others: Mutex::default(), contended: AtomicBool::new(false) })
+    pub fn new(call: &Call, own: Arc<Session>) -> Arc<Self> {
+        let (bench, rehearsal) = (call.bench.clone(), call.caller.rehearsal.clone());
+        Arc::new(Self { bench, own, others: Mutex::default(), contended: AtomicBool::new(false), rehearsal })
     }
 
     /// Frees the other instruments.
@@ -53,6 +56,19 @@ impl Held {
         Ok(session)
     }
 
+    /// The instrument, held, and its own names for a channel and a quantity.
+    async fn find(
+        &self,
+        alias: &str,
+        channel: &str,
+        quantity: &str,
+    ) -> Result<(Arc<Session>, String, String), Failure> {
+        let session = self.session(alias).await?;
+        let profile = session.instrument.profile();
+        let (channel, quantity) = profile.quantity(channel, quantity)?;
+        Ok((session, channel.name.clone(), quantity.name.clone()))
+    }
+
     /// Fails if a setting that the verdicts relied on has changed since, other than by the steps already `sent`.
     pub async fn confirm_setpoints(&self, judgement: &Judgement, sent: &[Step]) -> Result<(), Failure> {
         for reading in judgement.readings() {
@@ -79,7 +95,22 @@ impl Held {
 #[async_trait::async_trait]
 impl Observer for Held {
     async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
-        let observed = async { self.session(alias).await?.observe(channel, quantity).await };
+        let observed = async {
+            let (session, channel, quantity) = self.find(alias, channel, quantity).await?;
+            match self.rehearsal.as_ref().and_then(|rehearsal| rehearsal.observe(alias, &channel, &quantity)) {
+                Some(rehearsed) => Ok(rehearsed),
+                None => session.observe(&channel, &quantity).await,
+            }
+        };
         observed.await.map_err(|failure| failure.about(alias))
+    }
+
+    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
+        let (session, channel, quantity) = self.find(alias, channel, quantity).await.map_err(|it| it.about(alias))?;
+        let endpoint = &session.instrument.endpoint;
+        self.bench.close_orphans(endpoint)?;
+        let values =
+            self.bench.remember(|past| past.history(endpoint).map(|it| it.since(&channel, &quantity, from)))?;
+        values.unwrap_or(Ok(Vec::new())).map_err(Failure::new)
     }
 }

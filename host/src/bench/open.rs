@@ -63,6 +63,7 @@ impl Bench {
             instruments,
             aliases,
             tools,
+            sweeps: Default::default(),
             calls: Default::default(),
             closing: Default::default(),
         }))

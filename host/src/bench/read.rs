@@ -8,10 +8,13 @@ use serde_json::json;
 use super::attendant::attend;
 use super::{Call, Instrument, Reply, Session};
 use crate::artifacts::Saved;
+use crate::link::scpi;
 use crate::plan::{Action, Failure, Object};
 use crate::plugin::Prepared;
 use crate::plugin::manifest::ToolKind;
 use crate::witness::Phase;
+
+const MAX_RESPONSE_BYTES: usize = 20_000;
 
 /// Runs a driver's reading or measuring tool.
 pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>) -> Result<Reply, Failure> {
@@ -39,12 +42,27 @@ pub async fn raw(call: &Call, session: &Session, actions: &[Action]) -> Result<R
     let mut responses = Vec::new();
     for action in actions {
         if let Action::Scpi(command) = action {
-            responses.extend(session.read(command).await?.map(|reply| reply.into_text()));
+            responses.extend(session.read(command).await?.map(|reply| response(call, reply)).transpose()?);
         }
     }
     let commands: Vec<String> = actions.iter().map(Action::to_string).collect();
     let reply = call.tool.check_size(call, Reply::of(json!({"responses": responses, "commands": commands}))?);
-    witness(call, reply, Vec::new()).await
+    witness(call, reply, call.artifacts.take_saved()).await
+}
+
+/// A reply as text or, if it is long or no text at all, as the path of a file that holds it.
+fn response(call: &Call, reply: scpi::Reply) -> Result<String, Failure> {
+    let bytes = match reply {
+        scpi::Reply::Line(line) => line.into_bytes(),
+        scpi::Reply::Block(payload) => payload,
+    };
+    match str::from_utf8(&bytes) {
+        Ok(text) if text.len() <= MAX_RESPONSE_BYTES => Ok(text.into()),
+        _ => {
+            let saved = call.artifacts.save("replies", "reply.bin", &bytes).map_err(Failure::new)?;
+            Ok(format!("{} bytes, saved as {}", saved.bytes, saved.path))
+        }
+    }
 }
 
 /// Bounds a tool's result, and records it if it is a measurement, has saved files or may be asked for again.

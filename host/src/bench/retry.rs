@@ -38,7 +38,7 @@ impl Bench {
 
     /// Gives an outcome to each change that a dead process has left without one. A change that is under way in a live
     /// process is told apart by its lease.
-    pub async fn recover(&self) -> Result<(), Failure> {
+    pub(super) async fn recover(&self) -> Result<(), Failure> {
         let endpoints: Vec<String> = self.remember(|past| past.unfinished().map(|(at, _)| at.into()).collect())?;
         for endpoint in endpoints {
             let leases = Leases::new(&self.home, &endpoint);
@@ -52,7 +52,7 @@ impl Bench {
     }
 
     /// Only for one who holds the endpoint's lease.
-    fn close_orphans(&self, endpoint: &str) -> Result<(), Failure> {
+    pub(super) fn close_orphans(&self, endpoint: &str) -> Result<(), Failure> {
         let orphans: Vec<Mark> =
             self.remember(|past| past.unfinished().filter(|(at, _)| *at == endpoint).map(|it| it.1).collect())?;
         for orphan in orphans {
@@ -81,8 +81,15 @@ fn unreadable(error: witness::Error) -> Failure {
 
 /// What the first call with this `request_id` gave, if there was one.
 pub fn first_result(call: &Call, session: &Session) -> Result<Option<Reply>, Failure> {
+    if call.text("request_id").is_some() {
+        call.bench.close_orphans(&session.instrument.endpoint)?;
+    }
+    recorded_result(call)
+}
+
+/// The same, as far as the ledger tells it at this moment.
+pub fn recorded_result(call: &Call) -> Result<Option<Reply>, Failure> {
     let Some(id) = call.text("request_id").filter(|_| !call.flag("dry_run")) else { return Ok(None) };
-    call.bench.close_orphans(&session.instrument.endpoint)?;
     let Some(Claim { accepted, outcome, result }) = call.bench.remember(|past| past.claim(id))? else {
         return Ok(None);
     };
@@ -92,7 +99,7 @@ pub fn first_result(call: &Call, session: &Session) -> Result<Option<Reply>, Fai
     let (outcome, result) = (read(outcome)?, read(result)?);
     let mut json = result.as_ref().and_then(|it| it.get("result")?.as_object().cloned()).unwrap_or_default();
     let error = match outcome.as_ref().and_then(Record::phase) {
-        Some(Phase::Completed) => result.as_ref().and_then(|result| result.text("error")),
+        Some(Phase::Completed | Phase::Ended) => result.as_ref().and_then(|result| result.text("error")),
         Some(Phase::Failed) => Some("it failed"),
         _ => Some("it is unknown whether it took effect; read the state before going on"),
     };
@@ -102,7 +109,7 @@ pub fn first_result(call: &Call, session: &Session) -> Result<Option<Reply>, Fai
     json.remove("error");
     json.insert("repeated".into(), true.into());
     json.insert("witness_hash".into(), accepted.sha256().into());
-    json.insert("verdicts".into(), json!(accepted.get("verdicts")));
+    json.extend(["verdicts", "deadlines"].into_iter().filter_map(|key| Some((key.into(), accepted.get(key)?.clone()))));
     match error {
         None => Ok(Some(Reply::new(json))),
         Some(error) => Err(Failure {

@@ -16,18 +16,24 @@ pub struct Scribe {
     ledger: Ledger,
     operator: Option<String>,
     pub initiator: String,
+    pub job_id: Option<String>,
 }
 
 impl Bench {
     pub fn scribe(&self, initiator: &str) -> Scribe {
-        Scribe { ledger: self.ledger.clone(), operator: self.config.operator.clone(), initiator: initiator.into() }
+        Scribe {
+            ledger: self.ledger.clone(),
+            operator: self.config.operator.clone(),
+            initiator: initiator.into(),
+            job_id: None,
+        }
     }
 }
 
 impl Scribe {
     /// For a command that works whatever state the configuration is in.
     pub fn of_cli(home: &Home) -> Self {
-        Self { ledger: Ledger::new(home.witness.clone()), operator: None, initiator: "cli".into() }
+        Self { ledger: Ledger::new(home.witness.clone()), operator: None, initiator: "cli".into(), job_id: None }
     }
 
     /// The keys of every record. Those of `more` join or replace them.
@@ -43,7 +49,11 @@ impl Scribe {
             "operation": operation,
             "params": {},
         });
-        let optional = [("operator", self.operator.as_ref()), ("endpoint", instrument.map(|it| &it.endpoint))];
+        let optional = [
+            ("operator", self.operator.as_ref()),
+            ("job_id", self.job_id.as_ref()),
+            ("endpoint", instrument.map(|it| &it.endpoint)),
+        ];
         let optional = optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), json!(value?))));
         let members = |value| if let Value::Object(members) = value { members } else { Object::new() };
         members(common).into_iter().chain(optional).chain(members(more)).collect()

@@ -102,7 +102,7 @@ fn is_load(instrument: &Instrument) -> bool {
 impl Bench {
     /// Runs for as long as a server does. `labgate stop` reads the default configuration, so it cannot know of an
     /// instrument that an agent connected to, or that stands in another file. Those this process makes safe itself.
-    pub async fn heed_stops(&self) -> std::convert::Infallible {
+    pub(super) async fn heed_stops(&self) -> std::convert::Infallible {
         let is_default = self.config.source.path == self.home.root.join("labgate.toml");
         let mut was_set = self.latch.is_stored_for_all();
         loop {
@@ -117,10 +117,9 @@ impl Bench {
     }
 
     /// For when the client has gone.
-    pub async fn abandon(&self) {
+    pub(super) async fn abandon(&self) {
         let mut wanted = self.all_instruments();
         wanted.retain(|instrument| instrument.config.safe_on_disconnect);
-        self.closing.cancel();
         make_safe(&self.scribe("labgate"), "client_disconnected", &wanted).await;
     }
 }

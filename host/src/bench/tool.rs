@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::entry::MAX_ARGUMENT_BYTES;
+use super::entry::{Facts, MAX_ARGUMENT_BYTES};
 use super::{Call, Reply};
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
@@ -133,9 +133,9 @@ impl Tool {
             return Err(Failure::new(format!("the arguments are larger than the limit of {kib} KiB")));
         }
         self.schema.check(&arguments).map_err(|problem| Failure::new(format!("bad arguments: {}", problem.message)))?;
-        (self.handler)(call.clone()).await.map_err(|failure| match &crate::lock(&call.facts).instrument {
-            Some(instrument) => failure.about(&instrument.alias),
-            None => failure,
+        (self.handler)(call.clone()).await.map_err(|failure| match &*crate::lock(&call.facts) {
+            Facts { instrument: Some(instrument), is_delegated: false, .. } => failure.about(&instrument.alias),
+            _ => failure,
         })
     }
 

@@ -29,11 +29,16 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
         bench => bench?,
     };
     let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
-    let caller = Caller { initiator: "cli".into(), ..Caller::default() };
+    let caller = Caller { initiator: "cli".into(), stays: true, ..Caller::default() };
     // Ctrl-C asks the call to end, so that a change under way still gets its outcome record.
     let cancel = caller.cancel.clone();
     tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| cancel.cancel()) });
     let result = bench.call(tool, arguments, caller).await;
+    if bench.meet_overdue_deadlines().await && bench.is_unattended() {
+        tracing::warn!(
+            "a channel has a deadline, and no `labgate serve` is running to keep it; switch it off yourself"
+        );
+    }
     bench.close().await;
     match result {
         Ok(reply) => Ok(output::json(&reply.json)?),

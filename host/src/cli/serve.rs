@@ -27,15 +27,13 @@ pub async fn run(global: &Global, Serve { demo, read_only }: Serve) -> Result<()
         (global.bench_with(switches).await?, None)
     };
     let ended = told_to_end()?;
-    let duties = bench.take_up_duties();
-    let served = tokio::select! {
-        served = mcp::serve(bench.clone(), tokio::io::stdin(), tokio::io::stdout()) => served,
-        () = ended => Ok(()),
+    let session = async {
+        tokio::select! {
+            served = mcp::serve(bench.clone(), tokio::io::stdin(), tokio::io::stdout()) => served,
+            () = ended => Ok(()),
+        }
     };
-    bench.abandon().await;
-    bench.close().await;
-    drop(duties);
-    Ok(served?)
+    Ok(bench.attend(session).await?)
 }
 
 /// Clients send SIGTERM soon after they close stdin, and some send only that.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Approval, Reading};
-use crate::plan::{Decision, Effect, Failure, Step, Verdict};
+use super::{Approval, Reading, Recollection};
+use crate::plan::{Deadline, Decision, Effect, Failure, Step, Verdict};
 
 /// A plan with its verdicts. Only the gate makes one.
 #[derive(Clone, Serialize)]
@@ -16,6 +16,10 @@ pub struct Judgement {
     pub(super) verdicts: Vec<Verdict>,
     #[serde(rename = "observations")]
     pub(super) readings: Vec<Reading>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) history: Vec<Recollection>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) deadlines: Vec<Deadline>,
     /// The time that the rules were shown.
     pub(super) plan_time: jiff::Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,6 +44,10 @@ impl Judgement {
 
     pub fn effects(&self) -> impl Iterator<Item = &Effect> {
         self.steps.iter().flat_map(|step| &step.effects)
+    }
+
+    pub fn deadlines(&self) -> &[Deadline] {
+        &self.deadlines
     }
 
     pub fn approval(&self) -> Option<&Approval> {

@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Failure, Observation};
+use crate::plan::{Failure, Observation, PastValue};
 use crate::plugin::Observer;
 
 /// Keeps the ledger record of one plan well under its size limit.
 const MAX_READINGS: usize = 256;
+const MAX_PAST_VALUES: usize = 5000;
 
 /// An observation of one instrument.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -18,6 +19,17 @@ pub struct Reading {
     pub observation: Observation,
 }
 
+/// The answer to one question about the past.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recollection {
+    pub instrument: String,
+    pub channel: String,
+    pub quantity: String,
+    /// Where the window starts, in seconds since 1970.
+    pub from: f64,
+    pub values: Vec<PastValue>,
+}
+
 /// An alias, a channel and a quantity, and what came of asking for them.
 type Answered = ([String; 3], Result<Observation, Failure>);
 
@@ -25,11 +37,16 @@ type Answered = ([String; 3], Result<Observation, Failure>);
 pub struct Recorder {
     observer: Arc<dyn Observer>,
     answers: Mutex<Vec<Answered>>,
+    history: Mutex<Vec<Recollection>>,
 }
 
 impl Recorder {
     pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
-        Arc::new(Self { observer, answers: Mutex::default() })
+        Arc::new(Self { observer, answers: Mutex::default(), history: Mutex::default() })
+    }
+
+    pub fn recollections(&self) -> Vec<Recollection> {
+        crate::lock(&self.history).clone()
     }
 
     pub fn readings(&self) -> Vec<Reading> {
@@ -56,5 +73,16 @@ impl Observer for Recorder {
         let answer = self.observer.observe(alias, channel, quantity).await;
         crate::lock(&self.answers).push((question, answer.clone()));
         answer
+    }
+
+    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
+        let values = self.observer.history(alias, channel, quantity, from).await?;
+        let mut history = crate::lock(&self.history);
+        if history.iter().map(|known| known.values.len() + 20).sum::<usize>() + values.len() > MAX_PAST_VALUES {
+            return Err(Failure::new(format!("the rules may get at most {MAX_PAST_VALUES} past values for one plan")));
+        }
+        let [instrument, channel, quantity] = [alias, channel, quantity].map(str::to_owned);
+        history.push(Recollection { instrument, channel, quantity, from, values: values.clone() });
+        Ok(values)
     }
 }

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::Judgement;
 use super::readings::Recorder;
-use crate::plan::{Decision, Object, Verdict};
+use crate::plan::{Deadline, Decision, Object, Verdict};
 use crate::plugin::{BenchView, PlanView, RulePlugin};
 use crate::schema::Problem;
-use crate::text::hint;
+use crate::text::{excerpt, hint};
 
 /// How far a rule's refusals count.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -72,12 +72,19 @@ impl Gate {
     pub async fn check(&self, plan: PlanView) -> Judgement {
         let recorder = Recorder::new(plan.observer.clone());
         let plan = Arc::new(PlanView { observer: recorder.clone(), ..plan });
-        let mut verdicts = Vec::new();
+        let (mut verdicts, mut deadlines) = (Vec::new(), Vec::new());
         for rule in &self.rules {
-            verdicts.extend(rule.check(&plan).await);
+            let verdict = rule.check(&plan).await;
+            deadlines.extend(verdict.time_limits.iter().map(|(channel, seconds)| Deadline {
+                channel: channel.clone(),
+                due: plan.time + jiff::SignedDuration::from_secs_f64(*seconds),
+                rule: rule.plugin.about.name.clone(),
+            }));
+            verdicts.extend(Some(verdict).filter(|verdict| verdict.decision != Decision::Allow));
         }
-        let (steps, readings) = (plan.steps.clone(), recorder.readings());
-        Judgement { steps, verdicts, readings, plan_time: plan.time, approval: None }.and(opaque_step(&plan))
+        let (steps, readings, history) = (plan.steps.clone(), recorder.readings(), recorder.recollections());
+        Judgement { steps, verdicts, readings, history, deadlines, plan_time: plan.time, approval: None }
+            .and(opaque_step(&plan))
     }
 }
 
@@ -95,23 +102,33 @@ impl Rule {
         Ok(Self { plugin: plugin.clone(), enforce, settings, notes })
     }
 
-    async fn check(&self, plan: &Arc<PlanView>) -> Option<Verdict> {
+    async fn check(&self, plan: &Arc<PlanView>) -> Verdict {
         let name = &self.plugin.about.name;
-        let verdict = match self.plugin.check(plan.clone(), &self.settings).await {
-            Ok(verdict) if verdict.decision == Decision::Allow => return None,
-            Ok(verdict) => {
-                let ceiling = match self.enforce {
-                    Enforce::Deny => Decision::Deny,
-                    Enforce::Ask => Decision::Ask,
-                    Enforce::Monitor => Decision::Warn,
-                };
-                Verdict { decision: verdict.decision.min(ceiling), ..verdict }
-            }
-            // `enforce` softens what a rule says. It cannot stand in for a rule that said nothing.
-            Err(cause) => Verdict::new(Decision::Deny, "rule-failed", format!("the rule `{name}` failed: {cause}"))
-                .suggest("tell the operator; to switch off meanwhile, call emergency_stop"),
-        };
-        Some(Verdict { rule: Some(name.clone()), ..verdict })
+        let verdict =
+            match self.plugin.check(plan.clone(), &self.settings).await.and_then(|it| on_real_channels(it, plan)) {
+                Ok(mut verdict) => {
+                    verdict.time_limits.retain(|_| self.enforce != Enforce::Monitor);
+                    let ceiling = match self.enforce {
+                        Enforce::Deny => Decision::Deny,
+                        Enforce::Ask => Decision::Ask,
+                        Enforce::Monitor => Decision::Warn,
+                    };
+                    Verdict { decision: verdict.decision.min(ceiling), ..verdict }
+                }
+                // `enforce` softens what a rule says. It cannot stand in for a rule that said nothing.
+                Err(cause) => Verdict::new(Decision::Deny, "rule-failed", format!("the rule `{name}` failed: {cause}"))
+                    .suggest("tell the operator; to switch off meanwhile, call emergency_stop"),
+            };
+        Verdict { rule: Some(name.clone()), ..verdict }
+    }
+}
+
+/// A deadline on a channel that does not exist would never switch anything off.
+fn on_real_channels(verdict: Verdict, plan: &PlanView) -> Result<Verdict, String> {
+    let is_real = |name: &str| plan.instrument.channels.iter().flatten().any(|channel| channel.name == name);
+    match verdict.time_limits.iter().find(|(channel, _)| !is_real(channel)) {
+        Some((channel, _)) => Err(format!("it set a deadline on `{}`, which is no channel", excerpt(channel, 60))),
+        None => Ok(verdict),
     }
 }
 
@@ -119,8 +136,7 @@ impl Rule {
 fn opaque_step(plan: &PlanView) -> Option<Verdict> {
     let mut effects = plan.steps.iter().flat_map(|step| step.effects.iter().map(move |effect| (step, effect)));
     let (step, effect) = effects.find(|(_, effect)| plan.instrument.energy && effect.is_opaque())?;
-    let reason =
-        format!("`{}` cannot be shown safe: {}", crate::text::excerpt(&step.action.to_string(), 200), effect.value);
+    let reason = format!("`{}` cannot be shown safe: {}", excerpt(&step.action.to_string(), 200), effect.value);
     Some(
         Verdict::new(Decision::Ask, "opaque-step", reason)
             .suggest("use a typed tool, or commands that set plain values"),

@@ -75,7 +75,7 @@ impl ServerHandler for Server {
             }
             let (progress, reports) = watch::channel(Progress::default());
             let (initiator, cancel) = (initiator.clone(), context.ct.clone());
-            let caller = Caller { initiator, cancel, progress: Some(progress), question: Arc::default() };
+            let caller = Caller { initiator, cancel, progress: Some(progress), ..Caller::default() };
             let reply = tokio::select! {
                 reply = self.bench.call(tool.clone(), arguments.clone(), caller.clone()) => reply,
                 never = forward(reports, &context) => match never {},

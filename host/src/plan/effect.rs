@@ -71,3 +71,11 @@ pub struct Observation {
     pub quality: Quality,
     pub time: String,
 }
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PastValue {
+    /// In seconds since 1970.
+    pub time: f64,
+    pub value: Value,
+    pub certain: bool,
+}

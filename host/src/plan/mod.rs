@@ -8,11 +8,11 @@ pub mod scpi;
 mod step;
 mod verdict;
 
-pub use effect::{Effect, Observation, Quality, Value};
+pub use effect::{Effect, Observation, PastValue, Quality, Value};
 pub use failure::Failure;
-pub use profile::{Channel, Identity, Profile, Quantity};
+pub use profile::{Channel, Identity, Profile, Quantity, is_within};
 pub use step::{Action, Request, Step, StepOutcome, StepStatus};
-pub use verdict::{Decision, Verdict};
+pub use verdict::{Deadline, Decision, Verdict};
 
 /// A JSON object.
 pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -52,6 +52,11 @@ pub struct Profile {
     pub channels: Option<Vec<Channel>>,
 }
 
+/// Whether a channel is `outer` or a part of it. Every channel is a part of the one with no name.
+pub fn is_within(channel: &str, outer: &str) -> bool {
+    outer.is_empty() || channel.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 impl Profile {
     /// Finds a quantity by the names that an operator writes: any letter case, and leading parts of the channel left out.
     pub fn quantity(&self, channel: &str, quantity: &str) -> Result<(&Channel, &Quantity), Failure> {

@@ -23,12 +23,31 @@ pub struct Verdict {
     pub reason: String,
     pub suggested_fix: Option<String>,
     pub detail: Object,
+    /// Channels, each with the seconds after which it must be made safe.
+    #[serde(skip)]
+    pub time_limits: Vec<(String, f64)>,
+}
+
+/// When a channel must be made safe, and which rule says so.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Deadline {
+    pub channel: String,
+    pub due: jiff::Timestamp,
+    pub rule: String,
 }
 
 impl Verdict {
     pub fn new(decision: Decision, rule_id: impl Into<String>, reason: impl Into<String>) -> Self {
         let (rule_id, reason) = (rule_id.into(), reason.into());
-        Self { decision, rule: None, rule_id, reason, suggested_fix: None, detail: Object::new() }
+        Self {
+            decision,
+            rule: None,
+            rule_id,
+            reason,
+            suggested_fix: None,
+            detail: Object::new(),
+            time_limits: Vec::new(),
+        }
     }
 
     pub fn suggest(self, fix: impl Into<String>) -> Self {

@@ -6,7 +6,11 @@ pub mod rule {
     wasmtime::component::bindgen!({
         path: "wit",
         world: "rule",
-        imports: { "labgate:plugin/rules.[method]plan.observe": async | trappable, default: trappable },
+        imports: {
+            "labgate:plugin/rules.[method]plan.observe": async | trappable,
+            "labgate:plugin/rules.[method]plan.history": async | trappable,
+            default: trappable,
+        },
         exports: { default: async },
         with: {
             "labgate:plugin/model.instrument": crate::plugin::model_imports::InstrumentHandle,

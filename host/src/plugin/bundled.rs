@@ -16,6 +16,7 @@ pub const RULES: Bundle = bundled![
     "lads-run-guard",
     "limits",
     "low-resistance",
+    "time-budget",
 ];
 
 #[rustfmt::skip]

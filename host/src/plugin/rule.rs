@@ -10,7 +10,7 @@ use super::bindings::rule::RulePre;
 use super::convert::MAX_TEXT_CHARS;
 use super::manifest::About;
 use super::sandbox::{self, Meter, Sandbox};
-use crate::plan::{Failure, Observation, Profile, Step, Verdict};
+use crate::plan::{Failure, Observation, PastValue, Profile, Step, Verdict};
 use crate::schema::Problem;
 use crate::text::excerpt;
 
@@ -20,6 +20,8 @@ const MAX_NOTES: usize = 100;
 #[async_trait::async_trait]
 pub trait Observer: Send + Sync {
     async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure>;
+    /// The values since `from`, in seconds since 1970, behind those that tell the state at that time.
+    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure>;
 }
 
 pub type BenchView = Arc<[Arc<Profile>]>;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use wasmtime::component::Resource;
-use wasmtime::{Result, format_err};
+use wasmtime::{Result, ensure, format_err};
 
 use super::bindings::{rules, types};
 use super::convert::{self, MAX_TEXT_CHARS, all};
 use super::model_imports::{InstrumentHandle, StepHandle};
 use super::rule::{BenchView, PlanView};
 use super::sandbox::Sandbox;
-use crate::plan::{Decision, Verdict};
+use crate::plan::{Decision, PastValue, Verdict};
 use crate::text::excerpt;
 
 pub type PlanHandle = Arc<PlanView>;
@@ -71,6 +71,23 @@ impl rules::HostPlan for Sandbox {
         }
     }
 
+    async fn history(
+        &mut self,
+        plan: Resource<PlanHandle>,
+        alias: String,
+        channel: String,
+        quantity: String,
+        seconds: f64,
+    ) -> Result<Vec<rules::PastValue>> {
+        let plan = self.table.get(&plan)?.clone();
+        ensure!(seconds >= 0.0, "it asked for the history of {seconds} seconds");
+        let from = (plan.time.as_duration().as_secs_f64() - seconds).max(0.0);
+        let past = self.request(plan.observer.history(&alias, &channel, &quantity, from)).await?;
+        let past = past.map_err(|why| format_err!("it could not get the history of {quantity} on {channel}: {why}"))?;
+        let convert = |PastValue { time, value, certain }| rules::PastValue { time, value: value.into(), certain };
+        Ok(past.into_iter().map(convert).collect())
+    }
+
     fn drop(&mut self, plan: Resource<PlanHandle>) -> Result<()> {
         self.release(plan)
     }
@@ -109,6 +126,14 @@ impl rules::HostVerdict for Sandbox {
     fn set_detail(&mut self, verdict: Resource<Verdict>, detail: String) -> Result<()> {
         self.keep(detail.len())?;
         self.table.get_mut(&verdict)?.detail = convert::detail(&detail);
+        Ok(())
+    }
+
+    fn set_deadline(&mut self, verdict: Resource<Verdict>, channel: String, seconds: f64) -> Result<()> {
+        ensure!((0.0..=3.2e7).contains(&seconds), "it set a deadline of {seconds} seconds, which is not 0 to a year");
+        let limits = &mut self.table.get_mut(&verdict)?.time_limits;
+        ensure!(limits.len() < 64 && channel.len() <= 1000, "it set too many deadlines, or one on no channel");
+        limits.push((channel, seconds));
         Ok(())
     }
 

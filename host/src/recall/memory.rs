@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Effect, StepStatus};
+use super::history::{History, Pending};
+use crate::gate::Reading;
+use crate::plan::{Deadline, Effect, Observation, StepStatus, Value, is_within};
 use crate::short_hash;
 use crate::witness::{Mark, Phase};
 
@@ -24,6 +27,18 @@ pub(super) struct Seen {
     accepted_sha256: Option<String>,
     #[serde(default)]
     steps: Vec<SeenStep>,
+    timestamp_utc: Timestamp,
+    #[serde(default)]
+    deadlines: Vec<Deadline>,
+    node_alias: Option<String>,
+    operation: Option<String>,
+    #[serde(default)]
+    observations: Vec<serde_json::Value>,
+    /// These three are of a safe state.
+    status: Option<String>,
+    channel: Option<String>,
+    #[serde(default)]
+    read_back: Vec<Observation>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +47,7 @@ struct SeenStep {
     #[serde(default)]
     effects: Vec<Effect>,
     status: Option<StepStatus>,
+    time: Option<Timestamp>,
 }
 
 /// The records of the call that has used a `request_id`.
@@ -47,6 +63,7 @@ pub struct Claim {
 struct Unfinished {
     endpoint: String,
     at: Mark,
+    time: Timestamp,
     steps: Vec<SeenStep>,
 }
 
@@ -59,6 +76,8 @@ pub struct Memory {
     /// For each endpoint, the hashes of the steps whose outcome is unknown.
     doubts: BTreeMap<String, VecDeque<String>>,
     claims: BTreeMap<String, Claim>,
+    /// By endpoint.
+    histories: BTreeMap<String, History>,
 }
 
 impl Default for Memory {
@@ -69,6 +88,7 @@ impl Default for Memory {
             unfinished: BTreeMap::new(),
             doubts: BTreeMap::new(),
             claims: BTreeMap::new(),
+            histories: BTreeMap::new(),
         }
     }
 }
@@ -92,16 +112,37 @@ impl Memory {
         self.claims.get(&short_hash(request_id)).copied()
     }
 
+    pub fn history(&self, endpoint: &str) -> Option<&History> {
+        self.histories.get(endpoint)
+    }
+
     pub(super) fn learn(&mut self, at: Mark, seen: Seen) {
         self.last = Some((at, seen.sha256_hex.clone()));
         self.learn_claim(at, &seen);
-        match (seen.phase, seen.endpoint) {
-            (Phase::Accepted, Some(endpoint)) => {
-                self.unfinished.insert(seen.sha256_hex, Unfinished { endpoint, at, steps: seen.steps });
+        let (Some(endpoint), time) = (seen.endpoint.clone(), seen.timestamp_utc) else { return };
+        let history = self.histories.entry(endpoint.clone()).or_default();
+        // What the rules are shown while a sweep is checked is how things would be, not how they are.
+        if seen.operation.as_deref() != Some("sweep") {
+            let readings = seen.observations.iter().filter_map(|reading| Reading::deserialize(reading).ok());
+            let own = readings.filter(|reading| Some(&reading.instrument) == seen.node_alias.as_ref());
+            own.for_each(|reading| history.add_reading(&reading.observation, time));
+        }
+        match seen.phase {
+            Phase::Accepted => {
+                let pending = |deadline| Pending { deadline, since: time, accepted_sha256: seen.sha256_hex.clone() };
+                history.deadlines.extend(seen.deadlines.into_iter().map(pending));
+                self.unfinished.insert(seen.sha256_hex, Unfinished { endpoint, at, time, steps: seen.steps });
             }
-            (phase, _) if phase.is_outcome() => {
-                if let Some(plan) = seen.accepted_sha256.and_then(|hash| self.unfinished.remove(&hash)) {
-                    self.learn_outcome(plan, &seen.steps);
+            Phase::MadeSafe => {
+                seen.read_back.iter().for_each(|read| history.add_reading(read, time));
+                let outer = seen.channel.unwrap_or_default();
+                let is_met = seen.status.as_deref() == Some("confirmed");
+                history.deadlines.retain(|it| !(is_met && is_within(&it.deadline.channel, &outer)));
+            }
+            phase if phase.is_outcome() => {
+                if let Some((hash, plan)) = seen.accepted_sha256.and_then(|hash| self.unfinished.remove_entry(&hash)) {
+                    plan.add_effects(&hash, &seen.steps, history);
+                    self.learn_doubts(plan, &seen.steps);
                 }
             }
             _ => {}
@@ -111,7 +152,10 @@ impl Memory {
     fn learn_claim(&mut self, at: Mark, seen: &Seen) {
         let Some(id) = seen.request_id.as_deref().map(short_hash) else { return };
         match (seen.phase, self.claims.get_mut(&id)) {
-            (Phase::Accepted, _) => _ = self.claims.insert(id, Claim { accepted: at, outcome: None, result: None }),
+            (Phase::Ended, Some(claim)) => (claim.outcome, claim.result) = (Some(at), Some(at)),
+            (Phase::Accepted | Phase::Begun, _) => {
+                _ = self.claims.insert(id, Claim { accepted: at, outcome: None, result: None })
+            }
             (Phase::Observed, Some(claim)) if seen.accepted_sha256.is_some() => claim.result = Some(at),
             (phase, Some(claim)) if phase.is_outcome() => claim.outcome = Some(at),
             _ => {}
@@ -123,9 +167,9 @@ impl Memory {
         }
     }
 
-    fn learn_outcome(&mut self, plan: Unfinished, sent: &[SeenStep]) {
+    fn learn_doubts(&mut self, plan: Unfinished, sent: &[SeenStep]) {
         for (index, step) in plan.steps.into_iter().enumerate() {
-            let status = sent.get(index).and_then(|sent| sent.status).unwrap_or(StepStatus::Unknown);
+            let status = status_of(sent, index);
             if status == StepStatus::Unknown {
                 let doubts = self.doubts.entry(plan.endpoint.clone()).or_default();
                 doubts.truncate(MAX_DOUBTS);
@@ -133,6 +177,34 @@ impl Memory {
             } else if let Some(doubts) = self.doubts.get_mut(&plan.endpoint).filter(|_| status == StepStatus::Done) {
                 let hash = short_hash(&step.text);
                 doubts.retain(|doubt| *doubt != hash);
+            }
+        }
+    }
+}
+
+fn status_of(sent: &[SeenStep], index: usize) -> StepStatus {
+    sent.get(index).and_then(|sent| sent.status).unwrap_or(StepStatus::Unknown)
+}
+
+impl Unfinished {
+    /// A step that was rejected may still have done a part of its work, so only one that was not sent counts for nothing.
+    fn add_effects(&self, hash: &str, sent: &[SeenStep], history: &mut History) {
+        let has_left = |(index, _): &(usize, &SeenStep)| status_of(sent, *index) != StepStatus::NotSent;
+        let steps = self.steps.iter().enumerate().filter(has_left);
+        let effects: Vec<(usize, &Effect)> =
+            steps.flat_map(|(at, step)| step.effects.iter().map(move |it| (at, it))).collect();
+        if status_of(sent, 0) == StepStatus::NotSent {
+            history.deadlines.retain(|pending| pending.accepted_sha256 != hash);
+        }
+        for (position, (index, effect)) in effects.iter().enumerate() {
+            let certain = status_of(sent, *index) == StepStatus::Done;
+            // Each step happened some time between the two records. Take the time that makes a stretch longer.
+            let answered = sent.get(*index).and_then(|step| step.time).filter(|_| !effect.energises());
+            history.add_effect(effect, answered.unwrap_or(self.time), certain);
+            if certain && effect.quantity == "output" && effect.value == Value::Boolean(false) {
+                let goes_on_again = effects[position..].iter().any(|(_, later)| later.energises());
+                let is_kept = |it: &Pending| goes_on_again && it.accepted_sha256 == hash;
+                history.deadlines.retain(|it| it.deadline.channel != effect.channel || is_kept(it));
             }
         }
     }

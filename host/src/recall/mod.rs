@@ -3,10 +3,12 @@
 //! Each use first reads the records that are new, whichever process wrote them. A snapshot beside the ledger spares a
 //! new process from reading it all; one that is missing, or does not fit the ledger, is made again.
 
+mod history;
 mod memory;
 
 use std::sync::Mutex;
 
+pub use history::Pending;
 use memory::Seen;
 pub use memory::{Claim, Memory};
 

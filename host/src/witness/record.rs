@@ -36,6 +36,9 @@ pub enum Phase {
     MadeSafe,
     /// An emergency stop as a whole.
     Stopped,
+    /// A sweep, whose changes and readings have records of their own.
+    Begun,
+    Ended,
     /// The operator cleared the stop latch.
     Reset,
 }

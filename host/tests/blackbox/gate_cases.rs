@@ -31,8 +31,9 @@ fn every_case_holds(model: &str, driver: &str, policy: &str, reset: &str) -> usi
                 fixes += 1;
             }
         } else if case["why"].as_str().unwrap().contains("binary block") {
-            // A screenshot is too long for a text result, so only the instrument can tell that the query passed.
-            assert!(sim.received()[received..].iter().any(|line| line.contains("DATA?")), "{case} gave {result:?}");
+            let response = result.unwrap()["responses"][0].take();
+            let (size, path) = response.as_str().unwrap().split_once(" bytes, saved as ").unwrap();
+            assert_eq!(std::fs::read(path).unwrap().len().to_string(), size);
         } else {
             let result = result.unwrap_or_else(|error| panic!("{case} gave {error}"));
             let received = &sim.received()[received..];

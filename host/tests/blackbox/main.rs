@@ -32,6 +32,8 @@ mod stop;
 mod supply;
 mod supply_effects;
 mod support;
+mod sweep;
+mod time_budget;
 mod transports;
 mod witness;
 mod witnessed;

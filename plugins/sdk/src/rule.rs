@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::bindings::rule::exports::labgate::plugin::rule_guest::Guest;
-pub use crate::bindings::rule::labgate::plugin::rules::{Bench, Plan, Problem, Verdict};
+pub use crate::bindings::rule::labgate::plugin::rules::{Bench, PastValue, Plan, Problem, Verdict};
 use crate::{Effect, schema_of};
 pub use amount::{Amount, Amounts, exact};
 pub use condition::{Condition, Template};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::plan::{Effect, Failure, Observation, Profile, Quality, Value};
+use crate::plan::{Effect, Failure, Observation, PastValue, Profile, Quality, Value};
 use crate::plugin::{BenchView, Observer};
 
 #[derive(Clone)]
@@ -58,5 +58,9 @@ impl Observer for State {
         let quality = if value == Value::Unknown { Quality::Bad } else { Quality::Good };
         let (channel, quantity) = name;
         Ok(Observation { channel, quantity, value, unit, quality, time: jiff::Timestamp::now().to_string() })
+    }
+
+    async fn history(&self, _: &str, _: &str, _: &str, _: f64) -> Result<Vec<PastValue>, Failure> {
+        Ok(Vec::new())
     }
 }

@@ -16,6 +16,7 @@ use crate::switches::Switches;
 pub fn all(switches: Switches, aliases: &compat::Aliases, drivers: &[Arc<Manifest>]) -> anyhow::Result<Vec<Arc<Tool>>> {
     let mut tools = overview::tools();
     tools.push(stop::tool());
+    tools.extend(super::sweep::tools());
     tools.extend(scpi::tools(switches));
     tools.push(import::tool(switches));
     tools.extend(compat::tools(aliases));

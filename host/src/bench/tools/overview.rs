@@ -1,5 +1,6 @@
 //! The tools that tell an agent what is on the bench. They contact no instrument.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -32,6 +33,8 @@ async fn list_instruments(call: Arc<Call>, _: Nothing) -> Result<Reply, Failure>
         let profile = instrument.profile();
         let channels =
             profile.channels.as_ref().map(|all| all.iter().map(|one| &one.name).take(60).collect::<Vec<_>>());
+        let quantities = profile.channels.iter().flatten().flat_map(|one| &one.quantities).map(|it| &it.name);
+        let quantities: BTreeSet<&String> = quantities.collect();
         let is_listed = |name: &&String| call.bench.tools().any(|tool| tool.name == **name);
         json!({
             "alias": instrument.alias,
@@ -40,6 +43,7 @@ async fn list_instruments(call: Arc<Call>, _: Nothing) -> Result<Reply, Failure>
             "description": instrument.config.description,
             "identity": (profile.identity != Default::default()).then_some(&profile.identity),
             "channels": channels,
+            "quantities": quantities,
             "tools": instrument.manifest.tools.iter().map(|tool| &tool.name).filter(is_listed).collect::<Vec<_>>(),
         })
     };

@@ -1,0 +1,119 @@
+//! Making a channel safe when the time that a rule gave it is up. The deadlines are those in the ledger, so every
+//! server with this ledger keeps them, whichever process set them.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::safe::{self, Status};
+use super::{Bench, Instrument, Session};
+use crate::recall::Pending;
+use crate::witness::Phase;
+
+const POLL: Duration = Duration::from_millis(100);
+/// How long a call that has the instrument may go on before it is interrupted.
+const COURTESY: Duration = Duration::from_millis(200);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(300);
+
+type Duty = (Arc<Instrument>, Pending);
+
+impl Bench {
+    /// None if the ledger cannot be read.
+    fn deadlines(&self) -> Option<Vec<Duty>> {
+        let instruments = self.all_instruments();
+        let duties = self.remember(|past| {
+            let of = |it: &Arc<Instrument>| past.history(&it.endpoint).map(|history| history.deadlines.clone());
+            let each = instruments.iter().flat_map(|it| of(it).into_iter().flatten().map(|due| (it.clone(), due)));
+            each.collect()
+        });
+        duties.ok()
+    }
+
+    pub(super) async fn keep_deadlines(self: Arc<Self>) -> Infallible {
+        let (mut known, mut tasks, mut running) = (Vec::new(), JoinSet::new(), HashMap::new());
+        loop {
+            // One that is known is kept even if the ledger goes away.
+            known = self.deadlines().unwrap_or(known);
+            while tasks.try_join_next().is_some() {}
+            let key = |(it, due): &Duty| (it.alias.clone(), due.accepted_sha256.clone(), due.deadline.channel.clone());
+            running.retain(|started, _| known.iter().any(|duty| key(duty) == *started));
+            for duty in known.iter().filter(|(_, pending)| is_due(pending)) {
+                running.entry(key(duty)).or_insert_with(|| tasks.spawn(self.clone().insist(duty.clone())));
+            }
+            let next =
+                known.iter().filter_map(|(_, it)| Timestamp::now().duration_until(it.deadline.due).try_into().ok());
+            sleep(next.fold(POLL, Duration::min)).await;
+        }
+    }
+
+    async fn insist(self: Arc<Self>, duty: Duty) {
+        let mut pause = Duration::from_secs(1);
+        while !self.meet(&duty, "deadline").await {
+            sleep(pause).await;
+            pause = MAX_RETRY_PAUSE.min(pause * 2);
+        }
+    }
+
+    /// False if the channel is not confirmed as safe.
+    async fn meet(&self, (instrument, pending): &Duty, why: &str) -> bool {
+        let session = match Session::lease(instrument, COURTESY, &Default::default()).await {
+            Ok(Some(session)) => session,
+            _ => Session::seize(instrument).await,
+        };
+        // Another process may have been quicker.
+        let is_it = |(_, other): &Duty| {
+            (&other.accepted_sha256, &other.deadline.channel) == (&pending.accepted_sha256, &pending.deadline.channel)
+        };
+        if self.deadlines().is_some_and(|all| !all.iter().any(is_it)) {
+            return true;
+        }
+        let report = safe::drive(&session, Some(&pending.deadline.channel), async {}).await;
+        let mut keys = json!(report);
+        keys["params"] = json!({"deadline": pending.deadline, "set_by_sha256": pending.accepted_sha256});
+        let _ = self.scribe("labgate").record(Phase::MadeSafe, why, Some(instrument), keys).await;
+        if let Some(error) = &report.error {
+            tracing::warn!("{} has passed a deadline, but is not confirmed as safe: {error}", instrument.alias);
+        }
+        report.status == Status::Confirmed
+    }
+
+    /// For a process that does not stay: meets the deadlines that have passed, and says whether any is left.
+    pub async fn meet_overdue_deadlines(&self) -> bool {
+        let (due, later): (Vec<_>, Vec<_>) = self.deadlines().into_iter().flatten().partition(|it| is_due(&it.1));
+        join_all(due.iter().map(|duty| self.meet(duty, "deadline"))).await.contains(&false) || !later.is_empty()
+    }
+
+    /// Locked, shared, by each server that has this configuration.
+    pub(super) fn roll_call(&self) -> Option<File> {
+        let dir = self.home.root.join("leases");
+        let name = crate::short_hash(&self.config.source.path.to_string_lossy()) + ".servers";
+        let open = || File::options().create(true).append(true).read(true).open(dir.join(name));
+        std::fs::create_dir_all(&dir).and_then(|()| open()).ok()
+    }
+
+    /// Whether no server is running that would keep the deadlines.
+    pub fn is_unattended(&self) -> bool {
+        self.roll_call().is_none_or(|servers| servers.try_lock().is_ok())
+    }
+
+    /// The last server to leave meets every deadline early, since nobody would be there to meet it on time.
+    pub(super) async fn hand_over_deadlines(&self) {
+        let duties = self.deadlines().unwrap_or_default();
+        if !duties.is_empty() && self.is_unattended() {
+            join_all(duties.iter().map(|duty| self.meet(duty, "deadline_unattended"))).await;
+        }
+    }
+}
+
+/// A clock that has been set back would stretch the time allowed, so that makes it due as well.
+fn is_due(pending: &Pending) -> bool {
+    !(pending.since..pending.deadline.due).contains(&Timestamp::now())
+}

@@ -1,0 +1,118 @@
+//! A sweep from its first check to its last record: what it leaves on the bench, on disk and in the ledger.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::run::{self, Run};
+use crate::bench::{Call, Reply, retry, stop};
+use crate::plan::{Failure, Object};
+use crate::plot;
+use crate::witness::Phase;
+
+pub async fn conduct(mut run: Run) -> Result<Reply, Failure> {
+    let (call, job) = (run.call.clone(), run.job.clone());
+    let stages = async {
+        let begun = async {
+            run.rehearse().await?;
+            if call.flag("dry_run") {
+                return Ok(None);
+            }
+            run.try_reads().await?;
+            begin(&run).await.map(Some)
+        };
+        match begun.await {
+            Ok(Some(hash)) => Ok((hash, run.measure().await)),
+            Ok(None) => Err(Reply::of(json!({"dry_run": true, "ok": true, "points": run.order.points()}))),
+            Err(failure) => Err(Err(call.witness_refusal(failure.about("the sweep did not start")).await)),
+        }
+    };
+    let (begun, measured) = tokio::select! {
+        stages = stages => match stages {
+            Ok(ran) => ran,
+            Err(early) => return early,
+        },
+        never = run::heed_stops(&call, &job) => match never {},
+    };
+    conclude(run, begun, measured.err()).await
+}
+
+/// Records the sweep itself, and claims its `request_id`.
+async fn begin(run: &Run) -> Result<String, Failure> {
+    let keys = json!({"handle": run.job.handle, "job_id": run.job.job_id, "simulated": run.job.is_simulated()});
+    let entry = run.call.entry(keys);
+    let (bench, request_id) = (run.call.bench.clone(), run.call.text("request_id").map(str::to_owned));
+    let scribe = run.call.scribe();
+    let written = scribe.write(move |ledger| {
+        let mut locked = ledger.lock()?;
+        Ok(match request_id {
+            Some(id) if bench.recall.with(|past| past.claim(&id).is_some())? => Err(retry::taken(&id)),
+            _ => Ok(locked.append(Phase::Begun, &entry)?.sha256),
+        })
+    });
+    written.await.map_err(|error| Failure::new(format!("the ledger cannot be written: {error}")))?
+}
+
+async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Reply, Failure> {
+    let Run { call, job, order, table, mut changed, warnings, unsettled } = run;
+    let state = match &fault {
+        None => "completed",
+        Some(_) if job.is_stopped(&call.bench) => "stopped",
+        Some(_) if job.cancel.is_cancelled() => "cancelled",
+        Some(_) => "failed",
+    };
+    let mut result = job.describe(state);
+    if fault.is_some() {
+        // An instrument that a stop is about has been seen to by that.
+        changed.retain(|it| !it.config.exempt_from_stop && call.bench.latch.check(&it.endpoint).is_ok());
+        let mut scribe = call.scribe();
+        scribe.job_id = Some(job.job_id.clone());
+        let made_safe = stop::make_safe(&scribe, "sweep", &changed).await;
+        let brief = |it: &stop::Entry| json!({"instrument": it.instrument, "status": it.report.status, "error": it.report.error});
+        result.insert("made_safe".into(), made_safe.iter().map(brief).collect());
+    }
+    result.extend(table.summary());
+    result.extend([("verdicts".into(), warnings.into()), ("witness_hash".into(), begun.clone().into())]);
+    result.extend(order.settle.as_ref().map(|_| ("rows_not_settled".into(), unsettled.into())));
+    let mut images = Vec::new();
+    if table.rows() > 0 {
+        keep(&call, &mut result, "csv", table.csv());
+        let (title, panels) = (format!("Sweep {} ({state})", job.job_id), table.panels(order.axes.len()));
+        if !panels.is_empty() {
+            let drawn = tokio::task::block_in_place(|| plot::render(&title, &panels));
+            images.extend(drawn.as_ref().ok().cloned());
+            keep(&call, &mut result, "png", drawn);
+        }
+    }
+    let fault = fault.map(|fault| match state {
+        "stopped" => Failure::new("an emergency stop ended the sweep"),
+        _ => fault.about("the sweep ended early"),
+    });
+    let keys = json!({
+        "begun_sha256": begun,
+        "job_id": job.job_id,
+        "simulated": job.is_simulated(),
+        "result": result,
+        "error": fault.as_ref().map(|fault| &fault.message),
+        "artifacts": call.artifacts.take_saved(),
+    });
+    result.extend(call.witness(Phase::Ended, keys).await.err().map(|why| ("witness_error".into(), why.into())));
+    match fault {
+        None => Ok(Reply { json: result, images }),
+        Some(Failure { message, detail }) => {
+            result.extend(detail.into_iter().filter(|(key, _)| key == "verdicts"));
+            Err(Failure { message, detail: result })
+        }
+    }
+}
+
+/// Saves a file and names it in the result, or says there why it is missing.
+fn keep(call: &Arc<Call>, result: &mut Object, extension: &str, content: anyhow::Result<Vec<u8>>) {
+    let content = content.map_err(|error| error.to_string());
+    let saved = content.and_then(|content| call.artifacts.save("sweeps", &format!("sweep.{extension}"), &content));
+    let key = if extension == "png" { "plot" } else { extension };
+    match saved {
+        Ok(saved) => result.insert(key.into(), json!(saved)),
+        Err(why) => result.insert(format!("{key}_error"), why.into()),
+    };
+}

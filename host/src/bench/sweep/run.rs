@@ -1,0 +1,213 @@
+//! Running a sweep. Each change and each reading is an ordinary tool call, so it passes the same gate and ledger.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::Job;
+use super::order::{Axis, MAX_TIME, Order, Read, Settle};
+use super::table::{Cell, Table};
+use crate::bench::rehearsal::Rehearsal;
+use crate::bench::{Call, Caller, Instrument, Progress, Reply};
+use crate::plan::{Failure, Object};
+use crate::text::{excerpt, hint};
+
+pub struct Run {
+    pub call: Arc<Call>,
+    pub job: Arc<Job>,
+    pub order: Arc<Order>,
+    pub table: Table,
+    /// The instruments to which a change may have gone.
+    pub changed: Vec<Arc<Instrument>>,
+    pub warnings: Vec<Value>,
+    pub unsettled: usize,
+}
+
+impl Run {
+    /// Judges every point, each from where the one before would leave the bench. It sends nothing.
+    pub async fn rehearse(&mut self) -> Result<(), Failure> {
+        let (order, rehearsal) = (self.order.clone(), Arc::new(Rehearsal::default()));
+        for point in 0..if order.axes.is_empty() { 0 } else { order.points() } {
+            for (axis, value, _) in order.at(point).filter(|(.., moves)| *moves) {
+                let tried = self.set(axis, value, Some(rehearsal.clone())).await;
+                let (call, reply) = tried.map_err(|failure| failure.about(&order.name(point)))?;
+                let facts = crate::lock(&call.facts);
+                let (Some(instrument), Some(judgement)) = (&facts.instrument, &facts.judgement) else { continue };
+                if reply.json["ok"] != true {
+                    let refusal = judgement.clone().pass(None).err().unwrap_or_else(|| Failure::new("refused"));
+                    crate::lock(&self.call.facts).judgement = Some(judgement.clone());
+                    crate::lock(&self.call.facts).instrument = Some(instrument.clone());
+                    return Err(refusal.about(&instrument.alias).about(&order.name(point)));
+                }
+                rehearsal.apply(&instrument.alias, judgement.effects());
+            }
+            self.report(point + 1, "checked");
+        }
+        Ok(())
+    }
+
+    /// Reads once before anything is sent, so that a mistake in a read costs no change.
+    pub async fn try_reads(&mut self) -> Result<(), Failure> {
+        let cells = self.read().await?;
+        self.order.settle.iter().try_for_each(|settle| watched(settle, &cells).map(drop))
+    }
+
+    pub async fn measure(&mut self) -> Result<(), Failure> {
+        let (order, start) = (self.order.clone(), Instant::now());
+        for point in 0..order.points() {
+            self.point(point, start).await.map_err(|failure| failure.about(&order.name(point)))?;
+            self.report(if order.axes.is_empty() { 0 } else { order.points() } + point + 1, "measured");
+        }
+        Ok(())
+    }
+
+    async fn point(&mut self, point: usize, start: Instant) -> Result<(), Failure> {
+        let order = self.order.clone();
+        let mut cells = Vec::new();
+        for (axis, value, moves) in order.at(point) {
+            if moves {
+                let verdicts = self.set(axis, value, None).await?.1.json.remove("verdicts");
+                for verdict in verdicts.iter().filter_map(Value::as_array).flatten() {
+                    if self.warnings.len() < 5 && !self.warnings.iter().any(|it| it["rule_id"] == verdict["rule_id"]) {
+                        self.warnings.push(verdict.clone());
+                    }
+                }
+            }
+            let is_twin = cells.iter().any(|cell: &Cell| cell.name == axis.vary);
+            let number = value.as_str().and_then(|text| text.trim().parse::<f64>().ok()).filter(|it| it.is_finite());
+            let name = if is_twin { format!("second.{}", axis.vary) } else { axis.vary.clone() };
+            cells.push(Cell::new(name, number.map_or(value.clone(), Value::from)));
+        }
+        let dwell = Duration::from_secs_f64(order.dwell_s);
+        // A log keeps to its interval however long the reads take.
+        self.wait(if order.axes.is_empty() { start + dwell * point as u32 } else { Instant::now() + dwell }).await?;
+        let read = match &order.settle {
+            Some(settle) => self.read_settled(settle).await?,
+            None => self.read().await?,
+        };
+        let time = Cell::new("time_s".into(), json!(start.elapsed().as_millis() as f64 / 1000.0));
+        self.table.push([time].into_iter().chain(cells).chain(read).collect());
+        self.job.rows.send_replace(self.table.rows());
+        if start.elapsed() > MAX_TIME { Err(Failure::new("a sweep may take 24 hours at most")) } else { Ok(()) }
+    }
+
+    async fn read_settled(&mut self, settle: &Settle) -> Result<Vec<Cell>, Failure> {
+        let hold = Duration::from_secs_f64(settle.hold_s.unwrap_or(1.0));
+        let give_up = Instant::now() + Duration::from_secs_f64(settle.timeout_s.unwrap_or(60.0));
+        let (mut since, mut low, mut high) = (Instant::now(), f64::NAN, f64::NAN);
+        loop {
+            let mut cells = self.read().await?;
+            let value = watched(settle, &cells)?.as_f64().unwrap_or(f64::NAN);
+            if value.is_nan() || low.is_nan() || high.max(value) - low.min(value) > settle.tolerance {
+                (since, low, high) = (Instant::now(), value, value);
+            }
+            (low, high) = (low.min(value), high.max(value));
+            let is_settled = since.elapsed() >= hold;
+            if is_settled || Instant::now() >= give_up {
+                self.unsettled += usize::from(!is_settled);
+                cells.insert(0, Cell::new("settled".into(), is_settled.into()));
+                return Ok(cells);
+            }
+            self.wait(Instant::now() + (hold / 4).min(Duration::from_secs(5))).await?;
+        }
+    }
+
+    async fn read(&mut self) -> Result<Vec<Cell>, Failure> {
+        let (order, mut cells) = (self.order.clone(), Vec::new());
+        for Read { tool, arguments, pick } in &order.reads {
+            let (call, reply) = self.invoke(tool, arguments.clone(), None).await?;
+            let alias = crate::lock(&call.facts).instrument.as_ref().map_or(tool.clone(), |it| it.alias.clone());
+            let mut found = Cell::all_in(&prefix(&alias, arguments, &reply), &reply.json);
+            let names: Vec<String> = found.iter().map(|cell| cell.name.clone()).collect();
+            if let Some(idle) = pick.iter().find(|part| !names.iter().any(|name| name.contains(*part))) {
+                let hint = hint(idle, names);
+                return Err(Failure::new(format!("`{tool}` gives nothing like `{}`; {hint}", excerpt(idle, 60))));
+            }
+            found.retain(|cell| pick.is_empty() || pick.iter().any(|part| cell.name.contains(part)));
+            if found.iter().any(|new| cells.iter().any(|old: &Cell| old.name == new.name)) {
+                found.iter_mut().for_each(|cell| cell.name = format!("{}.{}", cells.len(), cell.name));
+            }
+            cells.extend(found);
+        }
+        Ok(cells)
+    }
+
+    async fn set(
+        &mut self,
+        axis: &Axis,
+        value: &Value,
+        dry: Option<Arc<Rehearsal>>,
+    ) -> Result<(Arc<Call>, Reply), Failure> {
+        let mut arguments = axis.arguments.clone();
+        arguments.insert(axis.vary.clone(), value.clone());
+        arguments.extend(dry.is_some().then(|| ("dry_run".into(), true.into())));
+        self.invoke(&axis.tool, arguments, dry).await
+    }
+
+    async fn invoke(
+        &mut self,
+        tool: &str,
+        mut arguments: Object,
+        rehearsal: Option<Arc<Rehearsal>>,
+    ) -> Result<(Arc<Call>, Reply), Failure> {
+        let bench = &self.call.bench;
+        arguments.insert("job_id".into(), self.job.job_id.clone().into());
+        let (initiator, cancel) = (self.call.caller.initiator.clone(), self.job.cancel.clone());
+        let caller = Caller { initiator, cancel, rehearsal, ..Caller::default() };
+        let call = Arc::new(Call::new(bench.clone(), bench.tool(tool)?, arguments, caller));
+        let result = bench.run(call.clone()).await;
+        let facts = crate::lock(&call.facts);
+        if let Some(instrument) = &facts.instrument {
+            self.job.watch(bench, instrument);
+            if facts.accepted.is_some() && !self.changed.iter().any(|known| Arc::ptr_eq(known, instrument)) {
+                self.changed.push(instrument.clone());
+            }
+        }
+        drop(facts);
+        result.map(|reply| (call, reply))
+    }
+
+    async fn wait(&self, until: Instant) -> Result<(), Failure> {
+        let waited = self.job.cancel.run_until_cancelled(sleep_until(until)).await;
+        waited.ok_or_else(|| Failure::new("the sweep was cancelled"))
+    }
+
+    fn report(&self, done: usize, verb: &str) {
+        let points = self.order.points();
+        let total = if self.order.axes.is_empty() { points } else { 2 * points };
+        let message = format!("{verb} {} of {points} points", (done - 1) % points + 1);
+        self.job.progress.send_replace(Progress { done: done as f64, total: Some(total as f64), message });
+    }
+}
+
+/// The alias and the arguments that say what was read, less any that the result's own keys repeat.
+fn prefix(alias: &str, arguments: &Object, reply: &Reply) -> String {
+    let is_a_key = |word: &str| {
+        let keys = reply.json.values().filter_map(Value::as_object).flat_map(|inner| inner.keys());
+        keys.into_iter().any(|key| key.eq_ignore_ascii_case(word))
+    };
+    let words = arguments.values().filter_map(Value::as_str).filter(|word| *word != alias && !is_a_key(word));
+    [alias].into_iter().chain(words).map(|word| excerpt(word, 40)).collect::<Vec<_>>().join(".")
+}
+
+fn watched<'a>(settle: &Settle, cells: &'a [Cell]) -> Result<&'a Value, Failure> {
+    let matching: Vec<&Cell> = cells.iter().filter(|cell| cell.name.ends_with(&settle.column)).collect();
+    let among = match matching[..] {
+        [only] => return Ok(&only.value),
+        [] => hint(&settle.column, cells.iter().map(|cell| &cell.name)),
+        _ => hint("", matching.iter().map(|cell| &cell.name)),
+    };
+    Err(Failure::new(format!("`settle.column` must name one column; {among}")))
+}
+
+/// Cancels the job when a stop comes for one of its instruments, or the process is closing.
+pub async fn heed_stops(call: &Call, job: &Job) -> std::convert::Infallible {
+    loop {
+        if call.bench.closing.is_cancelled() || job.is_stopped(&call.bench) {
+            job.cancel.cancel();
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+}

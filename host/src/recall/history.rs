@@ -1,0 +1,100 @@
+//! What was done to one instrument's quantities, and which of its channels must be made safe by when.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Deadline, Effect, Observation, PastValue, Quality, Value, is_within};
+
+/// How many values of one quantity are kept. A question that reaches further back fails.
+const KEPT: usize = 1000;
+
+/// Values with their places in the ledger, oldest first.
+#[derive(Default, Serialize, Deserialize)]
+struct Series {
+    values: VecDeque<(u64, PastValue)>,
+    is_cut: bool,
+}
+
+impl Series {
+    fn push(&mut self, order: u64, value: PastValue) {
+        if self.values.len() >= KEPT {
+            self.values.pop_front();
+            self.is_cut = true;
+        }
+        self.values.push_back((order, value));
+    }
+}
+
+/// A deadline that has not been met.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pending {
+    pub deadline: Deadline,
+    pub since: Timestamp,
+    pub accepted_sha256: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct History {
+    count: u64,
+    /// By channel and quantity.
+    series: BTreeMap<String, BTreeMap<String, Series>>,
+    /// By channel: the programs and opaque steps, after which nothing within it is known.
+    upsets: BTreeMap<String, Series>,
+    pub deadlines: Vec<Pending>,
+}
+
+impl History {
+    /// `certain` is false if it may not have happened.
+    pub(super) fn add_effect(&mut self, effect: &Effect, time: Timestamp, certain: bool) {
+        let time = time.as_duration().as_secs_f64();
+        if effect.is_opaque() || effect.kind == "start" {
+            self.count += 1;
+            let unknown = PastValue { time, value: Value::Unknown, certain: false };
+            self.upsets.entry(effect.channel.clone()).or_default().push(self.count, unknown);
+        }
+        if !effect.is_opaque() {
+            self.push(&effect.channel, &effect.quantity, PastValue { time, value: effect.value.clone(), certain });
+        }
+    }
+
+    /// A switch that was read, if that is news: a protection may have tripped, or a hand been at the panel.
+    pub(super) fn add_reading(&mut self, read: &Observation, time: Timestamp) {
+        if read.quality != Quality::Good || !matches!(read.value, Value::Boolean(_)) {
+            return;
+        }
+        let last = self.sources(&read.channel, &read.quantity).filter_map(|it| it.values.back()).max_by_key(|it| it.0);
+        if last.is_none_or(|(_, last)| !last.certain || last.value != read.value) {
+            let value = PastValue { time: time.as_duration().as_secs_f64(), value: read.value.clone(), certain: true };
+            self.push(&read.channel, &read.quantity, value);
+        }
+    }
+
+    fn push(&mut self, channel: &str, quantity: &str, value: PastValue) {
+        self.count += 1;
+        self.series.entry(channel.into()).or_default().entry(quantity.into()).or_default().push(self.count, value);
+    }
+
+    fn sources(&self, channel: &str, quantity: &str) -> impl Iterator<Item = &Series> {
+        let own = self.series.get(channel).and_then(|quantities| quantities.get(quantity));
+        // A start is the very value of `program`, and leaves no doubt about that.
+        let upsets = self.upsets.iter().filter(move |(outer, _)| quantity != "program" && is_within(channel, outer));
+        own.into_iter().chain(upsets.map(|(_, series)| series))
+    }
+
+    /// The values since `from`, behind those that tell the state at that time: the last certain one, and any after it.
+    pub fn since(&self, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, String> {
+        let mut all = Vec::new();
+        for series in self.sources(channel, quantity) {
+            if series.is_cut && series.values.front().is_some_and(|(_, oldest)| oldest.time >= from) {
+                return Err(format!("it has changed more than {KEPT} times in the window, and no more are remembered"));
+            }
+            all.extend(&series.values);
+        }
+        all.sort_by_key(|(order, _)| *order);
+        let inside = all.iter().position(|(_, value)| value.time >= from).unwrap_or(all.len());
+        let start = all[..inside].iter().rposition(|(_, value)| value.certain).unwrap_or(0);
+        Ok(all[start..].iter().map(|(_, value)| value.clone()).collect())
+    }
+}

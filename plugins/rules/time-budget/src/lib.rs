@@ -1,0 +1,140 @@
+//! A laser, a heater or a battery discharge does harm by staying on, and nothing switches it off if the agent simply
+//! stops calling. This rule lets a channel go on only for as long as its budget lasts, and has the host end it then.
+
+use labgate_sdk::rule::{Amount, Bench, PastValue, Place, Plan, Problem, Rule, Verdict, is_within, validate_each};
+use labgate_sdk::{Effect, Value, export_rule};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const RULE_ID: &str = "time-budget";
+/// Less time than this is not worth switching on for.
+const LEAST_S: f64 = 0.05;
+
+/// The rule's settings.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    budgets: Vec<Budget>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Budget {
+    instrument: String,
+    channel: String,
+    /// The longest time on at a stretch.
+    max_on: Option<Amount>,
+    /// The most time on within any `window`.
+    total: Option<Amount>,
+    window: Option<Amount>,
+}
+
+/// A budget in seconds. A limit that is not given is infinite.
+struct Seconds {
+    max_on: f64,
+    total: f64,
+    window: f64,
+}
+
+/// The rule.
+pub struct TimeBudget;
+export_rule!(TimeBudget);
+
+impl Rule for TimeBudget {
+    const NAME: &str = "time-budget";
+    const DESCRIPTION: &str = "Limits how long a channel is on, at a stretch and within a rolling window.";
+    type Settings = Settings;
+
+    fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {
+        validate_each("budgets", &settings.budgets, |budget| {
+            let Budget { instrument, channel, max_on, total, window } = budget;
+            bench.place(instrument, channel, "output").map_err(|problem| match &problem.path[..] {
+                "/quantity" => Problem::new("/channel", format!("`{channel}` cannot be switched on or off")),
+                _ => problem,
+            })?;
+            budget.seconds()?;
+            let stretch = max_on.as_ref().map(|time| format!("{} at a stretch", time.shown("s")));
+            let sum = total.as_ref().zip(window.as_ref());
+            let sum = sum.map(|(total, window)| format!("{} in any {}", total.shown("s"), window.shown("s")));
+            let limits = [stretch, sum].into_iter().flatten().collect::<Vec<_>>().join(" and ");
+            Ok(format!("{channel} of {instrument} is on for at most {limits}; then labgate switches it off."))
+        })
+    }
+
+    fn check(plan: &Plan, settings: &Settings) -> Verdict {
+        judge(plan, settings).unwrap_or_else(Verdict::from)
+    }
+}
+
+fn judge(plan: &Plan, settings: &Settings) -> Result<Verdict, Problem> {
+    let (instrument, mut deadlines, mut refusal) = (plan.instrument(), Vec::new(), None);
+    let alias = instrument.alias();
+    for budget in settings.budgets.iter().filter(|budget| budget.instrument == alias) {
+        let channel = Place::find(&instrument.channels().unwrap_or_default(), &budget.channel, "output")?.channel;
+        if !plan.effects().iter().any(|effect| may_switch_on(effect, &channel)) {
+            continue;
+        }
+        let (Seconds { max_on, total, window }, now) = (budget.seconds()?, plan.time());
+        let past =
+            plan.history(&alias, &channel, "output", if max_on.is_finite() { window.max(max_on) } else { window });
+        let (spans, on_since) = spans_on(&past, now);
+        let is_on = plan.observe(&alias, &channel, "output").trusted() != Value::Boolean(false);
+        let stretch = on_since.filter(|_| is_on).map_or(0.0, |since| (now - since).max(0.0));
+        let used: f64 = spans.iter().map(|(from, to)| (to - from.max(now - window)).max(0.0)).sum();
+        let left = (max_on - stretch).min(total - used);
+        if total - used < LEAST_S {
+            let oldest = spans.iter().find(|(_, to)| *to > now - window).map_or(now, |(from, _)| *from);
+            let wait = (oldest + window - now).max(0.0) + 1.0;
+            let reason = format!("{channel} has been on for {used:.1} s of the {total} s allowed in any {window} s");
+            refusal = Some(Verdict::deny(RULE_ID, &reason).suggest(format!("leave it off for at least {wait:.0} s")));
+        } else if left < LEAST_S {
+            let reason = format!("{channel} has been on for {stretch:.1} s, and may be on for {max_on} s at a stretch");
+            refusal = Some(Verdict::deny(RULE_ID, &reason).suggest("switch it off first"));
+        }
+        // If a person overrides a refusal, that is for one more stretch and not for ever.
+        deadlines.push((channel, if left < LEAST_S { max_on.min(total) } else { left }));
+    }
+    let verdict = refusal.unwrap_or_else(Verdict::allow);
+    deadlines.iter().for_each(|(channel, seconds)| verdict.set_deadline(channel, *seconds));
+    Ok(verdict)
+}
+
+/// A program or an opaque step may switch on anything within its channel.
+fn may_switch_on(effect: &Effect, channel: &str) -> bool {
+    let reaches_it = effect.channel.is_empty() || is_within(channel, &effect.channel);
+    (effect.switches_on("output") && effect.channel == channel)
+        || ((effect.kind == "start" || effect.is_opaque()) && reaches_it)
+}
+
+/// The spans in which it may have been on, and the start of the last if that has not ended. Doubt counts as on.
+fn spans_on(past: &[PastValue], now: f64) -> (Vec<(f64, f64)>, Option<f64>) {
+    let (mut spans, mut since) = (Vec::new(), None);
+    for PastValue { time, value, certain } in past {
+        if *value != Value::Boolean(false) {
+            since.get_or_insert(*time);
+        } else if *certain {
+            spans.extend(since.take().map(|since| (since, *time)));
+        }
+    }
+    spans.extend(since.map(|since| (since, now)));
+    (spans, since)
+}
+
+impl Budget {
+    fn seconds(&self) -> Result<Seconds, Problem> {
+        let read = |key, amount: &Option<Amount>| match amount.as_ref().map(|amount| amount.number(Some("s"))) {
+            None => Ok(None),
+            Some(Ok(seconds)) if (0.1..=3.2e7).contains(&seconds) => Ok(Some(seconds)),
+            Some(Ok(_)) => Err(Problem::new(key, "a time must be from 0.1 s to a year")),
+            Some(Err(why)) => Err(Problem::new(key, why)),
+        };
+        let max_on = read("/max_on", &self.max_on)?;
+        let (total, window) = match (read("/total", &self.total)?, read("/window", &self.window)?) {
+            (Some(total), Some(window)) if total < window => (total, window),
+            (Some(_), Some(_)) => return Err(Problem::new("/total", "`total` must be less than `window`")),
+            (None, None) if max_on.is_some() => (f64::INFINITY, 0.0),
+            _ => return Err(Problem::new("", "give `max_on`, or `total` with `window`, or all three")),
+        };
+        Ok(Seconds { max_on: max_on.unwrap_or(f64::INFINITY), total, window })
+    }
+}
