@@ -97,7 +97,10 @@ impl Bench {
                 Err(failure) if call.tool.kind == ToolKind::Change && !crate::lock(&call.facts).is_delegated => {
                     Err(call.witness_refusal(failure).await)
                 }
-                result => result.map(|reply| Reply { images: std::mem::take(&mut crate::lock(&call.images)), ..reply }),
+                result => result.map(|mut reply| {
+                    reply.images.append(&mut crate::lock(&call.images));
+                    reply
+                }),
             }
         });
         running.await.unwrap_or_else(|panic| Err(Failure::new(format!("labgate has a bug: {panic}"))))

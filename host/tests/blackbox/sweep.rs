@@ -63,10 +63,6 @@ fn two_axes_on_the_demo_bench_agree_with_its_circuit() {
             false => assert!((amps - 1.0).abs() < 1e-3 && volts < 0.1, "{row:?}"),
         }
     }
-    if let Some(folder) = std::env::var_os("KEEP_PLOTS") {
-        std::fs::copy(result["plot"]["path"].as_str().unwrap(), std::path::Path::new(&folder).join("sweep.png"))
-            .unwrap();
-    }
 }
 
 #[test]
