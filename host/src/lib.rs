@@ -4,6 +4,7 @@
 //! binary its entry point.
 
 mod artifacts;
+mod author;
 mod bench;
 mod cli;
 mod compat;

@@ -7,6 +7,7 @@ mod demo;
 mod import;
 mod input;
 mod output;
+mod plugin;
 mod serve;
 mod sim;
 mod stop;
@@ -94,6 +95,9 @@ enum Command {
     Sim(sim::Sim),
     /// Show an OPC UA server's certificate, and trust it
     Trust(trust::Trust),
+    /// Write, test, install and inspect plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Read and check the witness ledger
     #[command(subcommand)]
     Witness(witness::Command),
@@ -147,6 +151,7 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
             Command::Import(import) => import::run(&global, import).await,
             Command::Sim(sim) => sim::run(&global, sim).await,
             Command::Trust(trust) => trust::run(&global, trust).await,
+            Command::Plugin(command) => plugin::run(&global, command).await,
             Command::Witness(command) => witness::run(&global, command),
         }
     });

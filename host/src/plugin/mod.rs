@@ -2,7 +2,7 @@
 
 mod artifact_imports;
 mod bindings;
-mod bundled;
+pub mod bundled;
 mod cache;
 mod catalog;
 mod choice;

@@ -15,6 +15,7 @@ mod lads_control;
 mod lads_results;
 mod load;
 mod load_rigol;
+mod plugin_cli;
 mod property;
 mod protocol;
 mod raw;

@@ -6,9 +6,10 @@ use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
 use crate::plan::{Failure, Object, Profile};
 use crate::plugin::DriverLink;
 
+#[derive(Clone)]
 pub struct NoLink {
     pub profile: Arc<Profile>,
-    settings: String,
+    pub settings: String,
 }
 
 impl NoLink {

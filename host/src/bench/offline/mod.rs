@@ -16,7 +16,7 @@ use serde::Serialize;
 use self::link::NoLink;
 use self::state::State;
 use super::{Bench, steps};
-use crate::gate::Judgement;
+use crate::gate::{Gate, Judgement};
 use crate::plan::scpi::Table;
 use crate::plan::{Action, Decision, Failure, Profile, Step, Value, Verdict};
 use crate::plugin::manifest::{Manifest, Protocol};
@@ -29,6 +29,8 @@ const MAX_STEPS: usize = 10_000;
 /// An instrument that is not there.
 pub struct Offline<'a> {
     bench: &'a Bench,
+    /// In place of the bench's own.
+    gate: Option<Gate>,
     driver: DriverInstance,
     link: Arc<NoLink>,
     table: Table,
@@ -110,7 +112,22 @@ impl<'a> Offline<'a> {
         let others = bench.instruments.values().filter(|other| other.alias != own.alias);
         let view: BenchView = others.map(|other| other.configured.clone()).chain([own.clone()]).collect();
         let (driver, state) = (DriverInstance::new(driver.clone()), State::new(own, view.clone()));
-        Some(Self { bench, driver, link: Arc::new(link), table, view, as_gated: state.clone(), as_written: state })
+        let link = Arc::new(link);
+        Some(Self { bench, gate: None, driver, link, table, view, as_gated: state.clone(), as_written: state })
+    }
+
+    /// The same model under `alias`, with no other instrument on the bench and nothing known of its state.
+    pub fn alone_as(self, alias: &str) -> Self {
+        let own = Arc::new(Profile { alias: alias.into(), ..Profile::clone(self.profile()) });
+        let view: BenchView = [own.clone()].into();
+        let state = State::new(own.clone(), view.clone());
+        let link = Arc::new(NoLink { profile: own, ..NoLink::clone(&self.link) });
+        Self { link, view, as_gated: state.clone(), as_written: state, ..self }
+    }
+
+    /// With other rules than the bench's.
+    pub fn judged_by(self, gate: Gate) -> Self {
+        Self { gate: Some(gate), ..self }
     }
 
     pub fn profile(&self) -> &Arc<Profile> {
@@ -203,7 +220,10 @@ impl<'a> Offline<'a> {
             offline: true,
             observer: Arc::new(state.clone()),
         };
-        self.bench.gate.check(view).await
+        match &self.gate {
+            Some(gate) => gate.check(view).await,
+            None => self.bench.gate.check(view).await,
+        }
     }
 }
 

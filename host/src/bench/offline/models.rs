@@ -43,6 +43,21 @@ impl Candidate {
     }
 }
 
+impl<'a> Offline<'a> {
+    /// A model of a driver that need not be on the bench. `manifest` is the driver's for these settings.
+    pub fn of_driver(
+        bench: &'a Bench,
+        driver: &Arc<DriverPlugin>,
+        manifest: &Arc<Manifest>,
+        settings: &Object,
+        model: &str,
+    ) -> Option<Self> {
+        let candidate =
+            Candidate { driver: driver.clone(), manifest: manifest.clone(), settings: Some(settings.clone()) };
+        candidate.offline(bench, &model_key(model))
+    }
+}
+
 /// The drivers, in the order that they are asked: as configured instruments use them, then added, then bundled.
 pub struct Models<'a> {
     bench: &'a Bench,

@@ -1,0 +1,122 @@
+//! A file of test cases, and how a case differs from what happened.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::config::Source;
+use crate::plan::{Decision, Effect, Object, Verdict};
+use crate::schema::{Problem, Schema};
+
+/// `model` and `settings` hold for each case that has none of its own.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cases {
+    pub(super) model: Option<String>,
+    pub(super) settings: Object,
+    pub(super) case: Vec<Case>,
+    #[serde(skip)]
+    pub(super) source: Source,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    pub name: Option<String>,
+    pub model: Option<String>,
+    pub settings: Option<Object>,
+    /// By channel, then by quantity.
+    #[serde(default)]
+    pub state: BTreeMap<String, Object>,
+    pub command: String,
+    #[schemars(with = "Option<String>", extend("enum" = ["allow", "warn", "ask", "deny"]))]
+    verdict: Option<Decision>,
+    rule_id: Option<String>,
+    fix: Option<String>,
+    effects: Option<Vec<ExpectedEffect>>,
+}
+
+/// A key that is left out is not compared.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ExpectedEffect {
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quantity: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Difference {
+    pub key: &'static str,
+    pub expected: serde_json::Value,
+    pub actual: serde_json::Value,
+}
+
+impl Cases {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let source = Source::read(path)?;
+        let json = source.json()?;
+        Schema::of::<Self>().check(&json).map_err(|problem| source.explain(problem))?;
+        let cases = Self { source, ..serde_json::from_value(json)? };
+        let idle = cases.case.iter().position(|case| case.verdict.is_none() && case.effects.is_none());
+        let problem = match idle {
+            Some(index) => {
+                Problem::new(format!("/case/{index}"), "this case expects nothing; give `verdict` or `effects`")
+            }
+            None if cases.case.is_empty() => Problem::new("", "there are no cases; start each with a line `[[case]]`"),
+            None => return Ok(cases),
+        };
+        Err(cases.source.explain(problem))
+    }
+}
+
+impl Case {
+    /// `is_fault` says that the host gave the verdict, for want of one from the plugin. A case that expects a refusal
+    /// must not pass on that, unless it names it.
+    pub fn differences(&self, verdict: &Verdict, is_fault: bool, effects: &[&Effect]) -> Vec<Difference> {
+        let mut differences = Vec::new();
+        let mut compare = |key, expected: serde_json::Value, actual| {
+            if !expected.is_null() && expected != actual {
+                differences.push(Difference { key, expected, actual });
+            }
+        };
+        if is_fault && self.rule_id.is_none() {
+            compare("outcome", json!("the plugin's answer"), json!(verdict.rule_id));
+        }
+        compare("verdict", json!(self.verdict), json!(verdict.decision));
+        compare("rule_id", json!(self.rule_id), json!(verdict.rule_id));
+        compare("fix", json!(self.fix), json!(verdict.suggested_fix));
+        if let Some(expected) = &self.effects
+            && (expected.len() != effects.len() || !expected.iter().zip(effects).all(|(it, actual)| it.is(actual)))
+        {
+            differences.push(Difference { key: "effects", expected: json!(expected), actual: json!(effects) });
+        }
+        differences
+    }
+}
+
+impl ExpectedEffect {
+    fn is(&self, actual: &Effect) -> bool {
+        let same = |expected: &Option<String>, actual| expected.as_ref().is_none_or(|expected| expected == actual);
+        let value = json!(actual.value);
+        let same_value = |expected: &serde_json::Value| match (expected.as_f64(), value.as_f64()) {
+            // A driver's arithmetic may differ from the written decimal in the last bits.
+            (Some(expected), Some(actual)) => (expected - actual).abs() <= 1e-9 * expected.abs(),
+            _ => *expected == value || (expected == "unknown" && value.is_null()),
+        };
+        self.kind == actual.kind
+            && same(&self.channel, &actual.channel)
+            && same(&self.quantity, &actual.quantity)
+            && same(&self.unit, &actual.unit)
+            && self.value.as_ref().is_none_or(same_value)
+    }
+}

@@ -1,0 +1,123 @@
+//! Running a plugin's cases on the offline bench. The operator's configuration plays no part.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::cases::{Case, Cases, Difference};
+use crate::bench::Bench;
+use crate::bench::offline::{Models, Offline};
+use crate::config::Config;
+use crate::gate::Gate;
+use crate::home::Home;
+use crate::plan::{Effect, Failure, Value, Verdict};
+use crate::plugin::Plugin;
+use crate::schema::Problem;
+use crate::switches::Switches;
+use crate::text::{excerpt, hint};
+
+/// What a rule's settings call the instrument of a case.
+const ALIAS: &str = "dut";
+/// The host's own verdicts on a plan that never got an answer from the plugin.
+const FAULTS: [&str; 3] = ["invalid-command", "driver-failed", "rule-failed"];
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub name: String,
+    pub ok: bool,
+    pub differences: Vec<Difference>,
+    pub verdict: Verdict,
+}
+
+/// An error is a mistake in the cases. `drivers` is a plugin folder for models that no bundled driver knows.
+pub async fn run_cases(
+    home: &Home,
+    plugin: &Plugin,
+    cases: &Cases,
+    drivers: Option<&Path>,
+) -> anyhow::Result<Vec<Outcome>> {
+    let (home, _folder) = super::scratch_home(home)?;
+    let bench = Bench::open(home, Config::default(), Switches::default(), drivers).await?;
+    let mut trial = Trial { bench: &bench, models: Models::new(&bench), plugin, cases };
+    let mut outcomes = Vec::new();
+    for (index, case) in cases.case.iter().enumerate() {
+        outcomes.push(trial.run(case, &format!("/case/{index}")).await.map_err(|it| cases.source.explain(it))?);
+    }
+    Ok(outcomes)
+}
+
+struct Trial<'a> {
+    bench: &'a Bench,
+    models: Models<'a>,
+    plugin: &'a Plugin,
+    cases: &'a Cases,
+}
+
+impl<'a> Trial<'a> {
+    async fn run(&mut self, case: &Case, place: &str) -> Result<Outcome, Problem> {
+        let at = |key: &str, failure: Failure| Problem::new(format!("{place}/{key}"), failure.message);
+        let mut offline = self.bench_for(case, place).await?;
+        for (channel, quantities) in &case.state {
+            for (quantity, value) in quantities {
+                let assumed = state_value(value).and_then(|value| offline.assume(channel, quantity, value));
+                assumed.map_err(|failure| at(&format!("state/{channel}/{quantity}"), failure))?;
+            }
+        }
+        let findings = offline.check(&[case.command.trim()]).await.map_err(|failure| at("command", failure))?;
+        let effects: Vec<&Effect> = findings.iter().flat_map(|it| &it.steps).flat_map(|it| &it.effects).collect();
+        let is_fault = |verdict: &Verdict| FAULTS.contains(&&verdict.rule_id[..]);
+        // What the host says of an opaque step is not the rule's verdict.
+        let counts = |it: &&Verdict| it.rule.is_some() || is_fault(it) || matches!(self.plugin, Plugin::Driver(_));
+        let verdict = findings.iter().flat_map(|finding| &finding.verdicts).find(counts);
+        let verdict = verdict.cloned().unwrap_or_else(Verdict::no_rule_matched);
+        let differences = case.differences(&verdict, is_fault(&verdict), &effects);
+        let name = case.name.clone().unwrap_or_else(|| case.command.clone());
+        Ok(Outcome { name, ok: differences.is_empty(), differences, verdict })
+    }
+
+    /// A rule judges alone, on a known driver's effects. A driver's effects go before the bundled rules.
+    async fn bench_for(&mut self, case: &Case, place: &str) -> Result<Offline<'a>, Problem> {
+        let place_of = |key: &str, is_own: bool| format!("{}/{key}", if is_own { place } else { "" });
+        let in_model = |message: String| Problem::new(place_of("model", case.model.is_some()), message);
+        let in_settings = |problem: Problem| problem.under(&place_of("settings", case.settings.is_some()));
+        let model = case.model.as_ref().or(self.cases.model.as_ref());
+        let model =
+            model.ok_or_else(|| Problem::new(place, "give a `model`, in this case or at the top of the file"))?;
+        let settings = case.settings.as_ref().unwrap_or(&self.cases.settings);
+        let unknown = |hint: String| in_model(format!("there is no SCPI model `{}`; {hint}", excerpt(model, 60)));
+        match self.plugin {
+            Plugin::Rule(rule) => {
+                let found = self.models.find(model).await.map_err(|failure| in_model(failure.message))?;
+                let offline = found.ok_or_else(|| unknown(hint(model, self.models.names())))?.alone_as(ALIAS);
+                let name = &rule.about.name;
+                let rules = BTreeMap::from([(name.clone(), rule.clone())]);
+                let configured = BTreeMap::from([(name.clone(), settings.clone())]);
+                let gate = Gate::new(&rules, &configured, &[offline.profile().clone()].into()).await;
+                Ok(offline.judged_by(gate.map_err(|Problem { path, message }| {
+                    in_settings(Problem::new(path.trim_start_matches(&format!("/rules/{name}")), message))
+                })?))
+            }
+            Plugin::Driver(driver) => {
+                driver.manifest.about.check_settings(settings).map_err(in_settings)?;
+                let manifest = driver.describe(&serde_json::json!(settings).to_string()).await;
+                let manifest = manifest.map_err(|error| in_settings(Problem::new("", format!("{error:#}"))))?;
+                let offline = Offline::of_driver(self.bench, driver, &manifest, settings, model);
+                offline.ok_or_else(|| unknown(hint(model, manifest.models.iter().map(|it| &it.model))))
+            }
+        }
+    }
+}
+
+/// Words are read as `labgate check --assume` reads them.
+fn state_value(value: &serde_json::Value) -> Result<Value, Failure> {
+    let value = serde_json::from_value(value.clone());
+    Ok(match value.map_err(|_| Failure::new("a value is a number, true, false or a word"))? {
+        Value::Text(word) => match &word.to_uppercase()[..] {
+            "ON" | "TRUE" => Value::Boolean(true),
+            "OFF" | "FALSE" => Value::Boolean(false),
+            word => Value::Text(word.into()),
+        },
+        value => value,
+    })
+}
