@@ -1,10 +1,12 @@
 """The ledger of a LADS session, through the tools and through a verifier that shares no code with labgate."""
 
+import json
+import os
 import subprocess
 import sys
 
 from support.bench import ALIAS, LONG_TEMPLATE, PROPERTIES, RHEOMETER, SAMPLES
-from support.labgate import PATIENCE_S, REPOSITORY, Agent, Json, Labgate
+from support.labgate import BINARY, PATIENCE_S, REPOSITORY, Agent, Json, Labgate
 from support.lads_server import LadsServer
 
 
@@ -18,9 +20,14 @@ def call_undeclared_method(agent: Agent) -> Json:
     return agent.refusal("lads_call_state_machine_method", **RHEOMETER, method_name="ArbitraryExec")
 
 
-def verify(labgate: Labgate) -> subprocess.CompletedProcess[str]:
+def witness(labgate: Labgate, *arguments: str) -> str:
+    command, environment = [str(BINARY), "witness", *arguments], os.environ | labgate.environment
+    return subprocess.check_output(command, env=environment, text=True, timeout=PATIENCE_S)
+
+
+def verify(labgate: Labgate, *options: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, str(REPOSITORY / "examples" / "verify_ledger.py"), str(labgate.home / "witness")]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
+    return subprocess.run([*command, *options], capture_output=True, text=True, timeout=PATIENCE_S, check=False)
 
 
 def test_a_hash_prefix_finds_the_intent_and_its_outcome(agent: Agent, server: LadsServer) -> None:
@@ -64,3 +71,28 @@ def test_the_python_verifier_accepts_the_ledger_until_a_byte_changes(agent: Agen
     altered = verify(labgate)
     assert altered.returncode != 0
     assert "Traceback" not in altered.stderr
+
+
+def test_the_python_verifier_follows_acknowledgements_and_checkpoints(agent: Agent, labgate: Labgate) -> None:
+    start_program(agent)
+    call_undeclared_method(agent)
+    ledger = next(path for path in (labgate.home / "witness").glob("*.jsonl") if b"rack-1" in path.read_bytes())
+    ledger.write_bytes(ledger.read_bytes().replace(b"rack-1", b"rack-9", 1))
+    witness(labgate, "acknowledge", "--reason", "a bad sector")
+    call_undeclared_method(agent)
+    checkpoint, file = json.loads(witness(labgate, "checkpoint")), labgate.home / "checkpoint.json"
+    options = ("--checkpoint", str(file), "--key", checkpoint["public_key"])
+
+    file.write_text(json.dumps(checkpoint | {"seq": 1}))
+    assert "InvalidSignature" in verify(labgate, *options).stderr
+    file.write_text(json.dumps(checkpoint))
+    passed = verify(labgate, *options)
+    assert passed.returncode == 0, passed.stderr
+    assert "Acknowledged" in passed.stdout
+
+    newest = max(ledger.parent.glob("*.jsonl"))
+    newest.write_bytes(b"".join(newest.read_bytes().splitlines(keepends=True)[:-1]))
+    assert verify(labgate).returncode == 0
+    assert "cut off" in verify(labgate, *options).stderr
+    ledger.write_bytes(ledger.read_bytes().replace(b"rack-9", b"rack-8", 1))
+    assert "Damaged" in verify(labgate).stderr

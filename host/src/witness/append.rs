@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use super::files::{self, Month};
 use super::record::{Body, NO_PREVIOUS, Place, sha256_hex};
-use super::{Error, Ledger, Phase, Record, lock};
+use super::scan::Link;
+use super::{Error, Ledger, Phase, lock};
 
 /// The ledger folders in which a write or sync has failed, with the cause. After a failed sync the system may drop
 /// the data and report success next time, so this lasts as long as the process.
@@ -79,11 +80,22 @@ impl Locked<'_> {
     }
 
     pub(super) fn append_at(&mut self, now: Timestamp, phase: Phase, body: Body) -> Result<Receipt, Error> {
+        self.append_after(None, now, phase, body)
+    }
+
+    /// With no `head`, the ledger must end in an intact record.
+    pub(super) fn append_after(
+        &mut self,
+        head: Option<Head>,
+        now: Timestamp,
+        phase: Phase,
+        body: Body,
+    ) -> Result<Receipt, Error> {
         if let Some(cause) = FAILED.lock().unwrap_or_else(PoisonError::into_inner).get(self.dir) {
             return Err(Error::WriteFailed { path: self.dir.to_owned(), cause: cause.clone() });
         }
         let mut paths = files::list(self.dir)?;
-        let mut head = Head::find(paths.clone())?;
+        let mut head = head.map_or_else(|| Head::find(paths.clone()), Ok)?;
         // Named after the record that will report it, so that a repair which is itself interrupted gets finished.
         let kept_in = format!("torn-{}.bin", head.seq + 1);
         if let Some(month) = files::open_all(paths.clone()).next_back().transpose()?
@@ -135,7 +147,7 @@ impl Locked<'_> {
     fn write(&self, path: &Path, head: Head, now: Timestamp, phase: Phase, body: Body) -> Result<Head, Error> {
         let seq = head.seq + 1;
         let place = Place { ledger_id: &head.ledger_id, seq, prev_sha256: &head.sha256 };
-        let (record, mut line) = body.seal(phase, place, now)?;
+        let (sha256, mut line) = body.seal(phase, place, now)?;
         line.push(b'\n');
         let file = File::options().create(true).read(true).append(true).open(path);
         let mut file = file.map_err(Error::io("open", path))?;
@@ -148,7 +160,7 @@ impl Locked<'_> {
         if phase != Phase::Observed {
             self.must(file.sync_data())?;
         }
-        Ok(Head { seq, sha256: record.sha256().to_owned(), ..head })
+        Ok(Head { seq, sha256, ..head })
     }
 
     /// Takes the result of a write or sync. A failure is this process's last attempt.
@@ -161,7 +173,7 @@ impl Locked<'_> {
 }
 
 /// The end of the chain.
-struct Head {
+pub(super) struct Head {
     ledger_id: String,
     seq: u64,
     sha256: String,
@@ -171,12 +183,17 @@ impl Head {
     /// Damage after the head is an error, even in what looks like an unchained record: that may be the real head.
     fn find(paths: Vec<PathBuf>) -> Result<Self, Error> {
         for month in files::open_all(paths).rev() {
-            for record in month?.backwards(Record::parse_strictly) {
-                let record = record?;
-                if let Some(Place { ledger_id, seq, .. }) = record.place() {
-                    return Ok(Self { ledger_id: ledger_id.to_owned(), seq, sha256: record.sha256().to_owned() });
-                }
+            if let Some(link) = month?.backwards(Link::read).find_map(Result::transpose) {
+                return Self::after(Some(link?));
             }
+        }
+        Self::after(None)
+    }
+
+    /// With no last record, a new ledger begins.
+    pub fn after(last: Option<Link>) -> Result<Self, Error> {
+        if let Some(Link { ledger_id, seq, sha256, .. }) = last {
+            return Ok(Self { ledger_id, seq, sha256 });
         }
         let mut id = [0; 16];
         getrandom::fill(&mut id).map_err(|error| Error::BadBody(format!("no random ledger id: {error}")))?;
@@ -195,7 +212,7 @@ fn last_byte(file: &mut File) -> io::Result<Option<u8>> {
 }
 
 /// Makes a new file's name durable. Windows cannot sync a folder this way.
-fn sync_dir(dir: &Path) -> io::Result<()> {
+pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
     if cfg!(unix) {
         File::open(dir)?.sync_all()?;
         // These may be just as new. One that cannot be opened was not made by labgate.

@@ -23,9 +23,14 @@ pub enum Error {
     Busy { path: PathBuf, seconds: u64 },
     #[error(
         "the ledger is damaged at byte {offset} of {path}: {damage}. `labgate witness verify` names the first bad \
-         line. Restore the file from a backup, or move the whole folder aside to start a new ledger"
+         line. Restore the file from a backup, or carry on with `labgate witness acknowledge --reason TEXT`"
     )]
     Damaged { path: PathBuf, offset: u64, damage: Damage },
+    #[error(
+        "more than {0} lines are bad, which is too many to acknowledge. Restore the files from a backup, or move the \
+         whole folder aside to start a new ledger"
+    )]
+    TooDamaged(usize),
     #[error("the record would take {0} bytes, and the ledger's limit is {MAX_RECORD_BYTES}. Send less in one call")]
     TooLarge(usize),
     #[error("the ledger cannot hold this record: {0}")]
@@ -63,12 +68,18 @@ pub enum Damage {
     UnknownFormat,
     #[error("the record belongs to another ledger")]
     OtherLedger,
-    #[error("seq skips ahead: records before this one were removed or moved")]
-    Gap,
-    #[error("seq goes back: this record or an earlier one was inserted, repeated or moved")]
-    Repeated,
-    #[error("prev_sha256 is not the previous record's hash: one of the two was rewritten")]
-    BrokenLink,
+    #[error("seq skips ahead: records before this one were removed")]
+    Removed,
+    #[error("seq skips ahead: an earlier month's file is missing, or records before this one were removed")]
+    FileMissing,
+    #[error("the records were reordered: this one is out of its place")]
+    Reordered,
+    #[error("seq goes back: this record or the one before it was inserted")]
+    Inserted,
+    #[error("prev_sha256 does not match: the record before this one, or this one, was edited and given a fresh hash")]
+    Rehashed,
+    #[error("the chain resumes here, after the damage before it")]
+    Resumed,
     #[error("the last line is unfinished, as a crash leaves it; the next append sets it aside and records that")]
     Torn,
 }

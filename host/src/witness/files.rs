@@ -126,7 +126,7 @@ impl Month {
     }
 
     /// Each line that is not blank, newest first, as `parse` reads it.
-    pub fn backwards<T>(self, parse: fn(&[u8]) -> Result<T, Damage>) -> impl Iterator<Item = Result<T, Error>> {
+    pub fn backwards<T>(self, parse: impl Fn(&[u8]) -> Result<T, Damage>) -> impl Iterator<Item = Result<T, Error>> {
         // `unread` holds the file's bytes from `start` up to the last line given out.
         let (mut start, mut unread) = (self.end, Vec::new());
         std::iter::from_fn(move || {

@@ -2,7 +2,11 @@
 //!
 //! Everything here blocks. Nothing about the files is remembered between calls, because other processes write too.
 
+mod acknowledge;
 mod append;
+mod attached;
+mod chain;
+mod checkpoint;
 mod error;
 mod files;
 mod follow;
@@ -10,6 +14,9 @@ mod lock;
 mod origin;
 mod read;
 mod record;
+mod scan;
+#[cfg(test)]
+mod scan_tests;
 #[cfg(test)]
 mod tests;
 mod unchained;
@@ -19,11 +26,13 @@ use std::path::{Path, PathBuf};
 
 pub use self::{
     append::{Receipt, Synced},
+    chain::BadLine,
+    checkpoint::Checkpoint,
     error::{Damage, Error},
     follow::Mark,
     read::Shown,
     record::{Phase, Record},
-    verify::Verification,
+    verify::{Checks, Verification},
 };
 
 /// The longest line that is written or read, without its line ending.

@@ -1,9 +1,11 @@
 //! Listing records and finding one by its hash. Neither takes the lock, and both pass over a torn last line.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use memchr::memmem::Finder;
 
+use super::acknowledge::Spot;
 use super::{Error, Ledger, Phase, Record, files};
 
 /// What a hash prefix names.
@@ -21,10 +23,23 @@ pub enum Shown {
 
 impl Ledger {
     /// Every record, read only as far as the caller goes. A damaged line is an `Err` item, and older records follow it.
+    /// One that has been acknowledged is passed over.
     pub fn newest_first(&self) -> Result<impl Iterator<Item = Result<Record, Error>> + use<>, Error> {
-        Ok(files::open_all(files::list(&self.dir)?).rev().flat_map(|month| {
+        let acknowledged = Arc::new(Mutex::new(HashSet::new()));
+        let parse = move |line: &[u8]| {
+            let mut acknowledged = acknowledged.lock().unwrap_or_else(PoisonError::into_inner);
+            match Record::parse(line) {
+                Ok(record) => {
+                    acknowledged.extend(Spot::listed_in(&record).into_iter().map(|spot| spot.sha256));
+                    Ok(Some(record))
+                }
+                Err(_) if acknowledged.contains(&Spot::hash(line)) => Ok(None),
+                Err(damage) => Err(damage),
+            }
+        };
+        Ok(files::open_all(files::list(&self.dir)?).rev().flat_map(move |month| {
             let (records, error) = match month {
-                Ok(month) => (Some(month.backwards(Record::parse)), None),
+                Ok(month) => (Some(month.backwards(parse.clone()).filter_map(Result::transpose)), None),
                 Err(error) => (None, Some(Err(error))),
             };
             records.into_iter().flatten().chain(error)

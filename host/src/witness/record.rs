@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+use super::scan::{self, Scanned};
 use super::{Damage, Error, MAX_RECORD_BYTES, unchained};
 
 const FORMAT: u64 = 1;
@@ -27,6 +28,8 @@ pub enum Phase {
     Observed,
     /// The ledger set a torn line aside.
     Recovered,
+    /// The operator took note of damage, so that work can go on.
+    Acknowledged,
     /// Measurements made by other software were stored or rejected.
     Imported,
     /// A person's answer to an *ask*.
@@ -178,22 +181,31 @@ impl Body {
         }
     }
 
-    /// The finished record and its line, without the line ending.
-    pub fn seal(mut self, phase: Phase, place: Place, now: jiff::Timestamp) -> Result<(Record, Vec<u8>), Error> {
+    /// The finished record's hash and its line, without the line ending.
+    pub fn seal(mut self, phase: Phase, place: Place, now: jiff::Timestamp) -> Result<(String, Vec<u8>), Error> {
         self.add("format", FORMAT)?;
         self.add("ledger_id", place.ledger_id)?;
         self.add("seq", place.seq)?;
         self.add("prev_sha256", place.prev_sha256)?;
         self.add("phase", serde_json::json!(phase))?;
         self.add("timestamp_utc", format!("{now:.6}"))?;
-        self.add(HASH_KEY, sha256_hex(&canonical(&self.0)?))?;
-        let line = canonical(&self.0)?;
+        self.add(HASH_KEY, NO_PREVIOUS)?;
+        let mut line = canonical(&self.0)?;
         if line.len() > MAX_RECORD_BYTES {
             return Err(Error::TooLarge(line.len()));
         }
+        // The hash takes the place of the zeros, which moves nothing else.
+        if let Some(Scanned { hash_at, .. }) = Scanned::of(&line) {
+            let sha256 = scan::hash_around(&line, &hash_at);
+            line[hash_at].copy_from_slice(&sha256);
+            return Ok((sha256.map(char::from).iter().collect(), line));
+        }
+        self.0.remove(HASH_KEY);
+        self.add(HASH_KEY, sha256_hex(&canonical(&self.0)?))?;
+        let line = canonical(&self.0)?;
         // A line that cannot be read back would block every later append.
         match Record::parse_strictly(&line) {
-            Ok(record) => Ok((record, line)),
+            Ok(record) => Ok((record.sha256().to_owned(), line)),
             Err(_) => Err(Error::BadBody("it could not be read back; nest its values less deeply".to_owned())),
         }
     }

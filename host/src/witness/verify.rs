@@ -1,40 +1,51 @@
 //! Checking every record and the chain through them, in flat memory.
 
-use std::cmp::Ordering;
-use std::path::Path;
-
 use serde::Serialize;
 
+use super::acknowledge::Acknowledged;
+use super::attached::Artifacts;
+use super::chain::{BadLine, Chain};
+use super::checkpoint::{Checkpoint, Compared};
 use super::files::{self, Month};
-use super::record::NO_PREVIOUS;
-use super::{Damage, Error, Ledger, Receipt, Record, lock};
+use super::{Damage, Error, Ledger, Receipt, lock};
 
-/// The result of [`Ledger::verify`]. With damage, the counts and the head cover what comes before it.
-#[derive(Debug, Default, Serialize)]
+/// Reading stops once more lines than this are bad and not acknowledged.
+pub(super) const MAX_BAD_LINES: usize = 1000;
+
+/// What to check besides the chain.
+#[derive(Default)]
+pub struct Checks<'a> {
+    pub artifacts: bool,
+    /// One whose signature has been checked.
+    pub checkpoint: Option<&'a Checkpoint>,
+}
+
+/// The result of [`Ledger::verify`].
+#[derive(Debug, Serialize)]
 pub struct Verification {
+    /// Every check passed, but for the damage in `acknowledged`.
     pub ok: bool,
-    /// Chained and unchained together.
+    /// The intact ones, chained and unchained together.
     pub records: u64,
     pub unchained: u64,
     pub ledger_id: Option<String>,
-    /// The last chained record.
+    /// The last intact chained record.
     pub head: Option<Receipt>,
     pub first_bad: Option<BadLine>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct BadLine {
-    /// The file's name in the ledger folder.
-    pub file: String,
-    /// From 1.
-    pub line: u64,
-    pub kind: Damage,
-    pub problem: String,
+    pub acknowledged: Vec<Acknowledged>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub artifacts: Option<Artifacts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Compared>,
 }
 
 impl Ledger {
     /// Checks the ledger as it stands now; writers carry on meanwhile. Damage is a result, not an error.
     pub fn verify(&self) -> Result<Verification, Error> {
+        self.verify_with(Checks::default())
+    }
+
+    pub fn verify_with(&self, checks: Checks) -> Result<Verification, Error> {
         let mut months = files::open_all(files::list(&self.dir)?);
         let mut newest = months.next_back().transpose()?;
         if newest.as_ref().is_some_and(|month| !month.torn.is_empty()) {
@@ -43,55 +54,58 @@ impl Ledger {
             months = files::open_all(files::list(&self.dir)?);
             newest = months.next_back().transpose()?;
         }
-        let mut verification = Verification::default();
-        for month in months.chain(newest.map(Ok)) {
-            verification.first_bad = verification.check_file(&month?)?;
-            if verification.first_bad.is_some() {
-                return Ok(verification);
-            }
-        }
-        Ok(Verification { ok: true, ..verification })
+        let (mut artifacts, mut reached) = (checks.artifacts.then(Artifacts::default), false);
+        let chain = walk(months.chain(newest.map(Ok)), |chain, line| {
+            reached |= checks.checkpoint.is_some_and(|checkpoint| checkpoint.is_at(chain));
+            artifacts.iter_mut().for_each(|artifacts| artifacts.check(line));
+        })?;
+        let checkpoint = checks.checkpoint.map(|checkpoint| checkpoint.compare(&chain, reached));
+        Ok(Verification {
+            ok: chain.bad.is_empty()
+                && reached == checkpoint.is_some()
+                && artifacts.as_ref().is_none_or(|artifacts| artifacts.bad == 0),
+            records: chain.records,
+            unchained: chain.unchained,
+            ledger_id: chain.head.as_ref().map(|head| head.ledger_id.clone()),
+            head: chain.head.map(|head| Receipt { seq: head.seq, sha256: head.sha256 }),
+            first_bad: chain.bad.into_iter().next(),
+            acknowledged: chain.acknowledged,
+            artifacts,
+            checkpoint,
+        })
     }
 }
 
-impl Verification {
-    fn check_file(&mut self, month: &Month) -> Result<Option<BadLine>, Error> {
-        let mut number = 0;
+/// Reads the files, and shows `visit` each intact chained line once it is the head.
+pub(super) fn walk(
+    months: impl Iterator<Item = Result<Month, Error>>,
+    mut visit: impl FnMut(&Chain, &[u8]),
+) -> Result<Chain, Error> {
+    let mut chain = Chain::default();
+    for month in months {
+        let month = month?;
+        chain.enter(month.path.file_name().unwrap_or_default().display().to_string());
+        let (mut number, mut starts_line) = (0, true);
         for block in month.blocks() {
-            for line in block?.1.split_inclusive(|byte| *byte == b'\n') {
-                number += 1;
-                if let Some(Err(damage)) = files::content(line).map(|line| self.check_line(line)) {
-                    return Ok(Some(BadLine::new(&month.path, number, damage)));
+            let block = block?.1;
+            let mut rest = &block[..];
+            while !rest.is_empty() {
+                let (piece, after) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1));
+                number += u64::from(starts_line);
+                if let Some(line) = files::content(piece).filter(|_| starts_line)
+                    && chain.take(number, line)
+                {
+                    visit(&chain, line);
                 }
+                if chain.bad.len() > MAX_BAD_LINES {
+                    return Ok(chain);
+                }
+                (starts_line, rest) = (piece.ends_with(b"\n"), after);
             }
         }
-        Ok((!month.torn.is_empty()).then(|| BadLine::new(&month.path, number + 1, Damage::Torn)))
-    }
-
-    fn check_line(&mut self, line: &[u8]) -> Result<(), Damage> {
-        let record = Record::parse_strictly(line)?;
-        if let Some(place) = record.place() {
-            if self.ledger_id.get_or_insert_with(|| place.ledger_id.to_owned()) != place.ledger_id {
-                return Err(Damage::OtherLedger);
-            }
-            let (seq, sha256) = self.head.as_ref().map_or((0, NO_PREVIOUS), |head| (head.seq, &head.sha256));
-            match place.seq.cmp(&(seq + 1)) {
-                Ordering::Greater => return Err(Damage::Gap),
-                Ordering::Less => return Err(Damage::Repeated),
-                Ordering::Equal if place.prev_sha256 != sha256 => return Err(Damage::BrokenLink),
-                Ordering::Equal => self.head = Some(Receipt { seq: place.seq, sha256: record.sha256().to_owned() }),
-            }
-        } else {
-            self.unchained += 1;
+        if !month.torn.is_empty() {
+            chain.note(number + 1, &month.torn, Damage::Torn, 0..0);
         }
-        self.records += 1;
-        Ok(())
     }
-}
-
-impl BadLine {
-    fn new(path: &Path, line: u64, kind: Damage) -> Self {
-        let file = path.file_name().unwrap_or_default().display().to_string();
-        Self { file, line, kind, problem: kind.to_string() }
-    }
+    Ok(chain)
 }

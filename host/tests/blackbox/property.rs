@@ -1,7 +1,7 @@
 //! Random spellings and sequences, from random states, never drive a simulator past a bound; what is in bounds arrives.
 
 mod rig;
-mod spelling;
+pub mod spelling;
 
 use serde_json::Value;
 

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 /// The example that rei-lads-mcp publishes.
-const PUBLISHED: &str = r#"{"initiator":"mcp-caller","node_alias":"viscometer","server_url":"opc.tcp://localhost:4840","device_browse_name":"myViscometer","unit_browse_name":"ViscometerUnit","operation":"StartProgram","template_name":"Analytical Method A (30rpm)","params":{"Speed":"30","Duration":"60"},"sample_context":[{"ContainerId":"vial-01","SampleId":"sample-a","Position":"A1","CustomData":"phase4-test"}],"timestamp_utc":"2026-08-26T00:23:54.333266+00:00","phase":"accepted","sha256_hex":"174b5e1498a5d0cca55ce9291adf95f612161ed590b839258e700e994cba25ae"}"#;
+pub const PUBLISHED: &str = r#"{"initiator":"mcp-caller","node_alias":"viscometer","server_url":"opc.tcp://localhost:4840","device_browse_name":"myViscometer","unit_browse_name":"ViscometerUnit","operation":"StartProgram","template_name":"Analytical Method A (30rpm)","params":{"Speed":"30","Duration":"60"},"sample_context":[{"ContainerId":"vial-01","SampleId":"sample-a","Position":"A1","CustomData":"phase4-test"}],"timestamp_utc":"2026-08-26T00:23:54.333266+00:00","phase":"accepted","sha256_hex":"174b5e1498a5d0cca55ce9291adf95f612161ed590b839258e700e994cba25ae"}"#;
 
 /// Written by Python's `json.dumps`, and hashed with and without ASCII escapes.
 const FROM_PYTHON: [&str; 2] = [
@@ -17,7 +17,7 @@ const FROM_PYTHON: [&str; 2] = [
 ];
 
 /// With ASCII keys and small integers, sorted compact JSON is canonical.
-fn seal(mut record: Value) -> Value {
+pub fn seal(mut record: Value) -> Value {
     record.as_object_mut().unwrap().remove("sha256_hex");
     record.sort_all_objects();
     record["sha256_hex"] = hex::encode(Sha256::digest(record.to_string())).into();
@@ -25,7 +25,7 @@ fn seal(mut record: Value) -> Value {
     record
 }
 
-fn push(chain: &mut Vec<Value>, mut body: Value) {
+pub fn push(chain: &mut Vec<Value>, mut body: Value) {
     body["format"] = 1.into();
     body["ledger_id"] = "bench".into();
     body["seq"] = (chain.len() + 1).into();
@@ -35,7 +35,7 @@ fn push(chain: &mut Vec<Value>, mut body: Value) {
 }
 
 /// A change, a refusal meanwhile, the change's outcome, and a measurement.
-fn chain() -> Vec<Value> {
+pub fn chain() -> Vec<Value> {
     let mut chain = Vec::new();
     push(&mut chain, json!({ "phase": "accepted", "operation": "load_set", "node_alias": "load", "simulated": true }));
     push(&mut chain, json!({ "phase": "refused", "operation": "send_raw", "error": "0.02 Ω\u{1b}[2J\u{9b}" }));
@@ -49,21 +49,21 @@ fn hash(record: &Value) -> &str {
     record["sha256_hex"].as_str().unwrap()
 }
 
-fn lines(records: &[impl ToString]) -> String {
+pub fn lines(records: &[impl ToString]) -> String {
     records.iter().map(|record| record.to_string() + "\n").collect()
 }
 
-struct Folder(TempDir);
+pub struct Folder(pub TempDir);
 
-struct Run {
-    status: i32,
-    out: String,
-    err: String,
+pub struct Run {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
 }
 
 impl Folder {
     /// One text for each month, from January.
-    fn with(months: &[String]) -> Self {
+    pub fn with(months: &[String]) -> Self {
         let dir = TempDir::new().unwrap();
         for (index, text) in months.iter().enumerate() {
             fs::write(dir.path().join(format!("2026-{:02}.jsonl", index + 1)), text).unwrap();
@@ -71,7 +71,7 @@ impl Folder {
         Self(dir)
     }
 
-    fn run(&self, arguments: &[&str]) -> Run {
+    pub fn run(&self, arguments: &[&str]) -> Run {
         let mut command = Command::new(env!("CARGO_BIN_EXE_labgate"));
         command.env("LABGATE_HOME", self.0.path()).env("LABGATE_WITNESS_DIR", self.0.path());
         let output = command.arg("witness").args(arguments).output().unwrap();
@@ -79,7 +79,7 @@ impl Folder {
         Run { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
     }
 
-    fn json(&self, arguments: &[&str], status: i32) -> Value {
+    pub fn json(&self, arguments: &[&str], status: i32) -> Value {
         let run = self.run(&[arguments, &["--json"]].concat());
         assert_eq!(run.status, status, "{}{}", run.out, run.err);
         serde_json::from_str(&run.out).unwrap()
@@ -107,10 +107,10 @@ fn verify_names_the_first_bad_line_and_the_kind_of_damage() {
     };
     let cases = [
         (lines(&[&b.replace("send_raw", "send_rav"), &c]), 1, "edited"),
-        (lines(&[&rehashed(b.replace("send_raw", "send_rav")), &c]), 2, "broken_link"),
-        (lines(&[&b, &d]), 2, "gap"),
-        (lines(&[&c, &b]), 1, "gap"),
-        (lines(&[&b, &b]), 2, "repeated"),
+        (lines(&[&rehashed(b.replace("send_raw", "send_rav")), &c]), 2, "rehashed"),
+        (lines(&[&b, &d]), 2, "removed"),
+        (lines(&[&c, &b]), 1, "reordered"),
+        (lines(&[&b, &b]), 2, "inserted"),
         (lines(&[&rehashed(b.replace("bench", "other"))]), 1, "other_ledger"),
         (lines(&[&rehashed(b.replace("\"format\":1", "\"format\":2"))]), 1, "unknown_format"),
         (lines(&[&b.replace(",\"seq", ", \"seq")]), 1, "not_canonical"),
@@ -129,6 +129,17 @@ fn verify_names_the_first_bad_line_and_the_kind_of_damage() {
         let bad = &folder.json(&["verify"], 1)["first_bad"];
         assert_eq!(json!([bad["file"], bad["line"], bad["kind"]]), json!(["2026-02.jsonl", line, kind]));
         assert!(folder.run(&["verify"]).out.contains(&format!("2026-02.jsonl, line {line}")));
+    }
+}
+
+#[test]
+fn a_deleted_month_is_named_as_such() {
+    let chain = chain();
+    for (deleted, next) in [("2026-01.jsonl", "2026-02.jsonl"), ("2026-02.jsonl", "2026-03.jsonl")] {
+        let folder = Folder::with(&[lines(&chain[..1]), lines(&chain[1..3]), lines(&chain[3..])]);
+        fs::remove_file(folder.0.path().join(deleted)).unwrap();
+        let bad = &folder.json(&["verify"], 1)["first_bad"];
+        assert_eq!(json!([bad["file"], bad["line"], bad["kind"]]), json!([next, 1, "file_missing"]));
     }
 }
 

@@ -70,3 +70,26 @@ fn several_processes_share_one_instrument_and_one_chain() {
     }
     assert_eq!(labgate.run(&["witness", "verify", "--json"]).json()["records"], 80);
 }
+
+#[test]
+fn verify_names_the_artifacts_that_are_missing_or_altered() {
+    let (_scope, labgate, mut agent) = crate::scope::bench("ds1054z", "");
+    (0..4).for_each(|_| _ = agent.call("screenshot", json!({})));
+    let records = labgate.records();
+    let paths: Vec<&str> = records.iter().filter_map(|record| record["artifacts"][0]["path"].as_str()).collect();
+    assert_eq!(agent.call("witness_verify", json!({"artifacts": true}))["artifacts"]["intact"], 4);
+
+    let mut bytes = std::fs::read(paths[0]).unwrap();
+    bytes[100] ^= 1;
+    std::fs::write(paths[0], bytes).unwrap();
+    paths[1..3].iter().for_each(|path| std::fs::remove_file(path).unwrap());
+    std::fs::create_dir(paths[2]).unwrap();
+    let result = agent.call("witness_verify", json!({"artifacts": true}));
+    assert_eq!((&result["ok"], &result["artifacts"]["intact"]), (&json!(false), &json!(1)));
+    let ran = labgate.run(&["witness", "verify", "--artifacts"]);
+    assert_eq!(ran.status, 1);
+    for (path, kind) in paths.iter().zip(["altered", "missing", "not a file"]) {
+        assert!(ran.stdout.contains(&format!("{kind}: {path}")), "{ran:?}");
+    }
+    assert_eq!(labgate.run(&["witness", "verify"]).status, 0);
+}

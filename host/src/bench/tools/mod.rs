@@ -5,6 +5,7 @@ mod import;
 mod overview;
 mod scpi;
 mod stop;
+mod verify;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub fn all(switches: Switches, aliases: &compat::Aliases, drivers: &[Arc<Manifes
     let mut tools = overview::tools();
     tools.push(stop::tool());
     tools.extend(super::sweep::tools());
+    tools.push(verify::tool());
     tools.extend(scpi::tools(switches));
     tools.push(import::tool(switches));
     tools.extend(compat::tools(aliases));

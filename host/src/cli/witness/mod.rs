@@ -23,7 +23,15 @@ pub enum Command {
         prefix: String,
     },
     /// Check every record and the chain, and name the first bad line
-    Verify,
+    Verify(verify::Verify),
+    /// Print the ledger's head, signed, to be kept elsewhere
+    Checkpoint,
+    /// Record damage as known, so that work can go on. Repairs nothing
+    Acknowledge {
+        /// What happened, for whoever reads the ledger later
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
 }
 
 pub fn run(global: &Global, command: Command) -> Result<(), Exit> {
@@ -31,6 +39,8 @@ pub fn run(global: &Global, command: Command) -> Result<(), Exit> {
     match command {
         Command::List { limit } => list::list(&ledger, limit, global.json),
         Command::Show { prefix } => list::show(&ledger, &prefix, global.json),
-        Command::Verify => verify::verify(&ledger, global.json),
+        Command::Verify(options) => verify::verify(global, &ledger, options),
+        Command::Checkpoint => verify::checkpoint(global, &ledger),
+        Command::Acknowledge { reason } => verify::acknowledge(global, &ledger, &reason),
     }
 }

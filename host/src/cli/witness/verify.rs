@@ -1,32 +1,167 @@
-//! `labgate witness verify`.
+//! `labgate witness verify`, `checkpoint` and `acknowledge`.
 
-use crate::cli::{Exit, output};
-use crate::witness::{Ledger, Verification};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
-pub fn verify(ledger: &Ledger, as_json: bool) -> Result<(), Exit> {
-    let verification = ledger.verify()?;
-    if as_json {
-        output::json(&verification)?;
+use anyhow::{Context, anyhow, ensure};
+use clap::Args;
+use serde_json::json;
+
+use crate::bench::Scribe;
+use crate::cli::{Exit, Global, output};
+use crate::home::Home;
+use crate::witness::{BadLine, Checkpoint, Checks, Damage, Ledger, Verification};
+
+const MAX_FILE_BYTES: u64 = 64 << 10;
+const MAX_REASON_CHARS: usize = 1000;
+
+#[derive(Args)]
+pub struct Verify {
+    /// Also check the saved files that records name against their hashes
+    #[arg(long)]
+    artifacts: bool,
+    /// Also check that the ledger still holds all that this checkpoint signed
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// The public key to trust: 64 hex digits, or a file of them [default: this machine's]
+    #[arg(long, value_name = "PUBLIC", requires = "checkpoint")]
+    key: Option<String>,
+}
+
+pub fn verify(global: &Global, ledger: &Ledger, Verify { artifacts, checkpoint, key }: Verify) -> Result<(), Exit> {
+    let checkpoint = checkpoint.as_deref().map(read_checkpoint).transpose().map_err(Exit::Usage)?;
+    let source = if key.is_some() { "given" } else { "this_machine" };
+    if let Some(checkpoint) = &checkpoint {
+        let trusted = match &key {
+            Some(key) => given_key(key),
+            None => own_key(&global.home()?, checkpoint),
+        };
+        checkpoint.check_signature(&trusted.map_err(Exit::Usage)?)?;
+    }
+    let verification = ledger.verify_with(Checks { artifacts, checkpoint: checkpoint.as_ref() })?;
+    if global.json {
+        let mut json = json!(verification);
+        json.get_mut("checkpoint").into_iter().for_each(|checkpoint| checkpoint["key_source"] = source.into());
+        output::json(&json)?;
     } else {
-        describe(ledger, &verification);
+        describe_chain(ledger, &verification);
+        describe_checks(&verification, key.is_some());
     }
     if verification.ok { Ok(()) } else { Err(Exit::Reported) }
 }
 
-fn describe(ledger: &Ledger, Verification { records, unchained, head, first_bad, .. }: &Verification) {
-    let dir = ledger.dir();
-    match first_bad {
-        Some(bad) => {
-            output::line(&format!("Damaged: {}, line {}: {}", dir.join(&bad.file).display(), bad.line, bad.problem));
-            output::line(&format!("Intact records before that line: {records}"));
-        }
-        None if *records == 0 => output::line(&format!("No records to verify in {}", dir.display())),
-        None => output::line(&format!("Verified: every record in {} is intact ({records} in all)", dir.display())),
+pub fn checkpoint(global: &Global, ledger: &Ledger) -> Result<(), Exit> {
+    let checkpoint = ledger.checkpoint(&key_file(&global.home()?))?;
+    output::json(&checkpoint)?;
+    if !global.json {
+        let (seq, key) = (checkpoint.seq, hex::encode(checkpoint.public_key));
+        eprintln!("Signed up to seq {seq}. Keep this off this machine, and note the public key apart from it: {key}");
+    }
+    Ok(())
+}
+
+pub fn acknowledge(global: &Global, ledger: &Ledger, reason: &str) -> Result<(), Exit> {
+    if !(1..=MAX_REASON_CHARS).contains(&reason.trim().chars().count()) {
+        return Err(Exit::Usage(anyhow!("--reason must say what happened, in at most {MAX_REASON_CHARS} characters")));
+    }
+    let params = json!({ "params": { "reason": reason.trim() } });
+    let keys = Scribe::of_cli(&global.home()?).keys("acknowledge_damage", None, params);
+    let Some((receipt, damage)) = ledger.acknowledge(keys)? else {
+        return Err(anyhow!("{} has no damage to acknowledge; nothing was recorded", ledger.dir().display()).into());
+    };
+    if global.json {
+        output::json(&json!({ "witness_hash": receipt.sha256, "seq": receipt.seq, "damage": damage }))?;
+    } else {
+        damage.iter().for_each(|bad| output::line(&format!("Acknowledged: {}", place(ledger, bad))));
+        output::line(&format!(
+            "Recorded as seq {}. Nothing was repaired, and `verify` will always list it.",
+            receipt.seq
+        ));
+    }
+    Ok(())
+}
+
+fn key_file(home: &Home) -> PathBuf {
+    home.root.join("pki").join("checkpoint-key.pem")
+}
+
+/// The checkpoint's own key is never trusted unasked: a forger would supply one too.
+fn own_key(home: &Home, checkpoint: &Checkpoint) -> anyhow::Result<[u8; 32]> {
+    let path = key_file(home);
+    let own = path.exists().then(|| Checkpoint::public_key_in(&path)).transpose()?;
+    own.filter(|own| *own == checkpoint.public_key).with_context(|| {
+        format!(
+            "the checkpoint names the key {}, which is not this machine's. Anyone can sign with a key of their own, so \
+             get the public key from a source that you trust, and give it with --key",
+            hex::encode(checkpoint.public_key)
+        )
+    })
+}
+
+fn given_key(key: &str) -> anyhow::Result<[u8; 32]> {
+    let digits = |text: &str| <[u8; 32] as hex::FromHex>::from_hex(text.split_whitespace().collect::<String>()).ok();
+    let key = digits(key).or_else(|| digits(&read_text(key.as_ref()).ok()?));
+    key.context("--key takes the public key's 64 hexadecimal digits, or a file that holds only those")
+}
+
+fn read_checkpoint(path: &Path) -> anyhow::Result<Checkpoint> {
+    let checkpoint = read_text(path).and_then(|text| Checkpoint::parse(&text));
+    checkpoint.with_context(|| format!("cannot read {} as the output of `labgate witness checkpoint`", path.display()))
+}
+
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than {MAX_FILE_BYTES} bytes");
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn place(ledger: &Ledger, bad: &BadLine) -> String {
+    format!("{}, line {}: {}", ledger.dir().join(&bad.file).display(), bad.line, bad.problem)
+}
+
+fn describe_chain(ledger: &Ledger, verification: &Verification) {
+    let Verification { ok, records, unchained, head, first_bad, acknowledged, .. } = verification;
+    let dir = ledger.dir().display();
+    output::line(&match first_bad {
+        Some(bad) => format!("Damaged: {}", place(ledger, bad)),
+        None if !ok => format!("Failed: the {records} records in {dir} form a chain, but another check fails"),
+        None if *records == 0 => format!("No records to verify in {dir}"),
+        None if acknowledged.is_empty() => format!("Verified: every record in {dir} is intact ({records} in all)"),
+        None => format!("Verified but for acknowledged damage: {records} records in {dir} are intact"),
+    });
+    if first_bad.as_ref().is_some_and(|bad| bad.kind != Damage::Torn) {
+        output::line("Restore it from a backup, or carry on with `labgate witness acknowledge --reason TEXT`.");
+    }
+    for it in acknowledged {
+        output::line(&format!(
+            "Acknowledged by {} at {} (seq {}): {}",
+            it.os_user, it.timestamp_utc, it.seq, it.reason
+        ));
+        it.damage.iter().for_each(|bad| output::line(&format!("    {}", place(ledger, bad))));
     }
     if *unchained > 0 {
-        output::line(&format!("Of these, unchained and so checked by their own hash alone: {unchained}"));
+        output::line(&format!("Unchained, and so checked by their own hash alone: {unchained}"));
     }
-    if let Some(head) = head {
+    if let Some(head) = head.as_ref().filter(|_| first_bad.is_none()) {
         output::line(&format!("Last verified link: seq {}, {}", head.seq, head.sha256));
+    }
+}
+
+fn describe_checks(Verification { artifacts, checkpoint, .. }: &Verification, key_was_given: bool) {
+    if let Some(artifacts) = artifacts {
+        output::line(&format!("Artifacts: {} intact, {} not", artifacts.intact, artifacts.bad));
+        for bad in &artifacts.problems {
+            output::line(&format!("    {}: {} (seq {})", bad.kind.replace('_', " "), bad.path, bad.seq));
+        }
+    }
+    if let Some(checkpoint) = checkpoint {
+        output::line(&format!("Checkpoint of {}: {}", checkpoint.timestamp_utc, checkpoint.finding));
+        let whose = match key_was_given {
+            true => "the key that you gave",
+            false => "this machine's own key, which anyone who can use this account can sign with",
+        };
+        output::line(&format!("Its signature was checked with {whose}: {}", checkpoint.public_key));
     }
 }

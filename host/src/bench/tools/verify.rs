@@ -1,0 +1,42 @@
+//! The `witness_verify` tool.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::bench::{Call, Reply, Tool};
+use crate::plan::Failure;
+use crate::plugin::manifest::ToolKind::Read;
+use crate::witness::Checks;
+
+/// How many items of each list a result holds.
+const LISTED: usize = 4;
+
+pub fn tool() -> Tool {
+    let description = "Check the witness ledger's records and chain. If `ok` is false, `first_bad` names the file, line \
+        and kind of damage: tell the user.";
+    Tool::host("witness_verify", Read, description, verify)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Verify {
+    /// Also check saved files against their hashes.
+    artifacts: Option<bool>,
+}
+
+async fn verify(call: Arc<Call>, Verify { artifacts }: Verify) -> Result<Reply, Failure> {
+    let checks = Checks { artifacts: artifacts.unwrap_or(false), checkpoint: None };
+    let mut verification = call.scribe().write(|ledger| ledger.verify_with(checks)).await.map_err(Failure::new)?;
+    let mut truncated = shorten(&mut verification.acknowledged);
+    verification.acknowledged.iter_mut().for_each(|it| truncated |= shorten(&mut it.damage));
+    verification.artifacts.iter_mut().for_each(|it| truncated |= shorten(&mut it.problems));
+    let reply = Reply::of(&verification)?;
+    Ok(if truncated { reply.with("note", "cut short; `labgate witness verify` prints the whole") } else { reply })
+}
+
+fn shorten<T>(list: &mut Vec<T>) -> bool {
+    let was_longer = list.len() > LISTED;
+    list.truncate(LISTED);
+    was_longer
+}

@@ -1,0 +1,82 @@
+//! Checking the files that records name against their hashes.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+const MAX_NAMED: usize = 1000;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Artifacts {
+    pub intact: u64,
+    pub bad: u64,
+    /// The first of the bad ones.
+    pub problems: Vec<BadArtifact>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BadArtifact {
+    pub path: String,
+    /// Of the record that names it.
+    pub seq: u64,
+    pub kind: &'static str,
+}
+
+#[derive(Deserialize)]
+struct Naming {
+    seq: u64,
+    artifacts: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    path: String,
+    sha256: String,
+    bytes: u64,
+}
+
+impl Artifacts {
+    /// Checks the artifacts of the record on an intact line.
+    pub(super) fn check(&mut self, line: &[u8]) {
+        let naming = memchr::memmem::find(line, b"\"artifacts\":[").and_then(|_| serde_json::from_slice(line).ok());
+        let Some(Naming { seq, artifacts }) = naming else { return };
+        for artifact in artifacts {
+            let kind = match artifact.problem() {
+                Ok(None) => {
+                    self.intact += 1;
+                    continue;
+                }
+                Ok(Some(kind)) => kind,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => "missing",
+                Err(_) => "unreadable",
+            };
+            self.bad += 1;
+            if self.problems.len() < MAX_NAMED {
+                self.problems.push(BadArtifact { path: artifact.path, seq, kind });
+            }
+        }
+    }
+}
+
+impl Named {
+    fn problem(&self) -> io::Result<Option<&'static str>> {
+        // Merely opening a pipe or a serial port can block, or disturb an instrument.
+        let metadata = fs::metadata(&self.path)?;
+        if !metadata.is_file() {
+            return Ok(Some("not_a_file"));
+        }
+        Ok((metadata.len() != self.bytes || self.hash_now()? != self.sha256).then_some("altered"))
+    }
+
+    fn hash_now(&self) -> io::Result<String> {
+        let mut file = BufReader::with_capacity(128 << 10, File::open(&self.path)?.take(self.bytes));
+        let mut hash = Sha256::new();
+        while !file.fill_buf()?.is_empty() {
+            hash.update(file.buffer());
+            file.consume(file.buffer().len());
+        }
+        Ok(hex::encode(hash.finalize()))
+    }
+}
