@@ -186,8 +186,15 @@ impl Source {
 
     /// Of the text, followed by the hexadecimal hash of each included file.
     pub fn sha256(&self) -> String {
-        let included: String = self.included.iter().map(|(_, file)| file.sha256()).collect();
-        hex::encode(Sha256::new().chain_update(&self.text).chain_update(included).finalize())
+        hex::encode(Sha256::new().chain_update(&self.text).chain_update(self.included_sha256()).finalize())
+    }
+
+    pub fn included_sha256(&self) -> String {
+        self.included.iter().map(|(_, file)| file.sha256()).collect()
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// `FILE:LINE: MESSAGE`, at the deepest part of the problem's path that the file has.

@@ -77,7 +77,7 @@ impl<'a> Trial<'a> {
     }
 
     /// A rule judges alone, on a known driver's effects. A driver's effects go before the bundled rules.
-    async fn bench_for(&mut self, case: &Case, place: &str) -> Result<Offline<'a>, Problem> {
+    async fn bench_for(&mut self, case: &Case, place: &str) -> Result<Offline, Problem> {
         let place_of = |key: &str, is_own: bool| format!("{}/{key}", if is_own { place } else { "" });
         let in_model = |message: String| Problem::new(place_of("model", case.model.is_some()), message);
         let in_settings = |problem: Problem| problem.under(&place_of("settings", case.settings.is_some()));

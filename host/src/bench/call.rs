@@ -1,6 +1,6 @@
 //! One tool call: who asks for what, and what comes back.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::entry::Facts;
 use super::rehearsal::Rehearsal;
-use super::{Bench, Instrument, Session, Tool};
+use super::{Bench, Instrument, Rulebook, Session, Tool};
 use crate::artifacts::Batch;
 use crate::gate::Question;
 use crate::plan::{Failure, Object};
@@ -83,6 +83,7 @@ pub struct Call {
     pub artifacts: Arc<Batch>,
     /// Cancelled when a stop needs an instrument that this call holds.
     pub interrupt: CancellationToken,
+    pub(super) rulebook: OnceLock<Arc<Rulebook>>,
     pub(super) facts: Mutex<Facts>,
     pub(super) images: Mutex<Vec<Vec<u8>>>,
 }
@@ -90,8 +91,8 @@ pub struct Call {
 impl Call {
     pub(super) fn new(bench: Arc<Bench>, tool: Arc<Tool>, arguments: Object, caller: Caller) -> Self {
         let (arguments, artifacts) = (tool.normalise(arguments), Arc::new(Batch::new(bench.home.artifacts.clone())));
-        let (interrupt, facts, images) = Default::default();
-        Self { bench, arguments, tool, caller, artifacts, interrupt, facts, images }
+        let (interrupt, rulebook, facts, images) = Default::default();
+        Self { bench, arguments, tool, caller, artifacts, interrupt, rulebook, facts, images }
     }
 
     /// Adds a picture to the result.

@@ -93,7 +93,7 @@ async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>
         offline: false,
         observer: held.clone(),
     };
-    let judgement = call.bench.gate.check(view).await.and(doubt);
+    let judgement = call.rulebook().gate.check(view).await.and(doubt).and(call.rulebook().warning());
     crate::lock(&call.facts).judgement = Some(judgement.clone());
     Ok(Planned::Judged(held, judgement))
 }
@@ -125,14 +125,15 @@ async fn propose(
 
 /// A limit on a channel that the device turns out not to have would be silently idle.
 async fn validate_settings(call: &Call, session: &Session) -> Result<(), Failure> {
-    if !session.connection().await?.validated {
-        call.bench.gate.validate(&call.bench.view(&session.instrument)).await.map_err(|problem| {
-            let problem = call.bench.config.source.explain(problem);
+    let rulebook = call.rulebook();
+    if session.connection().await?.validated != Some(rulebook.edition) {
+        rulebook.gate.validate(&call.bench.view(&session.instrument)).await.map_err(|problem| {
+            let problem = rulebook.source.explain(problem);
             Failure::new(format!(
                 "changes are refused until the operator mends the configuration: {problem}. emergency_stop still works"
             ))
         })?;
-        session.connection().await?.validated = true;
+        session.connection().await?.validated = Some(rulebook.edition);
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! What a call writes into the ledger. `docs/ledger.md` lists the keys.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::rulebook::Hashes;
 use super::{Call, Instrument, Scribe, retry};
 use crate::compat;
 use crate::gate::{Checked, Judgement};
@@ -28,15 +28,6 @@ pub struct Facts {
     pub needs_no_refusal: bool,
     /// True once a job of its own has taken over, which words and records its own failures.
     pub is_delegated: bool,
-}
-
-/// Which code and settings judged a plan.
-#[derive(Serialize)]
-struct Hashes {
-    labgate: &'static str,
-    configuration: String,
-    driver: Option<String>,
-    rules: BTreeMap<String, String>,
 }
 
 #[derive(Serialize)]
@@ -100,14 +91,8 @@ impl Call {
     }
 
     fn intent(&self, judgement: Option<Judgement>, error: Option<String>) -> Intent {
-        let rules = self.bench.gate.rules().iter().map(|rule| &rule.plugin);
-        let hashes = Hashes {
-            labgate: env!("CARGO_PKG_VERSION"),
-            configuration: self.bench.config.source.sha256(),
-            driver: crate::lock(&self.facts).instrument.as_ref().map(|one| one.driver.plugin.origin.sha256.clone()),
-            rules: rules.map(|rule| (rule.about.name.clone(), rule.origin.sha256.clone())).collect(),
-        };
-        Intent { judgement, hashes, error }
+        let driver = crate::lock(&self.facts).instrument.as_ref().map(|one| one.driver.plugin.origin.sha256.clone());
+        Intent { judgement, hashes: self.rulebook().hashes(driver), error }
     }
 
     pub(super) fn entry(&self, body: impl Serialize) -> Object {

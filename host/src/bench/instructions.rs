@@ -20,7 +20,8 @@ impl Bench {
             let _ = write!(text, "\n- {alias} ({what})");
             text.extend(instrument.config.description.iter().map(|description| format!(": {description}")));
         }
-        let limits: Vec<&String> = self.gate.rules().iter().flat_map(|rule| &rule.notes).collect();
+        let rulebook = self.rulebook();
+        let limits: Vec<&String> = rulebook.gate.rules().iter().flat_map(|rule| &rule.notes).collect();
         if !limits.is_empty() {
             text.push_str("\n\nLimits:");
         }

@@ -34,14 +34,14 @@ pub struct Connection {
     pub id: u64,
     /// Whether the driver has identified the instrument.
     pub identified: bool,
-    /// Whether the rules' settings have been checked against it.
-    pub validated: bool,
+    /// The edition of the rules whose settings have been held against this device.
+    pub validated: Option<u64>,
 }
 
 impl Connection {
     pub fn new(link: Link, table: Arc<Table>) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(1);
-        Self { link, table, id: COUNT.fetch_add(1, Ordering::Relaxed), identified: false, validated: false }
+        Self { link, table, id: COUNT.fetch_add(1, Ordering::Relaxed), identified: false, validated: None }
     }
 }
 

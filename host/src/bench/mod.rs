@@ -15,7 +15,9 @@ pub mod offline;
 mod open;
 mod read;
 mod rehearsal;
+mod reload;
 mod retry;
+mod rulebook;
 mod safe;
 mod salvage;
 mod scribe;
@@ -26,6 +28,7 @@ mod stop;
 mod sweep;
 mod tool;
 mod tools;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -33,6 +36,7 @@ use std::sync::Arc;
 pub use ask::answer;
 pub use call::{Call, Caller, Progress, Reply};
 pub use instrument::Instrument;
+pub use rulebook::Rulebook;
 pub use salvage::salvage;
 pub use scribe::Scribe;
 pub use session::Session;
@@ -43,7 +47,7 @@ use tokio_util::task::TaskTracker;
 pub use tool::{MAX_RESULT_CHARS, Tool};
 
 use crate::config::Config;
-use crate::gate::{Approvals, Gate, Latch};
+use crate::gate::{Approvals, Latch};
 use crate::home::Home;
 use crate::plan::{Failure, Object};
 use crate::plugin::Catalog;
@@ -55,9 +59,10 @@ use crate::{compat, plugin};
 
 pub struct Bench {
     pub home: Home,
+    /// As at start-up. The settings in force are in [`Self::rulebook`].
     pub config: Config,
     pub catalog: Catalog,
-    pub gate: Gate,
+    reloader: reload::Reloader,
     pub latch: Latch,
     pub approvals: Approvals,
     pub ledger: Ledger,
@@ -93,7 +98,13 @@ impl Bench {
 
     async fn run(&self, call: Arc<Call>) -> Result<Reply, Failure> {
         let running = self.calls.spawn(async move {
-            match call.tool.run(&call).await {
+            let run = async {
+                if call.tool.kind == ToolKind::Change {
+                    call.reload().await?;
+                }
+                call.tool.run(&call).await
+            };
+            match run.await {
                 Err(failure) if call.tool.kind == ToolKind::Change && !crate::lock(&call.facts).is_delegated => {
                     Err(call.witness_refusal(failure).await)
                 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 
-use super::{Bench, Instrument, tools};
+use super::reload::Reloader;
+use super::{Bench, Instrument, Rulebook, tools};
 use crate::compat;
 use crate::config::Config;
 use crate::gate::{Approvals, Gate, Latch};
@@ -31,17 +32,14 @@ impl Bench {
         }
         let explain = |problem| config.source.explain(problem);
         let aliases = compat::Aliases::new(&config).map_err(explain)?;
-        let mut wanted: Vec<&str> = config.instruments.values().map(|instrument| &instrument.driver[..]).collect();
-        wanted.extend(aliases.driver());
-        if let Some(name) = wanted.iter().find(|name| config.plugins.get(**name).is_some_and(Choice::is_off)) {
-            let message = format!("the driver `{name}` cannot be switched off while this bench uses it");
-            return Err(explain(Problem::new(format!("/plugins/{name}/enabled"), message)));
-        }
+        let wanted = drivers_in_use(&config, &aliases);
+        check_drivers_on(&config, &wanted).map_err(explain)?;
         let folder = plugins.map_or_else(|| home.root.join("plugins"), Into::into);
         let catalog = Catalog::load(&home.cache, &folder, &wanted, &config.plugins, explain).await?;
         let instruments = instruments(&home, &config, &catalog).await.map_err(explain)?;
         let view: BenchView = instruments.values().map(|instrument| instrument.configured.clone()).collect();
         let gate = Gate::new(&catalog.rules, &config.rules_in_use(), &view).await.map_err(explain)?;
+        let reloader = Reloader::new(Rulebook::new(gate, config.source.clone()), folder, &catalog);
         let mut manifests: Vec<_> = instruments.values().map(|instrument| instrument.manifest.clone()).collect();
         manifests.extend(aliases.driver().and_then(|name| Some(catalog.drivers.get(name)?.manifest.clone())));
         let tools = tools::all(switches, &aliases, &manifests)?;
@@ -58,7 +56,7 @@ impl Bench {
             home,
             config,
             catalog,
-            gate,
+            reloader,
             ledger,
             instruments,
             aliases,
@@ -68,6 +66,20 @@ impl Bench {
             closing: Default::default(),
         }))
     }
+}
+
+pub(super) fn drivers_in_use<'a>(config: &'a Config, aliases: &compat::Aliases) -> Vec<&'a str> {
+    let mut drivers: Vec<&str> = config.instruments.values().map(|instrument| &instrument.driver[..]).collect();
+    drivers.extend(aliases.driver());
+    drivers
+}
+
+pub(super) fn check_drivers_on(config: &Config, in_use: &[&str]) -> Result<(), Problem> {
+    let Some(name) = in_use.iter().find(|name| config.plugins.get(**name).is_some_and(Choice::is_off)) else {
+        return Ok(());
+    };
+    let message = format!("the driver `{name}` cannot be switched off while this bench uses it");
+    Err(Problem::new(format!("/plugins/{name}/enabled"), message))
 }
 
 async fn instruments(

@@ -95,7 +95,7 @@ pub async fn run(global: &Global, check: Check) -> Result<(), Exit> {
     if refused == 0 { Ok(()) } else { Err(Exit::Reported) }
 }
 
-async fn target<'a>(bench: &'a Bench, check: &Check) -> Result<Offline<'a>, Failure> {
+async fn target(bench: &Bench, check: &Check) -> Result<Offline, Failure> {
     let Some(model) = &check.model else {
         return Offline::of_alias(bench, check.instrument.as_deref().unwrap_or_default());
     };

@@ -27,8 +27,9 @@ pub async fn run(global: &Global, options: Import) -> Result<(), Exit> {
     let (about, records) =
         read(&options).with_context(|| format!("nothing was imported from {}", options.file.display()))?;
     let bench = global.bench().await?;
-    let verdicts = import::judge(&bench, &records, about.instrument_config.as_ref()).await?;
-    let import = import::Import { bench: &bench, initiator: "cli", job_id: None, about: &about };
+    let rulebook = bench.rulebook();
+    let verdicts = import::judge(&bench, &rulebook, &records, about.instrument_config.as_ref()).await?;
+    let import = import::Import { bench: &bench, rulebook: &rulebook, initiator: "cli", job_id: None, about: &about };
     let summary = import.store(&records, verdicts).await?;
     if global.json {
         output::json(&summary)?;

@@ -1,7 +1,7 @@
 //! Which plugins are in use: those in the binary and those in the operator's folder, as `[plugins]` has it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -30,18 +30,18 @@ pub struct Listed {
 pub struct Catalog {
     pub rules: BTreeMap<String, Arc<RulePlugin>>,
     pub drivers: BTreeMap<String, Arc<DriverPlugin>>,
+    /// The hash of every file in the folder, in use or not.
+    pub files: BTreeMap<PathBuf, String>,
     choices: Choices,
 }
 
 impl Catalog {
     /// Validates one component and compiles it into the cache. Its origin names no file.
-    #[allow(dead_code)]
     pub async fn probe(cache: &Path, bytes: &[u8]) -> anyhow::Result<Probed> {
         probe::load(cache, bytes, None).await
     }
 
     /// Every plugin, in use or not: the bundled ones, then the files. It fails where `load` would.
-    #[allow(dead_code)]
     pub async fn list(
         cache: &Path,
         folder: &Path,
@@ -65,6 +65,8 @@ impl Catalog {
     ) -> anyhow::Result<Self> {
         let mut catalog = Self { choices: choices.clone(), ..Self::default() };
         for Listed { plugin, standing } in survey(cache, folder, wanted, choices, explain).await? {
+            let Origin { file, sha256 } = plugin.origin().clone();
+            catalog.files.extend(file.map(|file| (file, sha256)));
             match plugin {
                 _ if standing != Standing::On => {}
                 Plugin::Rule(rule) => _ = catalog.rules.insert(rule.about.name.clone(), rule),

@@ -89,8 +89,11 @@ impl drivers::HostLink for Sandbox {
     async fn sleep(&mut self, link: Resource<LinkHandle>, seconds: f64) -> Answer<()> {
         let call = self.tool_call(&link)?;
         let time = Duration::try_from_secs_f64(seconds.clamp(0.01, 60.0))?;
-        self.earn_requests(time);
-        self.ask(async { call?.sleep(time).await }).await
+        let slept = self.ask(async { call?.sleep(time).await }).await?;
+        if slept.is_ok() {
+            self.earn_requests(time);
+        }
+        Ok(slept)
     }
 
     async fn changes_that_returned(

@@ -12,6 +12,7 @@ use crate::schema::{Problem, Schema};
 use crate::text::excerpt;
 
 const MAX_DESCRIPTION_CHARS: usize = 2000;
+const MAX_BYTES: usize = 4 << 20;
 const MAX_PACING_MS: u32 = 1000;
 
 /// A rule's whole manifest, and the start of a driver's.
@@ -114,6 +115,7 @@ pub enum ToolKind {
 
 impl Manifest {
     pub fn parse(json: &str) -> anyhow::Result<Arc<Self>> {
+        ensure!(json.len() <= MAX_BYTES, "its manifest is larger than the limit of {} MiB", MAX_BYTES >> 20);
         let manifest: Self = serde_json::from_str(json).context("its description is not a valid manifest")?;
         manifest.about.check()?;
         ensure!(manifest.tools.len() <= 64, "it declares more than 64 tools");

@@ -10,19 +10,19 @@ mod convert;
 mod driver;
 mod driver_imports;
 mod engine;
+mod limiter;
 pub mod manifest;
 mod model_imports;
+mod output;
 mod probe;
 mod rule;
 mod rule_imports;
 mod sandbox;
 
-#[allow(unused_imports)]
 pub use catalog::{Catalog, Listed, Standing};
 pub use choice::{Choice, Choices};
 pub use driver::{
     DriverInstance, DriverLink, DriverPlugin, Explanation, LinkHandle, Prepared, SafeStep, SafeSteps, ToolCall,
 };
-#[allow(unused_imports)]
 pub use probe::{Origin, Plugin, Probed, files_in, read_file};
 pub use rule::{BenchView, Observer, PlanView, RulePlugin};

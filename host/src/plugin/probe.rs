@@ -58,7 +58,6 @@ impl Plugin {
 pub struct Probed {
     pub plugin: Plugin,
     /// Such as `wasi:io/streams@0.2.3`.
-    #[allow(dead_code)]
     pub imports: Vec<String>,
 }
 

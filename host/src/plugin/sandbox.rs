@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use wasmtime::component::{Resource, ResourceTable};
-use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder, Trap, bail};
-use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+use wasmtime::{Engine, Store, Trap, bail};
 use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 
+use super::limiter::Limiter;
+use super::output::Output;
 use crate::text::excerpt;
 
 const MIB: usize = 1 << 20;
-const OUTPUT_BYTES: usize = 64 << 10;
+const RANDOM_BYTES: u64 = 64 << 10;
 const HANDLES: usize = 20_000;
 
 /// What one call of one export may use.
@@ -20,7 +21,9 @@ pub struct Budget {
     pub fuel: u64,
     /// Not counting the time that the host takes to answer it.
     pub time: Duration,
-    /// For each of at most two memories.
+    /// By the clock, with all the waiting for instruments.
+    pub elapsed: Duration,
+    /// All its memories together.
     pub memory_bytes: usize,
     /// The most that it may hand to the host at once.
     pub transfer_bytes: usize,
@@ -33,6 +36,7 @@ pub struct Budget {
 pub const RULE: Budget = Budget {
     fuel: 500_000_000,
     time: Duration::from_secs(3),
+    elapsed: Duration::from_secs(600),
     memory_bytes: 64 * MIB,
     transfer_bytes: MIB,
     kept_bytes: MIB,
@@ -42,6 +46,7 @@ pub const RULE: Budget = Budget {
 pub const DRIVER: Budget = Budget {
     fuel: 5_000_000_000,
     time: Duration::from_secs(10),
+    elapsed: Duration::from_secs(7200),
     memory_bytes: 128 * MIB,
     transfer_bytes: 32 * MIB,
     kept_bytes: MIB,
@@ -52,8 +57,8 @@ pub const DRIVER: Budget = Budget {
 pub struct Sandbox {
     pub table: ResourceTable,
     wasi: WasiCtx,
-    limits: StoreLimits,
-    output: MemoryOutputPipe,
+    limits: Limiter,
+    output: Output,
     budget: &'static Budget,
     kept_bytes: usize,
     requests: u32,
@@ -91,7 +96,7 @@ impl HostMonotonicClock for StoppedClock {
 
 impl Sandbox {
     pub fn store(engine: &Engine, budget: &'static Budget) -> Store<Self> {
-        let output = MemoryOutputPipe::new(OUTPUT_BYTES);
+        let output = Output::default();
         let seeded = || Deterministic::new((0..=u8::MAX).map(|byte| byte.wrapping_mul(167) ^ 0x5a).collect());
         let wasi = WasiCtx::builder()
             .stdout(output.clone())
@@ -101,20 +106,12 @@ impl Sandbox {
             .secure_random(seeded())
             .insecure_random(seeded())
             .insecure_random_seed(0)
-            .max_random_size(OUTPUT_BYTES as u64)
+            .max_random_size(RANDOM_BYTES)
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
             .build();
-        // The counts leave room for components that carry an interpreter, as those written in Python do.
-        let limits = StoreLimitsBuilder::new()
-            .memory_size(budget.memory_bytes)
-            .memories(2)
-            .instances(100)
-            .tables(8)
-            .table_elements(100_000)
-            .trap_on_grow_failure(true)
-            .build();
+        let limits = Limiter::new(budget.memory_bytes);
         let mut table = ResourceTable::new();
         table.set_max_capacity(HANDLES);
         let in_host = Arc::default();
@@ -160,9 +157,9 @@ impl Sandbox {
 
 /// Holds one call of a plugin to its budget.
 pub struct Meter {
-    time: Duration,
+    budget: &'static Budget,
     in_host: Arc<AtomicBool>,
-    output: MemoryOutputPipe,
+    output: Output,
 }
 
 impl Meter {
@@ -170,10 +167,11 @@ impl Meter {
     pub fn start(store: &mut Store<Sandbox>) -> Self {
         let budget = store.data().budget;
         store.set_fuel(budget.fuel).expect("the engine counts fuel");
-        store.fuel_async_yield_interval(Some(1_000_000)).expect("the engine counts fuel");
+        store.fuel_async_yield_interval(Some(100_000)).expect("the engine counts fuel");
         let sandbox = store.data_mut();
         (sandbox.kept_bytes, sandbox.requests) = (0, 0);
-        Self { time: budget.time, in_host: sandbox.in_host.clone(), output: sandbox.output.clone() }
+        sandbox.output.clear();
+        Self { budget, in_host: sandbox.in_host.clone(), output: sandbox.output.clone() }
     }
 
     /// Runs plugin code. An error says in plain words how the plugin failed; its store must not be used again.
@@ -182,14 +180,16 @@ impl Meter {
             biased;
             result = call => match result {
                 Ok(value) => return Ok(value),
-                Err(error) => cause(&error),
+                Err(error) => cause(&error, self.budget),
             },
-            () = self.expired() => format!("it took longer than {} s", self.time.as_secs()),
+            () = self.expired() => format!("it took longer than {} s", self.budget.time.as_secs()),
+            () = tokio::time::sleep(self.budget.elapsed) => {
+                format!("it had not ended after {} s", self.budget.elapsed.as_secs())
+            }
         };
-        let output = self.output.contents();
-        match String::from_utf8_lossy(&output[output.len().saturating_sub(400)..]).trim() {
+        match &self.output.end()[..] {
             "" => Err(cause),
-            printed => Err(format!("{cause}; it printed: {}", excerpt(printed, 400))),
+            printed => Err(format!("{cause}; it printed: {printed}")),
         }
     }
 
@@ -197,7 +197,7 @@ impl Meter {
     async fn expired(&self) {
         const TICK: Duration = Duration::from_millis(100);
         let mut spent = Duration::ZERO;
-        while spent < self.time {
+        while spent < self.budget.time {
             tokio::time::sleep(TICK).await;
             if !self.in_host.load(Ordering::Relaxed) {
                 spent += TICK;
@@ -206,12 +206,18 @@ impl Meter {
     }
 }
 
-fn cause(error: &wasmtime::Error) -> String {
+fn cause(error: &wasmtime::Error, budget: &Budget) -> String {
+    let root = error.root_cause().to_string();
     match error.downcast_ref::<Trap>() {
         Some(Trap::OutOfFuel) => "it ran out of fuel, as an endless loop does".into(),
         Some(Trap::StackOverflow) => "it overflowed its stack".into(),
         Some(Trap::UnreachableCodeReached) => "it trapped, as a panic or an uncaught exception does".into(),
         Some(trap) => format!("it trapped ({trap})"),
-        None => excerpt(&error.root_cause().to_string(), 600),
+        // wasmtime does not export the types of these errors.
+        None if root.contains("fuel allocated for hostcalls") => {
+            format!("it handed the host more than {} MiB at once", budget.transfer_bytes / MIB)
+        }
+        None if root.contains("no free keys") => format!("it held more than {HANDLES} handles"),
+        None => excerpt(&root, 600),
     }
 }

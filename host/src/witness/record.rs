@@ -44,6 +44,8 @@ pub enum Phase {
     Ended,
     /// The operator cleared the stop latch.
     Reset,
+    /// The operator's edit of the rules or their settings came into force.
+    Reloaded,
 }
 
 impl Phase {

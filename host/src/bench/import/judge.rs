@@ -1,10 +1,11 @@
 //! The verdicts on a session's records.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::Record;
-use crate::bench::Bench;
 use crate::bench::offline::Models;
+use crate::bench::{Bench, Rulebook};
 use crate::plan::{Decision, Failure, Object, Verdict};
 use crate::text::excerpt;
 
@@ -20,7 +21,12 @@ struct Script<'a> {
 }
 
 /// For each record, what is to be said of it: the strictest first, and nothing if no rule has anything to say.
-pub async fn judge(bench: &Bench, records: &[Record], config: Option<&Object>) -> Result<Vec<Vec<Verdict>>, Failure> {
+pub async fn judge(
+    bench: &Bench,
+    rulebook: &Arc<Rulebook>,
+    records: &[Record],
+    config: Option<&Object>,
+) -> Result<Vec<Vec<Verdict>>, Failure> {
     let mut verdicts = vec![Vec::new(); records.len()];
     let mut scripts: BTreeMap<Vec<String>, Script> = BTreeMap::new();
     // The command of a malformed record was sent all the same, and may have selected a channel.
@@ -45,6 +51,7 @@ pub async fn judge(bench: &Bench, records: &[Record], config: Option<&Object>) -
             indices.into_iter().for_each(|index| verdicts[index].push(verdict.clone()));
             continue;
         };
+        let offline = offline.judged_by(rulebook.gate.clone());
         for (index, finding) in indices.into_iter().zip(offline.check(&commands).await?) {
             verdicts[index].extend(finding.verdicts.into_iter().filter(|verdict| verdict.decision > Decision::Allow));
         }

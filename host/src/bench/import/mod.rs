@@ -84,6 +84,8 @@ pub fn admit(about: &About, records: &[Record]) -> Result<(), Failure> {
 /// Who imports what.
 pub struct Import<'a> {
     pub bench: &'a Bench,
+    /// The one that judged the records.
+    pub rulebook: &'a super::Rulebook,
     pub initiator: &'a str,
     pub job_id: Option<&'a str>,
     pub about: &'a About,
@@ -110,7 +112,7 @@ impl Import<'_> {
     async fn witness(&self, summary: &mut Summary) -> Result<String, String> {
         shorten(&mut summary.rejections, WITNESSED_BYTES);
         shorten(&mut summary.verdicts, WITNESSED_BYTES);
-        let rules = self.bench.gate.rules().iter().map(|rule| (&rule.plugin.about.name, &rule.plugin.origin.sha256));
+        let rules = self.rulebook.gate.rules().iter().map(|rule| (&rule.plugin.about.name, &rule.plugin.origin.sha256));
         let mut keys = json!({
             "params": self.about,
             "session_id": summary.session_id,
@@ -122,7 +124,7 @@ impl Import<'_> {
             "artifacts": summary.artifact.iter().chain(&summary.rejected_artifact).collect::<Vec<_>>(),
             "hashes": {
                 "labgate": env!("CARGO_PKG_VERSION"),
-                "configuration": self.bench.config.source.sha256(),
+                "configuration": self.rulebook.source.sha256(),
                 "rules": rules.collect::<BTreeMap<_, _>>(),
             },
         });

@@ -27,10 +27,9 @@ use crate::text::excerpt;
 const MAX_STEPS: usize = 10_000;
 
 /// An instrument that is not there.
-pub struct Offline<'a> {
-    bench: &'a Bench,
-    /// In place of the bench's own.
-    gate: Option<Gate>,
+pub struct Offline {
+    /// The rules in force when it was made.
+    gate: Arc<Gate>,
     driver: DriverInstance,
     link: Arc<NoLink>,
     table: Table,
@@ -83,9 +82,9 @@ impl Finding {
     }
 }
 
-impl<'a> Offline<'a> {
+impl Offline {
     /// A configured instrument, with all that the operator has set for its alias.
-    pub fn of_alias(bench: &'a Bench, alias: &str) -> Result<Self, Failure> {
+    pub fn of_alias(bench: &Bench, alias: &str) -> Result<Self, Failure> {
         let instrument = bench.instruments.get(alias).ok_or_else(|| {
             let hint = crate::text::hint(alias, bench.instruments.keys());
             Failure::new(format!("no instrument `{}` is configured; {hint}", excerpt(alias, 64)))
@@ -106,14 +105,22 @@ impl<'a> Offline<'a> {
     }
 
     /// None unless the link's profile names one of the manifest's models.
-    fn new(bench: &'a Bench, driver: &Arc<DriverPlugin>, manifest: &Manifest, link: NoLink) -> Option<Self> {
+    fn new(bench: &Bench, driver: &Arc<DriverPlugin>, manifest: &Manifest, link: NoLink) -> Option<Self> {
         let own = link.profile.clone();
         let table = manifest.table(manifest.model_named(&own.identity.model)?);
         let others = bench.instruments.values().filter(|other| other.alias != own.alias);
         let view: BenchView = others.map(|other| other.configured.clone()).chain([own.clone()]).collect();
         let (driver, state) = (DriverInstance::new(driver.clone()), State::new(own, view.clone()));
         let link = Arc::new(link);
-        Some(Self { bench, gate: None, driver, link, table, view, as_gated: state.clone(), as_written: state })
+        Some(Self {
+            gate: bench.rulebook().gate.clone(),
+            driver,
+            link,
+            table,
+            view,
+            as_gated: state.clone(),
+            as_written: state,
+        })
     }
 
     /// The same model under `alias`, with no other instrument on the bench and nothing known of its state.
@@ -126,8 +133,8 @@ impl<'a> Offline<'a> {
     }
 
     /// With other rules than the bench's.
-    pub fn judged_by(self, gate: Gate) -> Self {
-        Self { gate: Some(gate), ..self }
+    pub fn judged_by(self, gate: impl Into<Arc<Gate>>) -> Self {
+        Self { gate: gate.into(), ..self }
     }
 
     pub fn profile(&self) -> &Arc<Profile> {
@@ -220,10 +227,7 @@ impl<'a> Offline<'a> {
             offline: true,
             observer: Arc::new(state.clone()),
         };
-        match &self.gate {
-            Some(gate) => gate.check(view).await,
-            None => self.bench.gate.check(view).await,
-        }
+        self.gate.check(view).await
     }
 }
 

@@ -30,7 +30,7 @@ impl Candidate {
     }
 
     /// Under a name that no alias can have, so that what the operator has set for one instrument does not apply.
-    fn offline<'a>(&self, bench: &'a Bench, key: &str) -> Option<Offline<'a>> {
+    fn offline(&self, bench: &Bench, key: &str) -> Option<Offline> {
         let Model { vendor, model, energy, channels, .. } = self.models().find(|it| model_key(&it.model) == key)?;
         let profile = Profile {
             alias: format!("{model} (offline)"),
@@ -43,10 +43,10 @@ impl Candidate {
     }
 }
 
-impl<'a> Offline<'a> {
+impl Offline {
     /// A model of a driver that need not be on the bench. `manifest` is the driver's for these settings.
     pub fn of_driver(
-        bench: &'a Bench,
+        bench: &Bench,
         driver: &Arc<DriverPlugin>,
         manifest: &Arc<Manifest>,
         settings: &Object,
@@ -79,7 +79,7 @@ impl<'a> Models<'a> {
     }
 
     /// None if no driver knows the model.
-    pub async fn find(&mut self, model: &str) -> Result<Option<Offline<'a>>, Failure> {
+    pub async fn find(&mut self, model: &str) -> Result<Option<Offline>, Failure> {
         let key = compat::model_of_series(model_key(model));
         loop {
             if let Some(found) = self.loaded.iter().find_map(|candidate| candidate.offline(self.bench, &key)) {

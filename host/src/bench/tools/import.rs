@@ -36,8 +36,11 @@ struct Session {
 async fn run(call: Arc<Call>, Session { about, records }: Session) -> Result<Reply, Failure> {
     let records: Vec<Record> = records.into_iter().map(Record::from).collect();
     import::admit(&about, &records)?;
-    let bench = &call.bench;
-    let verdicts = call.unless_cancelled(import::judge(bench, &records, about.instrument_config.as_ref())).await?;
-    let import = Import { bench, initiator: &call.caller.initiator, job_id: call.text("job_id"), about: &about };
+    call.reload().await?;
+    let (bench, rulebook) = (&call.bench, call.rulebook());
+    let verdicts =
+        call.unless_cancelled(import::judge(bench, rulebook, &records, about.instrument_config.as_ref())).await?;
+    let import =
+        Import { bench, rulebook, initiator: &call.caller.initiator, job_id: call.text("job_id"), about: &about };
     Reply::of(import.store(&records, verdicts).await?)
 }

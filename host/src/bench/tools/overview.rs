@@ -51,7 +51,9 @@ async fn list_instruments(call: Arc<Call>, _: Nothing) -> Result<Reply, Failure>
 }
 
 async fn list_rules(call: Arc<Call>, _: Nothing) -> Result<Reply, Failure> {
-    let rules = call.bench.gate.rules().iter().map(|rule| {
+    let unwitnessed = call.reload().await.err().map(|failure| failure.message);
+    let rulebook = call.rulebook();
+    let rules = rulebook.gate.rules().iter().map(|rule| {
         json!({
             "name": rule.plugin.about.name,
             "version": rule.plugin.about.version,
@@ -62,5 +64,9 @@ async fn list_rules(call: Arc<Call>, _: Nothing) -> Result<Reply, Failure> {
             "sha256": rule.plugin.origin.sha256,
         })
     });
-    Reply::of(json!({"rules": rules.collect::<Vec<_>>()}))
+    let mut reply = Reply::of(json!({"rules": rules.collect::<Vec<_>>()}))?;
+    if let Some(fault) = unwitnessed.as_ref().or(rulebook.fault.as_ref()) {
+        reply = reply.with("reload_error", fault);
+    }
+    Ok(if rulebook.needs_restart.is_empty() { reply } else { reply.with("needs_restart", &rulebook.needs_restart) })
 }

@@ -1,0 +1,74 @@
+//! The rules in force, with the files that they came from. It is replaced whole, and a call keeps the one it began with.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::config::Source;
+use crate::gate::Gate;
+use crate::plan::{Decision, Verdict};
+
+#[derive(Clone)]
+pub struct Rulebook {
+    pub gate: Arc<Gate>,
+    pub source: Source,
+    /// Counts the reloads.
+    pub edition: u64,
+    /// Why the files as they are now are not in force.
+    pub fault: Option<String>,
+    /// The drivers whose files differ from those that are running.
+    pub needs_restart: Vec<String>,
+}
+
+/// Which code and settings judged a plan.
+#[derive(Serialize)]
+pub struct Hashes {
+    labgate: &'static str,
+    configuration: String,
+    driver: Option<String>,
+    rules: BTreeMap<String, String>,
+}
+
+impl Rulebook {
+    pub fn new(gate: Gate, source: Source) -> Self {
+        Self { gate: Arc::new(gate), source, edition: 0, fault: None, needs_restart: Vec::new() }
+    }
+
+    pub fn hashes(&self, driver: Option<String>) -> Hashes {
+        let rules = self.gate.rules().iter().map(|rule| &rule.plugin);
+        Hashes {
+            labgate: env!("CARGO_PKG_VERSION"),
+            configuration: self.source.sha256(),
+            driver,
+            rules: rules.map(|rule| (rule.about.name.clone(), rule.origin.sha256.clone())).collect(),
+        }
+    }
+
+    /// Goes with every change for as long as the operator's edit is not in force.
+    pub fn warning(&self) -> Option<Verdict> {
+        let reason =
+            format!("the operator's latest edit is not in force, and the earlier rules are: {}", self.fault.as_ref()?);
+        Some(Verdict::new(Decision::Warn, "reload-failed", reason).suggest("tell the operator"))
+    }
+
+    /// What has become of each rule that differs from `old`.
+    pub fn changes_since(&self, old: &Self) -> Vec<Value> {
+        let mut changes = Vec::new();
+        for rule in self.gate.rules() {
+            let name = &rule.plugin.about.name;
+            let change = match old.gate.rules().iter().find(|was| was.plugin.about.name == *name) {
+                None => "added",
+                Some(was) if was.plugin.origin.sha256 != rule.plugin.origin.sha256 => "replaced",
+                Some(was) if (was.enforce, &was.settings) != (rule.enforce, &rule.settings) => "settings",
+                Some(_) => continue,
+            };
+            changes.push(json!({"rule": name, "change": change, "enforce": rule.enforce, "limits": rule.notes}));
+        }
+        let names = old.gate.rules().iter().map(|was| &was.plugin.about.name);
+        let gone = names.filter(|name| self.gate.rules().iter().all(|rule| rule.plugin.about.name != **name));
+        changes.extend(gone.map(|name| json!({"rule": name, "change": "removed"})));
+        changes
+    }
+}
