@@ -10,6 +10,7 @@ mod cli;
 mod compat;
 mod config;
 mod demo;
+mod evidence;
 mod gate;
 mod home;
 mod link;

@@ -29,13 +29,13 @@ pub enum Origin<'a> {
 enum Planned {
     /// The call turned out to need no change.
     Answered(Reply),
-    Judged(Arc<Held>, Judgement),
+    Judged(Arc<Held>, Box<Judgement>),
 }
 
 pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Reply, Failure> {
     let (held, judgement) = match call.unless_cancelled(plan_patiently(call, instrument, origin)).await? {
         Planned::Answered(reply) => return Ok(reply),
-        Planned::Judged(held, judgement) => (held, judgement),
+        Planned::Judged(held, judgement) => (held, *judgement),
     };
     if call.flag("dry_run") {
         return dry_run(&judgement);
@@ -95,7 +95,7 @@ async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>
     };
     let judgement = call.rulebook().gate.check(view).await.and(doubt).and(call.rulebook().warning());
     crate::lock(&call.facts).judgement = Some(judgement.clone());
-    Ok(Planned::Judged(held, judgement))
+    Ok(Planned::Judged(held, Box::new(judgement)))
 }
 
 /// What the call wants to send or, if it only reads, its reply. Reading goes on during a stop.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::replay::Channels;
 use super::rulebook::Hashes;
 use super::{Call, Instrument, Scribe, retry};
 use crate::compat;
 use crate::gate::{Checked, Judgement};
 use crate::plan::{Failure, Object};
+use crate::plugin::manifest::Protocol;
 use crate::text::excerpt;
 use crate::witness::{Phase, Receipt, Synced};
 
@@ -34,6 +36,10 @@ pub struct Facts {
 struct Intent {
     #[serde(flatten)]
     judgement: Option<Judgement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    driver: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channels: Option<Channels>,
     hashes: Hashes,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -92,7 +98,12 @@ impl Call {
 
     fn intent(&self, judgement: Option<Judgement>, error: Option<String>) -> Intent {
         let driver = crate::lock(&self.facts).instrument.as_ref().map(|one| one.driver.plugin.origin.sha256.clone());
-        Intent { judgement, hashes: self.rulebook().hashes(driver), error }
+        let hashes = self.rulebook().hashes(driver);
+        let judged = crate::lock(&self.facts).instrument.clone().filter(|_| judgement.is_some());
+        let driver = judged.as_ref().map(|one| one.config.driver.clone());
+        let server = judged.filter(|one| one.manifest.protocol == Protocol::Opcua);
+        let channels = server.and_then(|one| Channels::pack(one.profile().channels.as_ref()?));
+        Intent { judgement, driver, channels, hashes, error }
     }
 
     pub(super) fn entry(&self, body: impl Serialize) -> Object {

@@ -16,6 +16,7 @@ mod open;
 mod read;
 mod rehearsal;
 mod reload;
+pub mod replay;
 mod retry;
 mod rulebook;
 mod safe;

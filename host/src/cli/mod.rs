@@ -99,8 +99,7 @@ enum Command {
     #[command(subcommand)]
     Plugin(plugin::Command),
     /// Read and check the witness ledger
-    #[command(subcommand)]
-    Witness(witness::Command),
+    Witness(witness::Witness),
 }
 
 /// Why a command ends with a status other than 0.
@@ -152,7 +151,7 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
             Command::Sim(sim) => sim::run(&global, sim).await,
             Command::Trust(trust) => trust::run(&global, trust).await,
             Command::Plugin(command) => plugin::run(&global, command).await,
-            Command::Witness(command) => witness::run(&global, command),
+            Command::Witness(command) => witness::run(&global, command).await,
         }
     });
     // A blocked read of stdin would hold up an ordinary shutdown for ever.

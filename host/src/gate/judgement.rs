@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Approval, Reading, Recollection};
+use super::{Approval, Reading, Recollection, Unread};
 use crate::plan::{Deadline, Decision, Effect, Failure, Step, Verdict};
 
 /// A plan with its verdicts. Only the gate makes one.
@@ -18,6 +18,8 @@ pub struct Judgement {
     pub(super) readings: Vec<Reading>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) history: Vec<Recollection>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) unread: Vec<Unread>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) deadlines: Vec<Deadline>,
     /// The time that the rules were shown.

@@ -9,5 +9,5 @@ mod rules;
 pub use approvals::{Approval, Approvals, Policy, Question, Via};
 pub use judgement::{Checked, Judgement};
 pub use latch::Latch;
-pub use readings::{Reading, Recollection};
+pub use readings::{Reading, Recollection, Unread};
 pub use rules::Gate;

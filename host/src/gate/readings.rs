@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::{Failure, Observation, PastValue};
 use crate::plugin::Observer;
+use crate::text::excerpt;
 
 /// Keeps the ledger record of one plan well under its size limit.
 const MAX_READINGS: usize = 256;
@@ -30,6 +31,18 @@ pub struct Recollection {
     pub values: Vec<PastValue>,
 }
 
+/// A question that got no answer, in the rule's own spelling.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unread {
+    pub instrument: String,
+    pub channel: String,
+    pub quantity: String,
+    /// For a question about the past, where the window starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<f64>,
+    pub error: String,
+}
+
 /// An alias, a channel and a quantity, and what came of asking for them.
 type Answered = ([String; 3], Result<Observation, Failure>);
 
@@ -38,11 +51,24 @@ pub struct Recorder {
     observer: Arc<dyn Observer>,
     answers: Mutex<Vec<Answered>>,
     history: Mutex<Vec<Recollection>>,
+    /// At most one for each rule, since a failure ends it.
+    unread: Mutex<Vec<Unread>>,
 }
 
 impl Recorder {
     pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
-        Arc::new(Self { observer, answers: Mutex::default(), history: Mutex::default() })
+        Arc::new(Self { observer, answers: Mutex::default(), history: Mutex::default(), unread: Mutex::default() })
+    }
+
+    pub fn unread(&self) -> Vec<Unread> {
+        crate::lock(&self.unread).clone()
+    }
+
+    fn note_failure(&self, question: [&str; 3], from: Option<f64>, failure: Failure) -> Failure {
+        let [instrument, channel, quantity] = question.map(|name| excerpt(name, 1000));
+        let error = excerpt(&failure.message, 2000);
+        crate::lock(&self.unread).push(Unread { instrument, channel, quantity, from, error });
+        failure
     }
 
     pub fn recollections(&self) -> Vec<Recollection> {
@@ -71,15 +97,18 @@ impl Observer for Recorder {
             }
         }
         let answer = self.observer.observe(alias, channel, quantity).await;
+        let answer = answer.map_err(|failure| self.note_failure([alias, channel, quantity], None, failure));
         crate::lock(&self.answers).push((question, answer.clone()));
         answer
     }
 
     async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
-        let values = self.observer.history(alias, channel, quantity, from).await?;
+        let failed = |failure| self.note_failure([alias, channel, quantity], Some(from), failure);
+        let values = self.observer.history(alias, channel, quantity, from).await.map_err(failed)?;
         let mut history = crate::lock(&self.history);
         if history.iter().map(|known| known.values.len() + 20).sum::<usize>() + values.len() > MAX_PAST_VALUES {
-            return Err(Failure::new(format!("the rules may get at most {MAX_PAST_VALUES} past values for one plan")));
+            let message = format!("the rules may get at most {MAX_PAST_VALUES} past values for one plan");
+            return Err(failed(Failure::new(message)));
         }
         let [instrument, channel, quantity] = [alias, channel, quantity].map(str::to_owned);
         history.push(Recollection { instrument, channel, quantity, from, values: values.clone() });

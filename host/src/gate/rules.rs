@@ -83,8 +83,17 @@ impl Gate {
             verdicts.extend(Some(verdict).filter(|verdict| verdict.decision != Decision::Allow));
         }
         let (steps, readings, history) = (plan.steps.clone(), recorder.readings(), recorder.recollections());
-        Judgement { steps, verdicts, readings, history, deadlines, plan_time: plan.time, approval: None }
-            .and(opaque_step(&plan))
+        Judgement {
+            steps,
+            verdicts,
+            readings,
+            history,
+            unread: recorder.unread(),
+            deadlines,
+            plan_time: plan.time,
+            approval: None,
+        }
+        .and(opaque_step(&plan))
     }
 }
 

@@ -37,6 +37,8 @@ pub enum Error {
     BadBody(String),
     #[error("give the first 4 to 64 characters of a record's hash, using only 0-9 and a-f")]
     BadPrefix,
+    #[error("that is no cursor of this ledger; give the `next_cursor` of the page before, or leave it out")]
+    BadCursor,
 }
 
 impl Error {

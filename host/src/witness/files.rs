@@ -127,6 +127,14 @@ impl Month {
 
     /// Each line that is not blank, newest first, as `parse` reads it.
     pub fn backwards<T>(self, parse: impl Fn(&[u8]) -> Result<T, Damage>) -> impl Iterator<Item = Result<T, Error>> {
+        self.backwards_from_offsets(move |_, line| parse(line))
+    }
+
+    /// [`Self::backwards`] for a `parse` that needs to know where the line starts.
+    pub fn backwards_from_offsets<T>(
+        self,
+        parse: impl Fn(u64, &[u8]) -> Result<T, Damage>,
+    ) -> impl Iterator<Item = Result<T, Error>> {
         // `unread` holds the file's bytes from `start` up to the last line given out.
         let (mut start, mut unread) = (self.end, Vec::new());
         std::iter::from_fn(move || {
@@ -147,7 +155,8 @@ impl Month {
                     },
                 };
                 if let Some(line) = content(&unread.split_off(at)) {
-                    return Some(parse(line).map_err(|damage| self.damaged(start + at as u64, damage)));
+                    let offset = start + at as u64;
+                    return Some(parse(offset, line).map_err(|damage| self.damaged(offset, damage)));
                 }
             }
         })

@@ -17,6 +17,7 @@ mod record;
 mod scan;
 #[cfg(test)]
 mod scan_tests;
+mod search;
 #[cfg(test)]
 mod tests;
 mod unchained;
@@ -32,6 +33,7 @@ pub use self::{
     follow::Mark,
     read::Shown,
     record::{Phase, Record},
+    search::{Cursor, Finds, Found, Sieve},
     verify::{Checks, Verification},
 };
 

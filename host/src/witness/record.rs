@@ -46,6 +46,8 @@ pub enum Phase {
     Reset,
     /// The operator's edit of the rules or their settings came into force.
     Reloaded,
+    /// A remark.
+    Noted,
 }
 
 impl Phase {
@@ -148,7 +150,7 @@ impl Record {
 
 /// A canonical line with its hash cut out is the canonical record without that key. Cutting a nested look-alike
 /// instead cannot pass, because what is left would have to contain its own hash.
-fn matches_hash(line: &[u8], sha256: &str) -> bool {
+pub(super) fn matches_hash(line: &[u8], sha256: &str) -> bool {
     let member = format!(",\"{HASH_KEY}\":\"{sha256}\"");
     memchr::memmem::rfind(line, member.as_bytes()).is_some_and(|at| {
         let hasher = Sha256::new().chain_update(&line[..at]).chain_update(&line[at + member.len()..]);

@@ -141,6 +141,10 @@ impl Offline {
         &self.link.profile
     }
 
+    pub(super) fn into_table(self) -> Table {
+        self.table
+    }
+
     /// Tells the rules what a quantity holds at the start.
     pub fn assume(&mut self, channel: &str, quantity: &str, value: Value) -> Result<(), Failure> {
         self.as_written.assume(channel, quantity, value.clone())?;

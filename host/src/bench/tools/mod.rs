@@ -1,6 +1,7 @@
 //! The list of tools: the host's own, and those of the drivers in use.
 
 mod driver;
+mod evidence;
 mod import;
 mod overview;
 mod scpi;
@@ -21,6 +22,7 @@ pub fn all(switches: Switches, aliases: &compat::Aliases, drivers: &[Arc<Manifes
     tools.push(verify::tool());
     tools.extend(scpi::tools(switches));
     tools.push(import::tool(switches));
+    tools.extend(evidence::tools());
     tools.extend(compat::tools(aliases));
     tools.extend(driver::tools(drivers, &tools)?);
     let unless_read_only = |tool: Tool| {

@@ -1,28 +1,45 @@
 //! `labgate witness list` and `show`.
 
 use anyhow::anyhow;
-use serde_json::{Value, json};
+use clap::Args;
+use serde_json::json;
 
 use crate::cli::{Exit, output};
+use crate::evidence::{Filter, Gist, Page, Query};
 use crate::text::excerpt;
 use crate::witness::{Error, Ledger, Record, Shown};
 
-pub fn list(ledger: &Ledger, limit: usize, as_json: bool) -> Result<(), Exit> {
-    let (mut records, mut first_error) = (Vec::new(), None);
-    for record in ledger.newest_first()?.take(limit) {
-        match record {
-            Ok(record) => records.push(record),
-            Err(error) => _ = first_error.get_or_insert(error),
-        }
-    }
+#[derive(Args)]
+pub struct List {
+    /// How many
+    #[arg(long, default_value = "20", value_name = "N")]
+    limit: std::num::NonZeroUsize,
+    /// Go on where the page before ended
+    #[arg(long)]
+    cursor: Option<String>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+pub fn query(filter: Filter) -> Result<Query, Exit> {
+    Query::new(filter).map_err(|mistake| Exit::Usage(anyhow!(mistake)))
+}
+
+pub fn list(ledger: &Ledger, List { limit, cursor, filter }: List, as_json: bool) -> Result<(), Exit> {
+    let mut places = 0..limit.get();
+    let page = match Page::read(ledger, query(filter)?, cursor.as_deref(), |record| places.next().map(|_| record)) {
+        Err(error @ Error::BadCursor) => return Err(Exit::Usage(error.into())),
+        page => page?,
+    };
     if as_json {
-        output::json(&json!({ "records": records }))?;
-    } else if !records.is_empty() {
-        table(&records);
-    } else if first_error.is_none() {
+        output::json(&page)?;
+    } else if !page.records.is_empty() {
+        table(&page.records);
+        page.next_cursor.iter().for_each(|cursor| output::line(&format!("For older records, add --cursor {cursor}")));
+    } else if page.damaged.is_none() {
         output::line(&format!("No records to list in {}", ledger.dir().display()));
     }
-    first_error.map_or(Ok(()), |error| Err(error.into()))
+    Ok(page.damaged.into_result()?)
 }
 
 pub fn show(ledger: &Ledger, prefix: &str, as_json: bool) -> Result<(), Exit> {
@@ -51,15 +68,18 @@ fn table(records: &[Record]) {
 }
 
 fn row(record: &Record) -> [String; 7] {
-    let cell = |key| excerpt(record.text(key).unwrap_or_default(), 60);
-    let simulated = if record.get("simulated") == Some(&Value::Bool(true)) { "[simulated] " } else { "" };
+    let gist = Gist(record);
+    let cell = |key| excerpt(gist.text(key), 60);
+    let simulated = if gist.is_simulated() { "[simulated] " } else { "" };
+    let samples = gist.sample_ids().join(", ");
+    let samples = if samples.is_empty() { samples } else { format!("[sample {}] ", excerpt(&samples, 40)) };
     [
         record.seq().map_or_else(|| "unchained".to_owned(), |seq| seq.to_string()),
-        cell("timestamp_utc").chars().take("YYYY-MM-DDThh:mm:ss".len()).collect(),
-        record.sha256().chars().take(12).collect(),
+        gist.shown_time(),
+        gist.short_hash(),
         cell("phase"),
         cell("node_alias"),
         cell("operation"),
-        format!("{simulated}{}", cell("error")),
+        format!("{simulated}{samples}{}", excerpt(&gist.headline(), 60)),
     ]
 }

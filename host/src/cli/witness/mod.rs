@@ -1,22 +1,34 @@
 //! `labgate witness`: read and check the ledger.
 
+mod export;
 mod list;
+mod replay;
 mod verify;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 
 use super::{Exit, Global};
-use crate::home::Home;
 use crate::witness::Ledger;
 
+#[derive(Args)]
+pub struct Witness {
+    /// Use the ledger of `labgate serve --demo`
+    #[arg(long, global = true)]
+    demo: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
 #[derive(Subcommand)]
-pub enum Command {
-    /// List the newest records
-    List {
-        /// How many
-        #[arg(long, default_value_t = 20, value_name = "N")]
-        limit: usize,
-    },
+enum Command {
+    /// List or search the records, newest first
+    List(list::List),
+    /// Write records as CSV or JSON Lines, oldest first
+    Export(export::Export),
+    /// Write one HTML page on a time span, a job or a sample
+    Report(export::Selection),
+    /// List the verdicts that today's rules, or a candidate, would change
+    Replay(replay::Replay),
     /// Print one record and its outcome
     Show {
         /// The start of the record's hash, 4 characters at least
@@ -34,10 +46,14 @@ pub enum Command {
     },
 }
 
-pub fn run(global: &Global, command: Command) -> Result<(), Exit> {
-    let ledger = Ledger::new(Home::from_env().map_err(Exit::Usage)?.witness);
+pub async fn run(global: &Global, Witness { demo, command }: Witness) -> Result<(), Exit> {
+    let home = if demo { global.home()?.demo() } else { global.home()? };
+    let ledger = Ledger::new(home.witness.clone());
     match command {
-        Command::List { limit } => list::list(&ledger, limit, global.json),
+        Command::List(options) => list::list(&ledger, options, global.json),
+        Command::Export(options) => export::export(&ledger, options, global.json),
+        Command::Report(options) => export::report(&ledger, options, demo),
+        Command::Replay(options) => replay::run(global, home, &ledger, options).await,
         Command::Show { prefix } => list::show(&ledger, &prefix, global.json),
         Command::Verify(options) => verify::verify(global, &ledger, options),
         Command::Checkpoint => verify::checkpoint(global, &ledger),

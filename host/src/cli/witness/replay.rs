@@ -1,0 +1,152 @@
+//! `labgate witness replay`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use clap::Args;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::list::query;
+use crate::bench::Bench;
+use crate::bench::replay::{self, Candidate, Comparison};
+use crate::cli::{Exit, Global, output};
+use crate::config::Config;
+use crate::evidence::{Damaged, Filter, Gist};
+use crate::home::Home;
+use crate::plan::{Decision, Verdict};
+use crate::plugin::{Catalog, RulePlugin};
+use crate::text::excerpt;
+use crate::witness::Ledger;
+
+#[derive(Args)]
+#[command(mut_arg("rule", |filter| filter.long("rule-id")))]
+pub struct Replay {
+    /// A rule to try, beside the others or in place of the one with its name
+    #[arg(long = "rule", value_name = "FILE.wasm")]
+    candidate: Option<PathBuf>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Default, Serialize)]
+struct Tally {
+    plans: u64,
+    reproduced: u64,
+    changed: u64,
+    /// No change was found, but not every rule could be run.
+    undecided: u64,
+    findings: Vec<Value>,
+    #[serde(skip_serializing_if = "Damaged::is_none")]
+    damaged: Damaged,
+}
+
+pub async fn run(global: &Global, home: Home, ledger: &Ledger, options: Replay) -> Result<(), Exit> {
+    let query = query(options.filter)?.with_runs(ledger)?;
+    let (bench, candidate) = open(global, home, options.candidate.as_deref()).await?;
+    let mut replay = replay::Replay::new(&bench, candidate).await.map_err(Exit::Usage)?;
+    let mut tally = Tally::default();
+    for found in ledger.search_forwards(&query)? {
+        let Some(found) = tally.damaged.unless(found).filter(|it| replay::Replay::is_plan(&it.record)) else {
+            continue;
+        };
+        let (gist, judged) = (Gist(&found.record), replay.judge(&found.record).await);
+        tally.plans += 1;
+        match &judged {
+            Ok(comparison) if comparison.is_change() => tally.changed += 1,
+            Ok(comparison) if comparison.not_recorded.is_empty() => {
+                tally.reproduced += 1;
+                continue;
+            }
+            _ => tally.undecided += 1,
+        }
+        if global.json {
+            tally.findings.push(finding(gist, &judged));
+        } else {
+            print(gist, &judged);
+        }
+    }
+    let Tally { plans, reproduced, changed, undecided, .. } = tally;
+    if global.json {
+        output::json(&tally)?;
+    } else {
+        output::line(&format!(
+            "Plans: {plans}. As recorded: {reproduced}. Changed: {changed}. Undecided: {undecided}."
+        ));
+    }
+    tally.damaged.into_result()?;
+    if changed == 0 { Ok(()) } else { Err(Exit::Reported) }
+}
+
+async fn open(global: &Global, home: Home, file: Option<&Path>) -> Result<(Arc<Bench>, Option<Candidate>), Exit> {
+    let switches = global.switches()?;
+    let load = || {
+        let mut config = Config::load(global.config.as_deref(), &home.root.join("labgate.toml"))?;
+        crate::compat::add_scope(&mut config).map(|()| config)
+    };
+    let open = |config| Bench::open(home.clone(), config, switches, global.plugins.as_deref());
+    let opened = async {
+        let Some(file) = file else { return Ok((open(load()?).await?, None)) };
+        let rule = load_rule(&home, file).await.with_context(|| format!("cannot try {} as a rule", file.display()))?;
+        let mut without = load()?;
+        let settings = without.rules.remove(&rule.about.name).unwrap_or_default();
+        // The candidate's settings may mean nothing to the installed rules, or be what its older version needs.
+        let bench = match open(without).await {
+            Ok(bench) => bench,
+            Err(error) => open(load()?).await.map_err(|_| error)?,
+        };
+        anyhow::Ok((bench, Some(Candidate { rule, settings })))
+    };
+    opened.await.map_err(Exit::Usage)
+}
+
+async fn load_rule(home: &Home, file: &Path) -> anyhow::Result<Arc<RulePlugin>> {
+    match Catalog::probe(&home.cache, &crate::plugin::read_file(file)?).await?.plugin {
+        crate::plugin::Plugin::Rule(rule) => Ok(rule),
+        crate::plugin::Plugin::Driver(_) => bail!("it is a driver"),
+    }
+}
+
+fn finding(gist: Gist, judged: &Result<Comparison, String>) -> Value {
+    let mut finding = judged.as_ref().map_or_else(|why| json!({"not_replayed": why}), |comparison| json!(comparison));
+    for key in ["seq", "sha256_hex", "timestamp_utc", "phase", "node_alias", "operation"] {
+        finding[key] = gist.at(&[key]).clone();
+    }
+    finding["steps"] = json!(gist.steps());
+    finding
+}
+
+fn print(gist: Gist, judged: &Result<Comparison, String>) {
+    let (alias, steps) = (excerpt(gist.text("node_alias"), 64), excerpt(&gist.steps().join("; "), 200));
+    output::line(&format!("{} UTC  {}  {alias}  {steps}", gist.shown_time(), gist.short_hash()));
+    let comparison = match judged {
+        Ok(comparison) => comparison,
+        Err(why) => return output::line(&format!("    cannot be replayed: {why}")),
+    };
+    if comparison.was != comparison.now {
+        output::line(&format!("    the plan: {} -> {}", word(comparison.was), word(comparison.now)));
+    }
+    for change in &comparison.verdicts {
+        let decision = |verdict: &Option<Verdict>| word(verdict.as_ref().map_or(Decision::Allow, |it| it.decision));
+        let why = match (&change.was, &change.now) {
+            (_, Some(now)) => format!("{}: {}", now.rule_id, now.reason),
+            (was, None) => format!("it had said: {}", was.as_ref().map_or("", |was| &was.reason)),
+        };
+        output::line(&format!("    {}: {} -> {} ({why})", change.rule, decision(&change.was), decision(&change.now)));
+    }
+    for change in &comparison.deadlines {
+        let [was, now] = [change.was_s, change.now_s].map(|it| it.map_or("none".into(), |it| format!("{it:.3} s")));
+        output::line(&format!("    {}: the deadline of {}: {was} -> {now}", change.rule, change.channel));
+    }
+    for need in &comparison.not_recorded {
+        output::line(&format!("    {}: undecided, as {}", need.rule, need.reason));
+        if let Some(said) = &need.if_unknown {
+            output::line(&format!("        with that value unknown: {} ({})", word(said.decision), said.reason));
+        }
+    }
+}
+
+fn word(decision: Decision) -> String {
+    format!("{decision:?}").to_lowercase()
+}

@@ -1,0 +1,118 @@
+//! The newest records that meet a query, a page at a time.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Gist, Query};
+use crate::plan::Object;
+use crate::witness::{Cursor, Error, Ledger, Record};
+
+const MAX_NAMED_LINES: usize = 3;
+const MAX_BRIEF_BYTES: usize = 5000;
+
+#[rustfmt::skip]
+const BRIEF: [&str; 17] = [
+    "seq", "sha256_hex", "timestamp_utc", "phase", "initiator", "node_alias", "simulated", "operation", "params",
+    "job_id", "template_name", "accepted_sha256", "status", "deadlines", "error", "result", "artifacts",
+];
+
+/// The lines that could not be read, any of which may have been a record that was asked for.
+#[derive(Default, Clone, Serialize)]
+pub struct Damaged {
+    pub lines: u64,
+    /// What is wrong with the first few.
+    pub problems: Vec<String>,
+}
+
+impl Damaged {
+    /// The item, or else a note of why there is none.
+    pub fn unless<T>(&mut self, item: Result<T, Error>) -> Option<T> {
+        let error = match item {
+            Ok(item) => return Some(item),
+            Err(error) => error,
+        };
+        self.lines += 1;
+        if self.problems.len() < MAX_NAMED_LINES {
+            self.problems.push(error.to_string());
+        }
+        None
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.lines == 0
+    }
+
+    pub fn into_result(self) -> anyhow::Result<()> {
+        anyhow::ensure!(self.is_none(), "lines left out as unreadable: {}\n{}", self.lines, self.problems.join("\n"));
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+pub struct Page<T> {
+    pub records: Vec<T>,
+    /// Absent on the last page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+    /// How the times were understood.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<jiff::Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<jiff::Timestamp>,
+    #[serde(skip_serializing_if = "Damaged::is_none")]
+    pub damaged: Damaged,
+}
+
+impl<T> Page<T> {
+    /// Goes on until `take` has no room for a record.
+    pub fn read(
+        ledger: &Ledger,
+        query: Query,
+        cursor: Option<&str>,
+        mut take: impl FnMut(Record) -> Option<T>,
+    ) -> Result<Self, Error> {
+        let mut last: Option<Cursor> = cursor.map(str::parse).transpose()?;
+        let query = query.with_runs(ledger)?;
+        let (since, before, mut damaged) = (query.since, query.before, Damaged::default());
+        let mut page = Self { records: Vec::new(), next_cursor: None, since, before, damaged: damaged.clone() };
+        for found in ledger.search_backwards(&query, last.clone())? {
+            let Some(found) = damaged.unless(found) else { continue };
+            // Damage behind the last record is the next page's to report.
+            let Some(record) = take(found.record) else {
+                return Ok(Self { next_cursor: last.map(|cursor| cursor.to_string()), ..page });
+            };
+            page.records.push(record);
+            (last, page.damaged) = (Some(found.cursor), damaged.clone());
+        }
+        Ok(Self { damaged, ..page })
+    }
+}
+
+/// A record cut down for an agent. Its largest keys give way, and `omitted` names them.
+pub fn brief(record: &Record) -> Value {
+    let gist = Gist(record);
+    let told = [
+        ("steps", json!(gist.steps())),
+        ("verdicts", json!(gist.verdicts())),
+        ("sample_ids", json!(gist.sample_ids())),
+        ("approved_by", gist.at(&["approval", "by"]).clone()),
+        ("chained", record.is_chained().into()),
+    ];
+    let keys = BRIEF.into_iter().map(|key| (key, gist.at(&[key]).clone())).chain(told);
+    let keys = keys.filter(|(_, value)| !value.is_null() && *value != json!([]));
+    let mut keys: Vec<_> = keys.map(|(key, value)| (key.len() + value.to_string().len(), key, value)).collect();
+    keys.sort_by_key(|(size, ..)| *size);
+    let (mut brief, mut omitted, mut total) = (Object::new(), Vec::new(), 0);
+    for (size, key, value) in keys {
+        total += size;
+        if total <= MAX_BRIEF_BYTES {
+            brief.insert(key.into(), value);
+        } else {
+            omitted.push(key);
+        }
+    }
+    if !omitted.is_empty() {
+        brief.insert("omitted".into(), omitted.into());
+    }
+    brief.into()
+}

@@ -1,0 +1,140 @@
+//! One row of the timeline: a record, or a change together with its outcome.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::evidence::Gist;
+use crate::text::excerpt;
+use crate::witness::Cursor;
+
+const MAX_LINES: usize = 20;
+const MAX_LINE_CHARS: usize = 400;
+const MAX_VALUES: usize = 40;
+
+#[derive(Serialize)]
+pub struct Entry {
+    #[serde(skip)]
+    pub cursor: Cursor,
+    #[serde(skip)]
+    pub instant: Option<jiff::Timestamp>,
+    time: String,
+    hash: String,
+    /// The phase, or that of the outcome.
+    state: String,
+    instrument: String,
+    operation: String,
+    simulated: bool,
+    chained: bool,
+    /// The samples and jobs that it names.
+    about: Vec<String>,
+    /// The steps or, if it has none, the arguments.
+    steps: Vec<String>,
+    /// Verdicts, errors, approvals and the like.
+    remarks: Vec<String>,
+    note: Vec<String>,
+    /// What was measured, by name.
+    values: Vec<(String, String)>,
+    more_values: usize,
+}
+
+impl Entry {
+    pub fn new(gist: Gist, cursor: Cursor) -> Self {
+        let short = |key| excerpt(gist.text(key), 100);
+        let named =
+            |kind: &'static str, ids: Vec<&str>| ids.iter().map(|id| format!("{kind} {id}")).collect::<Vec<_>>();
+        let mut steps = gist.steps();
+        if steps.is_empty() && !matches!(gist.text("phase"), "noted" | "ended") {
+            let is_shown_elsewhere = |name: &str| matches!(name, "instrument" | "alias" | "job_id");
+            let arguments = flatten(gist.at(&["params"])).into_iter().filter(|(name, _)| !is_shown_elsewhere(name));
+            steps = arguments.map(|(name, value)| format!("{name} = {value}")).collect();
+        }
+        let mut values = grouped(flatten(gist.at(&["result"])));
+        let more_values = values.split_off(values.len().min(MAX_VALUES)).len();
+        Self {
+            cursor,
+            instant: gist.time(),
+            time: gist.shown_time(),
+            hash: gist.short_hash(),
+            state: short("phase"),
+            instrument: short("node_alias"),
+            operation: short("operation"),
+            simulated: gist.is_simulated(),
+            chained: gist.0.is_chained(),
+            about: bounded([named("sample", gist.sample_ids()), named("job", gist.job_ids())].concat()),
+            steps: bounded(steps),
+            remarks: bounded(remarks(gist)),
+            note: gist.note().lines().map(|line| excerpt(line, 4000)).collect(),
+            values,
+            more_values,
+        }
+    }
+
+    pub fn conclude(&mut self, outcome: Gist) {
+        (self.state, self.steps) = (excerpt(outcome.text("phase"), 100), bounded(outcome.steps()));
+    }
+}
+
+fn remarks(gist: Gist) -> Vec<String> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let mut remarks = gist.verdicts();
+    // The error of a refusal by the rules only says the strictest verdict again.
+    if gist.items("verdicts").all(|verdict| verdict["ok"] == true) {
+        remarks.push(gist.text("error").into());
+    }
+    remarks.extend(gist.items("reasons").map(text));
+    let labelled = [("Template", "template_name"), ("Safe state", "status")];
+    remarks.extend(labelled.iter().filter_map(|(label, key)| Some(format!("{label}: {}", gist.0.text(key)?))));
+    if let approval @ Value::Object(_) = gist.at(&["approval"]) {
+        let answer = if gist.text("phase") == "declined" { "Declined" } else { "Approved" };
+        remarks.push(format!("{answer} by {} ({})", text(&approval["by"]), text(&approval["via"])));
+    }
+    remarks.extend(
+        gist.items("deadlines").map(|it| format!("{} is to be safe by {}", text(&it["channel"]), text(&it["due"]))),
+    );
+    let stopped = |it: &Value| format!("{}: {} {}", text(&it["instrument"]), text(&it["status"]), text(&it["error"]));
+    remarks.extend(gist.items("instruments").map(stopped));
+    remarks.retain(|remark| !remark.is_empty());
+    remarks
+}
+
+fn bounded(lines: Vec<String>) -> Vec<String> {
+    let more = (lines.len() > MAX_LINES).then(|| format!("… and {} more", lines.len() - MAX_LINES));
+    lines.iter().take(MAX_LINES).map(|line| excerpt(&line.replace('\n', " "), MAX_LINE_CHARS)).chain(more).collect()
+}
+
+/// The values of each object on one line, behind its path.
+fn grouped(values: Vec<(String, String)>) -> Vec<(String, String)> {
+    let mut groups: Vec<(String, String)> = Vec::new();
+    for (path, value) in values {
+        let (outer, name) = path.rsplit_once('.').unwrap_or(("", &path));
+        match groups.iter_mut().find(|(known, line)| known == outer && !outer.is_empty() && line.len() < MAX_LINE_CHARS)
+        {
+            Some((_, line)) => *line += &format!(", {name} = {value}"),
+            None => groups.push((outer.into(), format!("{name} = {value}"))),
+        }
+    }
+    groups
+}
+
+/// Every plain value with its path. Files are left out, as they have a table of their own.
+fn flatten(value: &Value) -> Vec<(String, String)> {
+    fn walk(path: String, value: &Value, found: &mut Vec<(String, String)>) {
+        let under =
+            |key: &dyn std::fmt::Display| if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
+        match value {
+            Value::Object(keys) if keys.contains_key("path") && keys.contains_key("sha256") => {}
+            Value::Object(keys) => keys.iter().for_each(|(key, value)| walk(under(key), value, found)),
+            Value::Array(items) if items.iter().any(Value::is_object) => {
+                items.iter().enumerate().for_each(|(index, item)| walk(under(&(index + 1)), item, found));
+            }
+            Value::Array(items) if items.is_empty() => {}
+            Value::Null if path.is_empty() => {}
+            Value::String(text) if text.is_empty() => {}
+            Value::String(text) => found.push((excerpt(&path, 100), excerpt(text, 200))),
+            other => found.push((excerpt(&path, 100), excerpt(&other.to_string(), 200))),
+        }
+    }
+    let mut found = Vec::new();
+    walk(String::new(), value, &mut found);
+    found
+}
