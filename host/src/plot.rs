@@ -10,6 +10,8 @@ use plotters::prelude::*;
 use crate::text::excerpt;
 
 const WIDTH: u32 = 960;
+/// The legend stands beside the plot, where it hides nothing.
+const LEGEND_WIDTH: u32 = 200;
 const FONT: &str = "sans-serif";
 /// Okabe and Ito's palette, which stays distinct for colour-blind readers.
 const COLOURS: [RGBColor; 7] = [
@@ -70,9 +72,10 @@ fn draw<B: DrawingBackend>(
     let points = || panel.series.iter().flat_map(|series| &series.points).filter(|point| is_drawable(point));
     let x = Scale::new(&panel.x, points().map(|point| point.0), 0.01);
     let y = Scale::new(&panel.y, points().map(|point| point.1), 0.06);
+    let has_legend = panel.series.iter().any(|series| !series.name.is_empty());
     let mut chart = ChartBuilder::on(area)
         .margin(10)
-        .margin_right(30)
+        .margin_right(if has_legend { LEGEND_WIDTH } else { 30 })
         .x_label_area_size(44)
         .y_label_area_size(84)
         .build_cartesian_2d(x.range.clone(), y.range.clone())?;
@@ -87,24 +90,20 @@ fn draw<B: DrawingBackend>(
         .x_label_formatter(&tick)
         .y_label_formatter(&tick)
         .draw()?;
-    for (series, colour) in panel.series.iter().zip(COLOURS.into_iter().cycle()) {
+    for ((series, colour), row) in panel.series.iter().zip(COLOURS.into_iter().cycle()).zip(1..) {
         let runs = series.points.split(|point| !is_drawable(point));
         let scaled = |(at, value): (f64, f64)| (at / x.factor, value / y.factor);
         let lines = runs.map(|run| PathElement::new(thin(run).map(scaled).collect::<Vec<_>>(), colour));
-        let drawn = chart.draw_series(lines)?;
+        chart.draw_series(lines)?;
         if !series.name.is_empty() {
-            let swatch = move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour.stroke_width(2));
-            drawn.label(excerpt(&series.name, 50)).legend(swatch);
+            let (left, middle) = ((WIDTH - LEGEND_WIDTH + 14) as i32, 18 * row);
+            area.draw(&PathElement::new([(left, middle), (left + 16, middle)], colour.stroke_width(2)))?;
+            area.draw(&Text::new(excerpt(&series.name, 22), (left + 22, middle - 7), (FONT, 15)))?;
         }
         if series.points.len() <= 100 {
             let marks = series.points.iter().copied().filter(is_drawable);
             chart.draw_series(marks.map(|point| Circle::new(scaled(point), 3, colour.filled())))?;
         }
-    }
-    if panel.series.iter().any(|series| !series.name.is_empty()) {
-        let mut legend = chart.configure_series_labels();
-        legend.label_font((FONT, 15)).background_style(WHITE.mix(0.85)).border_style(RGBColor(180, 180, 180));
-        legend.position(SeriesLabelPosition::UpperRight).draw()?;
     }
     Ok(())
 }

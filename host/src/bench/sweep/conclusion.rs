@@ -77,7 +77,7 @@ async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Rep
     let mut images = Vec::new();
     if table.rows() > 0 {
         keep(&call, &mut result, "csv", table.csv());
-        let (title, panels) = (format!("Sweep {} ({state})", job.job_id), table.panels(order.axes.len()));
+        let (title, panels) = (format!("{} ({state})", job.job_id), table.panels(order.axes.len()));
         if !panels.is_empty() {
             let drawn = tokio::task::block_in_place(|| plot::render(&title, &panels));
             images.extend(drawn.as_ref().ok().cloned());
