@@ -2,6 +2,7 @@
 
 import pytest
 from mcp.types import ElicitResult
+
 from support.sim import start_sim
 
 

@@ -31,12 +31,27 @@ pub struct Case {
     /// By channel, then by quantity.
     #[serde(default)]
     pub state: BTreeMap<String, Object>,
+    #[serde(default)]
+    pub timeline: Vec<Event>,
     pub command: String,
     #[schemars(with = "Option<String>", extend("enum" = ["allow", "warn", "ask", "deny"]))]
     verdict: Option<Decision>,
     rule_id: Option<String>,
     fix: Option<String>,
     effects: Option<Vec<ExpectedEffect>>,
+    deadline_s: Option<f64>,
+}
+
+/// A value that a quantity took before the case.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Event {
+    #[schemars(range(min = 0))]
+    pub ago_s: f64,
+    pub channel: String,
+    pub quantity: String,
+    pub value: serde_json::Value,
+    pub certain: Option<bool>,
 }
 
 /// A key that is left out is not compared.
@@ -67,7 +82,10 @@ impl Cases {
         let json = source.json()?;
         Schema::of::<Self>().check(&json).map_err(|problem| source.explain(problem))?;
         let cases = Self { source, ..serde_json::from_value(json)? };
-        let idle = cases.case.iter().position(|case| case.verdict.is_none() && case.effects.is_none());
+        let idle = cases
+            .case
+            .iter()
+            .position(|case| case.verdict.is_none() && case.effects.is_none() && case.deadline_s.is_none());
         let problem = match idle {
             Some(index) => {
                 Problem::new(format!("/case/{index}"), "this case expects nothing; give `verdict` or `effects`")
@@ -82,7 +100,13 @@ impl Cases {
 impl Case {
     /// `is_fault` says that the host gave the verdict, for want of one from the plugin. A case that expects a refusal
     /// must not pass on that, unless it names it.
-    pub fn differences(&self, verdict: &Verdict, is_fault: bool, effects: &[&Effect]) -> Vec<Difference> {
+    pub fn differences(
+        &self,
+        verdict: &Verdict,
+        is_fault: bool,
+        effects: &[&Effect],
+        deadline_s: Option<f64>,
+    ) -> Vec<Difference> {
         let mut differences = Vec::new();
         let mut compare = |key, expected: serde_json::Value, actual| {
             if !expected.is_null() && expected != actual {
@@ -95,6 +119,7 @@ impl Case {
         compare("verdict", json!(self.verdict), json!(verdict.decision));
         compare("rule_id", json!(self.rule_id), json!(verdict.rule_id));
         compare("fix", json!(self.fix), json!(verdict.suggested_fix));
+        compare("deadline_s", json!(self.deadline_s.map(f64::round)), json!(deadline_s.map(f64::round)));
         if let Some(expected) = &self.effects
             && (expected.len() != effects.len() || !expected.iter().zip(effects).all(|(it, actual)| it.is(actual)))
         {

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::cases::{Case, Cases, Difference};
+use super::cases::{Case, Cases, Difference, Event};
 use crate::bench::Bench;
 use crate::bench::offline::{Models, Offline};
 use crate::config::Config;
 use crate::gate::Gate;
 use crate::home::Home;
-use crate::plan::{Effect, Failure, Value, Verdict};
+use crate::plan::{Effect, Failure, PastValue, Value, Verdict};
 use crate::plugin::Plugin;
 use crate::schema::Problem;
 use crate::switches::Switches;
@@ -58,6 +58,12 @@ impl<'a> Trial<'a> {
     async fn run(&mut self, case: &Case, place: &str) -> Result<Outcome, Problem> {
         let at = |key: &str, failure: Failure| Problem::new(format!("{place}/{key}"), failure.message);
         let mut offline = self.bench_for(case, place).await?;
+        let now = offline.time.as_duration().as_secs_f64();
+        for (index, Event { ago_s, channel, quantity, value, certain }) in case.timeline.iter().enumerate() {
+            let past = |value| PastValue { time: now - ago_s, value, certain: certain.unwrap_or(true) };
+            let remembered = state_value(value).and_then(|value| offline.remember(channel, quantity, past(value)));
+            remembered.map_err(|failure| at(&format!("timeline/{index}"), failure))?;
+        }
         for (channel, quantities) in &case.state {
             for (quantity, value) in quantities {
                 let assumed = state_value(value).and_then(|value| offline.assume(channel, quantity, value));
@@ -71,7 +77,9 @@ impl<'a> Trial<'a> {
         let counts = |it: &&Verdict| it.rule.is_some() || is_fault(it) || matches!(self.plugin, Plugin::Driver(_));
         let verdict = findings.iter().flat_map(|finding| &finding.verdicts).find(counts);
         let verdict = verdict.cloned().unwrap_or_else(Verdict::no_rule_matched);
-        let differences = case.differences(&verdict, is_fault(&verdict), &effects);
+        let due = findings.iter().flat_map(|finding| &finding.deadlines).map(|deadline| deadline.due).min();
+        let deadline_s = due.map(|due| due.as_duration().as_secs_f64() - now);
+        let differences = case.differences(&verdict, is_fault(&verdict), &effects, deadline_s);
         let name = case.name.clone().unwrap_or_else(|| case.command.clone());
         Ok(Outcome { name, ok: differences.is_empty(), differences, verdict })
     }

@@ -20,15 +20,16 @@ pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<
         return judgement.pass(None);
     }
     let setpoints = energised_setpoints(held, &judgement).await?;
-    let question = question(call, held, &judgement, &setpoints);
+    let mut question = question(call, held, &judgement, &setpoints);
     judgement.rely_on(setpoints);
     let (approvals, policy) = (&call.bench.approvals, &call.bench.config.ask);
     let refusal = match judgement.pass(approvals.find(&question, policy)) {
         Ok(checked) => return Ok(checked),
         Err(refusal) => refusal,
     };
-    let Question { id, .. } = &question;
-    let how = match policy.via.contains(&Via::Terminal).then(|| approvals.post(&question)) {
+    let (id, posted) = (question.id.clone(), policy.via.contains(&Via::Terminal).then(|| approvals.post(&question)));
+    question.is_posted = matches!(posted, Some(Ok(())));
+    let how = match posted {
         Some(Ok(())) => format!("Ask the operator to run `labgate approve {id}`, then make the same call again."),
         Some(Err(error)) => format!("It cannot be left for `labgate approve`: {error}."),
         None if policy.via.is_empty() => "The operator accepts no approvals on this bench.".into(),
@@ -69,6 +70,7 @@ fn question(call: &Call, held: &Held, judgement: &Judgement, setpoints: &[Readin
     Question {
         id: digest[..10].into(),
         digest,
+        is_posted: false,
         asked: jiff::Timestamp::now(),
         initiator: call.caller.initiator.clone(),
         alias: instrument.alias.clone(),
@@ -94,9 +96,15 @@ pub async fn answer(
     if !question.is_open() {
         return Err(io::Error::other("the question has expired; the call must be made again"));
     }
-    let withdrawn = approvals.withdraw(question);
+    // A question that went both ways gets one yes at most, and a no from either side counts.
+    let is_first = approvals.withdraw(question).is_ok() || (via == Via::Elicitation && !question.is_posted);
+    if !yes {
+        let _ = approvals.spend(&question.id);
+    } else if !is_first {
+        return Err(io::Error::other("it has been answered already; if that was a yes, make the same call again"));
+    }
     let by = match via {
-        Via::Terminal => withdrawn.map(|()| OS_USER.clone()).map_err(|_| io::Error::other("it is answered already"))?,
+        Via::Terminal => OS_USER.clone(),
         Via::Elicitation => format!("the user of {}", scribe.initiator),
     };
     let (id, digest) = (question.id.clone(), question.digest.clone());

@@ -118,14 +118,20 @@ impl Bench {
         running.await.unwrap_or_else(|panic| Err(Failure::new(format!("labgate has a bug: {panic}"))))
     }
 
+    /// Heeds stops and deadlines until the result is dropped.
+    pub fn keep_watch(self: &Arc<Self>) -> JoinSet<()> {
+        let (stops, deadlines) = (self.clone().heed_stops(), self.clone().keep_deadlines());
+        let mut duties = JoinSet::new();
+        duties.spawn(async { match stops.await {} });
+        duties.spawn(async { match deadlines.await {} });
+        duties
+    }
+
     /// Serves until `session` ends, doing meanwhile what a server does unasked, and then leaves the bench in order.
     pub async fn attend<T>(self: &Arc<Self>, session: impl Future<Output = T>) -> T {
         let presence = self.roll_call().inspect(|servers| _ = servers.lock_shared());
-        let mut duties = JoinSet::new();
-        let [stops, deadlines, orphans] = [self; 3].map(Arc::clone);
-        duties.spawn(async move { match stops.heed_stops().await {} });
-        duties.spawn(async move { match deadlines.keep_deadlines().await {} });
-        duties.spawn(async move { _ = orphans.recover().await });
+        let (mut duties, bench) = (self.keep_watch(), self.clone());
+        duties.spawn(async move { _ = bench.recover().await });
         let ended = session.await;
         self.closing.cancel();
         self.abandon().await;

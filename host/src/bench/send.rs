@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::Call;
 use super::observer::Held;
 use crate::gate::Checked;
-use crate::plan::{Effect, Failure, StepOutcome, StepStatus};
+use crate::plan::{Effect, Failure, Observation, StepOutcome, StepStatus};
+use crate::recall::{Memory, Pending};
 use crate::witness::{Phase, Synced};
 
 /// How long a stop waits for the answer to a step that has left.
@@ -21,6 +22,9 @@ pub struct Outcome {
     /// What was in the instrument's error queue before the first step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stale_errors: Vec<String>,
+    /// The outputs that had a deadline and were to go off.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read_back: Vec<Observation>,
 }
 
 #[derive(Serialize)]
@@ -67,8 +71,8 @@ impl Outcome {
 
 /// The first step that is not done ends the plan.
 pub async fn send(call: &Call, held: &Held, plan: &Synced<Checked>) -> Outcome {
-    let mut sent =
-        Outcome { accepted_sha256: plan.receipt().sha256.clone(), steps: Vec::new(), stale_errors: Vec::new() };
+    let (steps, stale_errors, read_back) = Default::default();
+    let mut sent = Outcome { accepted_sha256: plan.receipt().sha256.clone(), steps, stale_errors, read_back };
     for (index, step) in plan.steps().iter().enumerate() {
         let outcome = match sent.failed_step() {
             Some(_) => Err(Failure::new("")),
@@ -77,7 +81,23 @@ pub async fn send(call: &Call, held: &Held, plan: &Synced<Checked>) -> Outcome {
         let outcome = outcome.unwrap_or_else(|failure| StepOutcome::new(StepStatus::NotSent, failure.message));
         sent.steps.push(SentStep::new(step.action.to_string(), outcome));
     }
+    sent.read_back = call.unless_interrupted(read_back_deadlines(call, held, plan)).await.unwrap_or_default();
     sent
+}
+
+/// That an instrument took an "off" is not enough to lift a deadline.
+async fn read_back_deadlines(call: &Call, held: &Held, plan: &Checked) -> Result<Vec<Observation>, Failure> {
+    let mut read_back: Vec<Observation> = Vec::new();
+    for effect in plan.effects().filter(|effect| effect.quantity == "output" && !effect.energises()) {
+        let is_on_it = |it: &Pending| it.deadline.channel == effect.channel;
+        let has_one = |past: &Memory| {
+            past.history(&held.own.instrument.endpoint).is_some_and(|it| it.deadlines.iter().any(is_on_it))
+        };
+        if !read_back.iter().any(|read| read.channel == effect.channel) && call.bench.remember(has_one)? {
+            read_back.push(held.own.observe(&effect.channel, "output").await?);
+        }
+    }
+    Ok(read_back)
 }
 
 /// A failure means that the step was not sent.

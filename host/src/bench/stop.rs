@@ -1,12 +1,15 @@
 //! Making many instruments safe at once: for an emergency stop, or when nobody is left to look after them.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::safe::{self, Report, Status};
@@ -17,6 +20,8 @@ use crate::witness::Phase;
 
 /// How long the other instruments wait for the loads, one of which may be unreachable.
 const LOADS_FIRST: Duration = Duration::from_millis(1500);
+/// How long other processes leave the work to the one that set the latch.
+const HEAD_START: Duration = Duration::from_millis(500);
 
 #[derive(Serialize)]
 pub struct Stopped {
@@ -100,20 +105,35 @@ fn is_load(instrument: &Instrument) -> bool {
 }
 
 impl Bench {
-    /// Runs for as long as a server does. `labgate stop` reads the default configuration, so it cannot know of an
-    /// instrument that an agent connected to, or that stands in another file. Those this process makes safe itself.
-    pub(super) async fn heed_stops(&self) -> std::convert::Infallible {
-        let is_default = self.config.source.path == self.home.root.join("labgate.toml");
-        let mut was_set = self.latch.is_stored_for_all();
+    /// Whoever sets the latch may have another configuration, and knows nothing of an agent's connections. So each
+    /// process makes safe those of its instruments that the ledger does not soon show to have been seen to.
+    pub(super) async fn heed_stops(self: Arc<Self>) -> Infallible {
+        let (mut checks, mut last_clear) = (JoinSet::new(), None);
         loop {
-            sleep(Duration::from_millis(100)).await;
-            let is_set = self.latch.is_stored_for_all();
-            if !std::mem::replace(&mut was_set, is_set) && is_set && !self.latch.was_set_here() {
-                let mut unknown = self.all_instruments();
-                unknown.retain(|it| !(it.config.exempt_from_stop || (it.config.from_operator && is_default)));
-                make_safe(&self.scribe("labgate"), "emergency_stop", &unknown).await;
+            let now = Timestamp::now();
+            if !self.latch.is_stored_for_all() {
+                last_clear = Some(now);
+            } else if let Some(since) = last_clear.take().filter(|_| !self.latch.was_set_here()) {
+                checks.spawn(self.clone().stop_the_rest(since));
             }
+            while checks.try_join_next().is_some() {}
+            sleep(Duration::from_millis(100)).await;
         }
+    }
+
+    async fn stop_the_rest(self: Arc<Self>, since: Timestamp) {
+        sleep(HEAD_START).await;
+        let mut rest = self.all_instruments();
+        rest.retain(|it| {
+            !it.config.exempt_from_stop && !self.was_made_safe(it, since) && self.latch.is_stored_for_all()
+        });
+        make_safe(&self.scribe("labgate"), "emergency_stop", &rest).await;
+    }
+
+    /// Whether the ledger shows that it has been sent a safe state since then.
+    pub(super) fn was_made_safe(&self, instrument: &Instrument, since: Timestamp) -> bool {
+        let last = self.remember(|past| past.history(&instrument.endpoint)?.last_made_safe);
+        last.is_ok_and(|last| last >= Some(since))
     }
 
     /// For when the client has gone.

@@ -2,7 +2,9 @@
 
 use anyhow::Context;
 use clap::Args;
+use futures::FutureExt;
 
+use super::signals::told_to_end;
 use super::{Exit, Global, output, stop};
 use crate::bench::Caller;
 use crate::plan::Object;
@@ -30,9 +32,9 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     };
     let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
     let caller = Caller { initiator: "cli".into(), stays: true, ..Caller::default() };
-    // Ctrl-C asks the call to end, so that a change under way still gets its outcome record.
-    let cancel = caller.cancel.clone();
-    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| cancel.cancel()) });
+    // A signal asks the call to end, so that a change under way still gets its outcome record.
+    let (cancel, ended, _watch) = (caller.cancel.clone(), told_to_end()?, bench.keep_watch());
+    tokio::spawn(ended.map(move |()| cancel.cancel()));
     let result = bench.call(tool, arguments, caller).await;
     if bench.meet_overdue_deadlines().await && bench.is_unattended() {
         tracing::warn!(

@@ -9,6 +9,7 @@ mod input;
 mod output;
 mod plugin;
 mod serve;
+mod signals;
 mod sim;
 mod stop;
 mod trust;

@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use super::signals::told_to_end;
 use super::{Exit, Global};
 use crate::demo::Demo;
 use crate::mcp;
@@ -34,24 +35,4 @@ pub async fn run(global: &Global, Serve { demo, read_only }: Serve) -> Result<()
         }
     };
     Ok(bench.attend(session).await?)
-}
-
-/// Clients send SIGTERM soon after they close stdin, and some send only that.
-#[cfg(unix)]
-fn told_to_end() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hang_up = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            _ = hang_up.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn told_to_end() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }

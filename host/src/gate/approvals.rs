@@ -49,6 +49,9 @@ impl Default for Policy {
 pub struct Question {
     pub id: String,
     pub digest: String,
+    /// Whether `labgate approve` can answer it too.
+    #[serde(skip)]
+    pub is_posted: bool,
     pub asked: Timestamp,
     pub initiator: String,
     pub alias: String,

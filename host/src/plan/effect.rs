@@ -79,3 +79,11 @@ pub struct PastValue {
     pub value: Value,
     pub certain: bool,
 }
+
+impl PastValue {
+    /// Those since `from`, behind those that tell the state at that time: the last certain one, and any after it.
+    pub fn since(mut all: Vec<Self>, from: f64) -> Vec<Self> {
+        let inside = all.iter().position(|value| value.time >= from).unwrap_or(all.len());
+        all.split_off(all[..inside].iter().rposition(|value| value.certain).unwrap_or(0))
+    }
+}

@@ -43,6 +43,8 @@ pub struct History {
     /// By channel: the programs and opaque steps, after which nothing within it is known.
     upsets: BTreeMap<String, Series>,
     pub deadlines: Vec<Pending>,
+    pub(super) last_accepted: Option<Timestamp>,
+    pub last_made_safe: Option<Timestamp>,
 }
 
 impl History {
@@ -59,11 +61,23 @@ impl History {
         }
     }
 
-    /// A switch that was read, if that is news: a protection may have tripped, or a hand been at the panel.
-    pub(super) fn add_reading(&mut self, read: &Observation, time: Timestamp) {
-        if read.quality != Quality::Good || !matches!(read.value, Value::Boolean(_)) {
-            return;
+    /// Takes in the switches that were read: a protection may have tripped, or a hand been at the panel.
+    pub(super) fn add_readings(&mut self, mut readings: Vec<Observation>, time: Timestamp) {
+        readings.retain(|read| read.quality == Quality::Good && matches!(read.value, Value::Boolean(_)));
+        readings.sort_by_key(|read| read.channel.len());
+        for read in readings {
+            self.add_reading(&read, time);
+            // Only what is read as off lifts a deadline, and not while a program around it may switch it on again.
+            let is_around =
+                |it: &Pending| it.deadline.channel != read.channel && is_within(&read.channel, &it.deadline.channel);
+            if read.quantity == "output" && read.value == Value::Boolean(false) && !self.deadlines.iter().any(is_around)
+            {
+                self.deadlines.retain(|pending| pending.deadline.channel != read.channel);
+            }
         }
+    }
+
+    fn add_reading(&mut self, read: &Observation, time: Timestamp) {
         let last = self.sources(&read.channel, &read.quantity).filter_map(|it| it.values.back()).max_by_key(|it| it.0);
         if last.is_none_or(|(_, last)| !last.certain || last.value != read.value) {
             let value = PastValue { time: time.as_duration().as_secs_f64(), value: read.value.clone(), certain: true };
@@ -83,7 +97,6 @@ impl History {
         own.into_iter().chain(upsets.map(|(_, series)| series))
     }
 
-    /// The values since `from`, behind those that tell the state at that time: the last certain one, and any after it.
     pub fn since(&self, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, String> {
         let mut all = Vec::new();
         for series in self.sources(channel, quantity) {
@@ -93,8 +106,6 @@ impl History {
             all.extend(&series.values);
         }
         all.sort_by_key(|(order, _)| *order);
-        let inside = all.iter().position(|(_, value)| value.time >= from).unwrap_or(all.len());
-        let start = all[..inside].iter().rposition(|(_, value)| value.certain).unwrap_or(0);
-        Ok(all[start..].iter().map(|(_, value)| value.clone()).collect())
+        Ok(PastValue::since(all.into_iter().map(|(_, value)| value.clone()).collect(), from))
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{History, Pending};
 use crate::gate::Reading;
-use crate::plan::{Deadline, Effect, Observation, StepStatus, Value, is_within};
+use crate::plan::{Deadline, Effect, Observation, StepStatus, is_within};
 use crate::short_hash;
 use crate::witness::{Mark, Phase};
 
@@ -28,13 +28,14 @@ pub(super) struct Seen {
     #[serde(default)]
     steps: Vec<SeenStep>,
     timestamp_utc: Timestamp,
+    plan_time: Option<Timestamp>,
     #[serde(default)]
     deadlines: Vec<Deadline>,
     node_alias: Option<String>,
     operation: Option<String>,
     #[serde(default)]
     observations: Vec<serde_json::Value>,
-    /// These three are of a safe state.
+    /// These two are of a safe state.
     status: Option<String>,
     channel: Option<String>,
     #[serde(default)]
@@ -116,25 +117,35 @@ impl Memory {
         self.histories.get(endpoint)
     }
 
+    /// A channel that was on stays on when its ledger is moved away, so its deadline must stay too.
+    pub(super) fn inherit_deadlines(&mut self, from: Self) {
+        for (endpoint, old) in from.histories {
+            self.histories.entry(endpoint).or_default().deadlines.extend(old.deadlines);
+        }
+    }
+
     pub(super) fn learn(&mut self, at: Mark, seen: Seen) {
         self.last = Some((at, seen.sha256_hex.clone()));
         self.learn_claim(at, &seen);
         let (Some(endpoint), time) = (seen.endpoint.clone(), seen.timestamp_utc) else { return };
         let history = self.histories.entry(endpoint.clone()).or_default();
         // What the rules are shown while a sweep is checked is how things would be, not how they are.
-        if seen.operation.as_deref() != Some("sweep") {
+        // A refusal is recorded after its lease has gone, so a change may have overtaken its readings.
+        if seen.operation.as_deref() != Some("sweep") && seen.plan_time >= history.last_accepted {
             let readings = seen.observations.iter().filter_map(|reading| Reading::deserialize(reading).ok());
             let own = readings.filter(|reading| Some(&reading.instrument) == seen.node_alias.as_ref());
-            own.for_each(|reading| history.add_reading(&reading.observation, time));
+            history.add_readings(own.map(|reading| reading.observation).collect(), time);
         }
         match seen.phase {
             Phase::Accepted => {
+                history.last_accepted = Some(time);
                 let pending = |deadline| Pending { deadline, since: time, accepted_sha256: seen.sha256_hex.clone() };
                 history.deadlines.extend(seen.deadlines.into_iter().map(pending));
                 self.unfinished.insert(seen.sha256_hex, Unfinished { endpoint, at, time, steps: seen.steps });
             }
             Phase::MadeSafe => {
-                seen.read_back.iter().for_each(|read| history.add_reading(read, time));
+                history.last_made_safe = Some(time);
+                history.add_readings(seen.read_back, time);
                 let outer = seen.channel.unwrap_or_default();
                 let is_met = seen.status.as_deref() == Some("confirmed");
                 history.deadlines.retain(|it| !(is_met && is_within(&it.deadline.channel, &outer)));
@@ -142,6 +153,7 @@ impl Memory {
             phase if phase.is_outcome() => {
                 if let Some((hash, plan)) = seen.accepted_sha256.and_then(|hash| self.unfinished.remove_entry(&hash)) {
                     plan.add_effects(&hash, &seen.steps, history);
+                    history.add_readings(seen.read_back, time);
                     self.learn_doubts(plan, &seen.steps);
                 }
             }
@@ -189,22 +201,14 @@ fn status_of(sent: &[SeenStep], index: usize) -> StepStatus {
 impl Unfinished {
     /// A step that was rejected may still have done a part of its work, so only one that was not sent counts for nothing.
     fn add_effects(&self, hash: &str, sent: &[SeenStep], history: &mut History) {
-        let has_left = |(index, _): &(usize, &SeenStep)| status_of(sent, *index) != StepStatus::NotSent;
-        let steps = self.steps.iter().enumerate().filter(has_left);
-        let effects: Vec<(usize, &Effect)> =
-            steps.flat_map(|(at, step)| step.effects.iter().map(move |it| (at, it))).collect();
         if status_of(sent, 0) == StepStatus::NotSent {
             history.deadlines.retain(|pending| pending.accepted_sha256 != hash);
         }
-        for (position, (index, effect)) in effects.iter().enumerate() {
-            let certain = status_of(sent, *index) == StepStatus::Done;
-            // Each step happened some time between the two records. Take the time that makes a stretch longer.
-            let answered = sent.get(*index).and_then(|step| step.time).filter(|_| !effect.energises());
-            history.add_effect(effect, answered.unwrap_or(self.time), certain);
-            if certain && effect.quantity == "output" && effect.value == Value::Boolean(false) {
-                let goes_on_again = effects[position..].iter().any(|(_, later)| later.energises());
-                let is_kept = |it: &Pending| goes_on_again && it.accepted_sha256 == hash;
-                history.deadlines.retain(|it| it.deadline.channel != effect.channel || is_kept(it));
+        for (index, step) in self.steps.iter().enumerate().filter(|it| status_of(sent, it.0) != StepStatus::NotSent) {
+            for effect in &step.effects {
+                // The step happened some time between the two records. Take the time that makes a stretch longer.
+                let answered = sent.get(index).and_then(|step| step.time).filter(|_| !effect.energises());
+                history.add_effect(effect, answered.unwrap_or(self.time), status_of(sent, index) == StepStatus::Done);
             }
         }
     }

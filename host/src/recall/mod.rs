@@ -36,8 +36,10 @@ impl Recall {
         let mut guard = crate::lock(&self.memory);
         let (memory, unsaved) = guard.get_or_insert_with(|| (load().unwrap_or_default(), 0));
         if !self.catch_up(memory, unsaved)? {
-            *memory = Memory::default();
-            self.catch_up(memory, unsaved)?;
+            let lost = std::mem::take(memory);
+            let caught_up = self.catch_up(memory, unsaved);
+            memory.inherit_deadlines(lost);
+            caught_up?;
         }
         if *unsaved > SNAPSHOT_EVERY {
             *unsaved = 0;

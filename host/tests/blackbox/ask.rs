@@ -30,21 +30,22 @@ fn eliciting(labgate: &Labgate) -> Agent {
 fn the_operator_sees_the_plan_and_approves_it_for_one_use() {
     let (load, labgate) = load_bench(ASKING);
     let mut agent = labgate.serve();
-    let refusal = agent.refusal("send_raw", raw("cond 10"), "labgate approve");
+    let refusal = agent.refusal("send_raw", raw("cond 0;cond 10"), "labgate approve");
     let id = refusal["approval_id"].as_str().unwrap();
     let listed = labgate.run(&["approve"]).stdout;
     assert!([id, "PLZ405W", "\n  :CONDuctance 10\n", "short circuit"].iter().all(|it| listed.contains(it)), "{listed}");
     assert_eq!(labgate.run(&["approve", id]).status, 1, "no answer is not a yes");
-    agent.refusal("send_raw", raw("cond 10"), NEEDS);
+    agent.refusal("send_raw", raw("cond 0;cond 10"), NEEDS);
     assert!(load.changes().is_empty());
 
     let mut prompt = labgate.command(&["approve", id]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     prompt.stdin.take().unwrap().write_all(b"Y\r\n").unwrap();
     assert!(prompt.wait().unwrap().success());
     assert_eq!(labgate.run(&["approve", id, "--yes"]).status, 1);
-    let mut both = [labgate.serve(), agent].map(|mut agent| (agent.begin_call("send_raw", raw("COND 1e1")), agent));
+    let mut both =
+        [labgate.serve(), agent].map(|mut agent| (agent.begin_call("send_raw", raw("COND 0;COND 1e1")), agent));
     let passed = both.iter_mut().filter_map(|(call, agent)| agent.end_call(*call).ok()).count();
-    assert_eq!((passed, load.changes()), (1, vec![":CONDuctance 10".to_owned()]));
+    assert_eq!((passed, load.changes()), (1, [":CONDuctance 0", ":CONDuctance 10"].map(String::from).to_vec()));
     let records = labgate.records();
     let [approved, accepted] =
         ["approved", "accepted"].map(|phase| records.iter().find(|it| it["phase"] == phase).unwrap());
@@ -132,6 +133,7 @@ fn a_request_state_works_once() {
     call["requestState"] = agent.request("tools/call", call.clone())["result"]["requestState"].take();
     call["inputResponses"] = json!({"approval": {"action": "accept", "content": {"approve": true}}});
     assert_eq!(agent.request("tools/call", call.clone())["result"]["isError"], false);
+    load.panel("COND 0");
     assert_eq!(agent.request("tools/call", call)["result"]["resultType"], "input_required");
     assert_eq!(load.changes(), [":CONDuctance 10"]);
 }
@@ -147,4 +149,24 @@ fn the_operator_chooses_which_ways_are_accepted() {
     let id = labgate.serve().refusal("send_raw", raw("*RST"), "only through an MCP client")["approval_id"].take();
     assert_eq!(labgate.run(&["approve", id.as_str().unwrap(), "--yes"]).status, 1);
     assert!(load.changes().is_empty());
+}
+
+#[test]
+fn a_question_that_went_both_ways_gives_one_change_at_most() {
+    let (load, labgate) = load_bench(ASKING);
+    let mut agent = eliciting(&labgate);
+    for (at_terminal, in_client) in [("--no", true), ("--yes", false), ("--yes", true)] {
+        let call = agent.begin_call("send_raw", raw("COND 10"));
+        let question = agent.wait_for(|message| message["method"] == "elicitation/create");
+        let id = labgate.run(&["approve", "--json"]).json()[0]["id"].take();
+        assert_eq!(labgate.run(&["approve", id.as_str().unwrap(), at_terminal]).status, 0);
+        if (at_terminal, in_client) == ("--yes", true) {
+            assert!(load.changes().is_empty());
+            labgate.serve().call("send_raw", raw("COND 10"));
+        }
+        let answer = json!({"action": "accept", "content": {"approve": in_client}});
+        agent.send(&json!({"jsonrpc": "2.0", "id": question["id"], "result": answer}));
+        assert!(agent.end_call(call).is_err());
+    }
+    assert_eq!(load.changes(), [":CONDuctance 10"]);
 }

@@ -84,3 +84,16 @@ fn of_two_that_exclude_each_other_one_goes_on() {
         assert_ne!(psu.state()["CH1"]["output"], load.state()["input"]);
     }
 }
+
+#[test]
+fn switching_on_cannot_carry_a_measurement_past_its_condition() {
+    let needs = r#"{ instrument = "psu", channel = "CH1", quantity = "measured-voltage", max = 5 }"#;
+    let (psu, _load, labgate) = bench(&[(LOAD_ON, needs)]);
+    let mut agent = labgate.serve();
+    agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 12}));
+    agent.call("load_set_input", json!({"on": true}));
+    agent.refusal("supply_set_output", supply(true), "must stay at most 5 V");
+    assert_eq!(psu.state()["CH1"]["output"], false);
+    agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 5}));
+    agent.call("supply_set_output", supply(true));
+}

@@ -258,3 +258,12 @@ fn the_operator_can_ask_for_the_safe_state_when_the_client_goes() {
     }
     assert_eq!(labgate.records()[0]["operation"], "client_disconnected");
 }
+
+#[test]
+fn a_stop_with_another_configuration_still_ends_with_this_servers_outputs_off() {
+    let (psu, labgate) = live_supply("");
+    let mut agent = labgate.serve();
+    agent.call("supply_get_state", json!({}));
+    labgate.run(&["stop", "--config", labgate.write("other.toml", "").to_str().unwrap()]);
+    eventually("the outputs are off", || is_off(&psu));
+}

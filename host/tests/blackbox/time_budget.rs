@@ -89,6 +89,7 @@ fn switching_off_lifts_a_deadline_and_use_before_the_window_is_forgotten() {
     psu.panel("OUTP CH1,ON");
     std::thread::sleep(std::time::Duration::from_millis(3400));
     assert!(is_on(&psu) && safe_states(&labgate).is_empty());
+    psu.panel("OUTP CH1,OFF");
     agent.call("send_raw", json!({"command": "OUTP CH1,OFF;:OUTP CH1,ON"}));
     assert_eq!(allowed(&labgate), 3.0);
     let history =
@@ -136,4 +137,62 @@ fn a_budget_that_would_be_idle_stops_start_up() {
         let error = bench(budget).1.startup_error();
         assert!(error.contains(cause) && error.contains("labgate.toml:6"), "{error}");
     }
+}
+
+#[test]
+fn a_deadline_outlasts_an_off_that_did_nothing_and_the_loss_of_the_ledger() {
+    let (psu, labgate) = bench("max_on = 4");
+    let mut agent = labgate.serve();
+    agent.call("supply_set_output", output(true));
+    psu.fault(json!({"kind": "nonsense", "on": ":OUTPut? CH1", "text": "ON"}));
+    agent.call("send_raw", json!({"command": "OUTP CH1,OFF"}));
+    psu.panel("OUTP CH1,ON");
+    std::fs::rename(labgate.home().join("witness"), labgate.home().join("archive")).unwrap();
+    eventually("it is off", || !is_on(&psu));
+}
+
+#[test]
+fn a_sweep_does_not_go_on_measuring_after_a_deadline_even_from_the_shell() {
+    let (psu, labgate) = bench("max_on = 1");
+    let axis = json!({"tool": "supply_set_output", "arguments": {"channel": "CH1"}, "vary": "on", "values": [true]});
+    let order = json!({"axes": [axis], "reads": [{"tool": "supply_get_state"}], "dwell_s": 4});
+    let ended = labgate.run(&["call", "sweep", &order.to_string()]).json();
+    assert!(ended["error"].as_str().unwrap().contains("deadline") && ended["rows"] == 0 && !is_on(&psu), "{ended}");
+}
+
+#[test]
+fn a_budget_on_a_heater_ends_the_program_that_drives_it() {
+    let lads = Sim::start("viscometer");
+    let budget =
+        "[[rules.time-budget.budgets]]\ninstrument = \"v\"\nchannel = \"TemperatureController\"\nmax_on = 0.5\n";
+    let labgate = Labgate::with(&(instrument("v", "lads", &lads) + budget));
+    let mut agent = labgate.serve();
+    agent.call("lads_start_program", json!({"alias": "v", "template_name": "Analytical Method A (30rpm)"}));
+    eventually("the unit is told to stop", || lads.changes().iter().any(|it| it.contains("FunctionalUnitState/Stop")));
+    eventually("the heater is off", || lads.state()["TemperatureController"]["running"] == false);
+}
+
+#[test]
+fn a_rules_cases_can_have_a_timeline() {
+    let labgate = Labgate::new();
+    let case = |timeline: &str, expected: &str| {
+        let event = |pair: &str| {
+            let (ago, on) = pair.split_once(' ').unwrap();
+            format!("{{ ago_s = {ago}, channel = \"ch1\", quantity = \"output\", value = {on} }}")
+        };
+        let timeline = timeline.split(", ").map(event).collect::<Vec<_>>().join(", ");
+        format!("[[case]]\ncommand = \"INP ON\"\ntimeline = [{timeline}]\n{expected}\n")
+    };
+    let cases = [
+        "model = \"PLZ405W\"\n".into(),
+        "settings.budgets = [{ instrument = \"dut\", channel = \"CH1\", total = \"10 min\", window = \"1 h\" }]\n"
+            .into(),
+        case("900 true, 200 false", "verdict = \"deny\""),
+        case("3500 false, 9000 true", "verdict = \"allow\"\ndeadline_s = 500"),
+        case("9000 true, 8000 false", "deadline_s = 60"),
+    ];
+    let file = labgate.write("cases.toml", cases.concat());
+    let ran = labgate.run(&["plugin", "test", "time-budget", "--cases", file.to_str().unwrap(), "--json"]);
+    assert_eq!(ran.stdout.matches("\"key\": \"deadline_s\"").count(), 1, "{ran:?}");
+    assert!(ran.status == 1 && ran.stdout.matches("\"key\"").count() == 1 && ran.stdout.contains("600"), "{ran:?}");
 }

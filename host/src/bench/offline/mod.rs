@@ -18,7 +18,7 @@ use self::state::State;
 use super::{Bench, steps};
 use crate::gate::{Gate, Judgement};
 use crate::plan::scpi::Table;
-use crate::plan::{Action, Decision, Failure, Profile, Step, Value, Verdict};
+use crate::plan::{Action, Deadline, Decision, Failure, PastValue, Profile, Step, Value, Verdict};
 use crate::plugin::manifest::{Manifest, Protocol};
 use crate::plugin::{BenchView, DriverInstance, DriverPlugin, PlanView};
 use crate::text::excerpt;
@@ -38,6 +38,8 @@ pub struct Offline {
     as_written: State,
     /// After those that passed, as when they go through the gate.
     as_gated: State,
+    /// Every message is judged as of this moment.
+    pub time: jiff::Timestamp,
 }
 
 /// What would come of one message.
@@ -50,12 +52,14 @@ pub struct Finding {
     pub verdicts: Vec<Verdict>,
     /// What only the instrument could have told.
     pub unknown: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deadlines: Vec<Deadline>,
 }
 
 impl Finding {
     fn of(verdict: Verdict) -> Self {
         let ok = verdict.decision <= Decision::Warn;
-        Self { ok, steps: Vec::new(), verdicts: vec![verdict], unknown: Vec::new() }
+        Self { ok, steps: Vec::new(), verdicts: vec![verdict], unknown: Vec::new(), deadlines: Vec::new() }
     }
 
     fn invalid(failure: &Failure) -> Self {
@@ -78,7 +82,8 @@ impl Finding {
         unknown.sort();
         unknown.dedup();
         let ok = judgement.decision() <= Decision::Warn;
-        Self { ok, steps: judgement.steps().to_vec(), verdicts: judgement.reported_verdicts(), unknown }
+        let (steps, deadlines) = (judgement.steps().to_vec(), judgement.deadlines().to_vec());
+        Self { ok, steps, verdicts: judgement.reported_verdicts(), unknown, deadlines }
     }
 }
 
@@ -120,6 +125,7 @@ impl Offline {
             view,
             as_gated: state.clone(),
             as_written: state,
+            time: jiff::Timestamp::now(),
         })
     }
 
@@ -149,6 +155,12 @@ impl Offline {
     pub fn assume(&mut self, channel: &str, quantity: &str, value: Value) -> Result<(), Failure> {
         self.as_written.assume(channel, quantity, value.clone())?;
         self.as_gated.assume(channel, quantity, value)
+    }
+
+    /// Tells the rules of a value that a quantity took before the start.
+    pub fn remember(&mut self, channel: &str, quantity: &str, value: PastValue) -> Result<(), Failure> {
+        self.as_written.remember(channel, quantity, value.clone())?;
+        self.as_gated.remember(channel, quantity, value)
     }
 
     /// One finding for each message. Each is judged as one plan, and must pass whether or not the refused messages
@@ -227,7 +239,7 @@ impl Offline {
             instrument: self.profile().clone(),
             bench: self.view.clone(),
             steps,
-            time: jiff::Timestamp::now(),
+            time: self.time,
             offline: true,
             observer: Arc::new(state.clone()),
         };

@@ -12,11 +12,12 @@ pub struct State {
     bench: BenchView,
     /// By channel and quantity.
     values: BTreeMap<(String, String), Value>,
+    past: BTreeMap<(String, String), Vec<PastValue>>,
 }
 
 impl State {
     pub fn new(own: Arc<Profile>, bench: BenchView) -> Self {
-        Self { own, bench, values: BTreeMap::new() }
+        Self { own, bench, values: BTreeMap::new(), past: BTreeMap::new() }
     }
 
     pub fn assume(&mut self, channel: &str, quantity: &str, value: Value) -> Result<(), Failure> {
@@ -26,6 +27,16 @@ impl State {
         }
         self.values.insert((channel.name.clone(), quantity.name.clone()), value);
         Ok(())
+    }
+
+    /// A quantity took a value earlier. It still holds the newest that is certain.
+    pub fn remember(&mut self, channel: &str, quantity: &str, value: PastValue) -> Result<(), Failure> {
+        let (channel, quantity) = self.own.quantity(channel, quantity)?;
+        let name = (channel.name.clone(), quantity.name.clone());
+        let past = self.past.entry(name.clone()).or_default();
+        past.insert(past.partition_point(|other| other.time <= value.time), value);
+        let held = past.last().filter(|last| last.certain).map_or(Value::Unknown, |last| last.value.clone());
+        self.assume(&name.0, &name.1, held)
     }
 
     pub fn holds_the_same(&self, other: &Self) -> bool {
@@ -60,7 +71,9 @@ impl Observer for State {
         Ok(Observation { channel, quantity, value, unit, quality, time: jiff::Timestamp::now().to_string() })
     }
 
-    async fn history(&self, _: &str, _: &str, _: &str, _: f64) -> Result<Vec<PastValue>, Failure> {
-        Ok(Vec::new())
+    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
+        let Observation { channel, quantity, .. } = self.observe(alias, channel, quantity).await?;
+        let past = self.past.get(&(channel, quantity)).filter(|_| alias == self.own.alias);
+        Ok(PastValue::since(past.cloned().unwrap_or_default(), from))
     }
 }

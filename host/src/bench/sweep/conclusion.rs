@@ -63,8 +63,7 @@ async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Rep
     };
     let mut result = job.describe(state);
     if fault.is_some() {
-        // An instrument that a stop is about has been seen to by that.
-        changed.retain(|it| !it.config.exempt_from_stop && call.bench.latch.check(&it.endpoint).is_ok());
+        changed.retain(|instrument| !instrument.config.exempt_from_stop);
         let mut scribe = call.scribe();
         scribe.job_id = Some(job.job_id.clone());
         let made_safe = stop::make_safe(&scribe, "sweep", &changed).await;

@@ -49,6 +49,7 @@ struct Job {
     /// The `request_id`, and the arguments that it is bound to.
     request: Option<(String, Object)>,
     points: usize,
+    began: jiff::Timestamp,
     cancel: CancellationToken,
     /// The instruments that it has used, each with whether it was under a stop already then.
     instruments: Mutex<Vec<(Arc<Instrument>, bool)>>,
@@ -68,6 +69,12 @@ impl Job {
     /// A log that was begun during a stop is not ended by it.
     fn is_stopped(&self, bench: &Bench) -> bool {
         crate::lock(&self.instruments).iter().any(|(it, was)| !was && bench.latch.check(&it.endpoint).is_err())
+    }
+
+    /// The alias of an instrument that is no longer as the sweep takes it to be.
+    fn went_safe(&self, bench: &Bench) -> Option<String> {
+        let instruments = crate::lock(&self.instruments).clone();
+        instruments.iter().find(|(it, _)| bench.was_made_safe(it, self.began)).map(|(it, _)| it.alias.clone())
     }
 
     fn is_simulated(&self) -> bool {
@@ -144,6 +151,7 @@ fn start(call: &Arc<Call>, order: Order) -> Result<Result<Arc<Job>, Reply>, Fail
         handle,
         request,
         points: order.points(),
+        began: jiff::Timestamp::now(),
         cancel: CancellationToken::new(),
         instruments: Mutex::default(),
         progress: watch::Sender::default(),

@@ -87,6 +87,9 @@ impl Run {
             Some(settle) => self.read_settled(settle).await?,
             None => self.read().await?,
         };
+        if let Some(alias) = self.job.went_safe(&self.call.bench).filter(|_| !order.axes.is_empty()) {
+            return Err(Failure::new(format!("{alias} has gone to its safe state, as it does when a deadline passes")));
+        }
         let time = Cell::new("time_s".into(), json!(start.elapsed().as_millis() as f64 / 1000.0));
         self.table.push([time].into_iter().chain(cells).chain(read).collect());
         self.job.rows.send_replace(self.table.rows());

@@ -108,7 +108,7 @@ impl Entry {
     fn check_breaking(&self, change: &Move, findings: &mut Findings) -> Judged {
         let Some((place, needed)) = self.needs.on(change.after.course)? else { return Ok(()) };
         let is_program = is_left_to_a_program(change.effect, &place);
-        let value = match leads_to(change.effect, &place) {
+        let value = match leads_to(change.effect, &place, change.after) {
             Some(value) if needed.contains(&value) != Some(true) => value,
             None if is_program => Value::Unknown,
             _ => return Ok(()),
@@ -144,7 +144,7 @@ fn look_at(condition: &Condition, state: State) -> Result<(Option<bool>, String,
     let (value, unit, values) = match condition.on(state.course)? {
         Some((place, values)) => {
             // A measurement was taken before the plan, and earlier steps may be moving it.
-            let heading = state.past.iter().rev().find_map(|effect| leads_to(effect, &place));
+            let heading = state.past.iter().rev().find_map(|effect| leads_to(effect, &place, state));
             let astray = heading.filter(|value| !place.quantity.settable && values.contains(value) != Some(true));
             (astray.unwrap_or_else(|| state.at(&place)), place.quantity.unit, values)
         }
@@ -159,13 +159,17 @@ fn look_at(condition: &Condition, state: State) -> Result<(Option<bool>, String,
     Ok((values.contains(&value), value.shown(&unit), values.to_string()))
 }
 
-/// What an effect makes of a quantity. A measurement follows its setpoint, and goes its own way once the output is off.
-fn leads_to(effect: &Effect, place: &Place) -> Option<Value> {
+/// What an effect makes of a quantity. A measurement follows its setpoint while the output is on, and else goes its own way.
+fn leads_to(effect: &Effect, place: &Place, state: State) -> Option<Value> {
     let name = place.quantity.name.as_str();
     if place.quantity.settable {
         return effect.gives(&place.channel, name);
     }
     let setpoint = name.strip_prefix("measured-").or((name == "value").then_some("target"))?;
+    let has_setpoint = state.course.channels.iter().any(|it| it.name == place.channel && it.has(setpoint));
+    if effect.channel == place.channel && effect.switches_on("output") && has_setpoint {
+        return Some(state.value(&place.channel, setpoint));
+    }
     let is_let_go = effect.channel == place.channel && effect.switches_off();
     effect.gives(&place.channel, setpoint).or(is_let_go.then_some(Value::Unknown))
 }

@@ -92,7 +92,14 @@ fn judge(plan: &Plan, settings: &Settings) -> Result<Verdict, Problem> {
             refusal = Some(Verdict::deny(RULE_ID, &reason).suggest("switch it off first"));
         }
         // If a person overrides a refusal, that is for one more stretch and not for ever.
-        deadlines.push((channel, if left < LEAST_S { max_on.min(total) } else { left }));
+        let left = if left < LEAST_S { max_on.min(total) } else { left };
+        // A program could switch the channel on again, so its unit ends with it. Reading that the unit is at rest
+        // lifts the deadline of its last run.
+        for start in plan.effects().into_iter().filter(|it| it.kind == "start" && may_switch_on(it, &channel)) {
+            plan.observe(&alias, &start.channel, "output");
+            deadlines.push((start.channel, left));
+        }
+        deadlines.push((channel, left));
     }
     let verdict = refusal.unwrap_or_else(Verdict::allow);
     deadlines.iter().for_each(|(channel, seconds)| verdict.set_deadline(channel, *seconds));
