@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Labgate, Sim, instrument};
+use crate::support::{Labgate, Sim, eventually, instrument};
 
 const PINS: &str = r#"
 [plugins.unruly-rule]
@@ -44,4 +44,22 @@ fn a_rule_and_a_driver_from_the_first_wit_still_work() {
 
     assert_eq!(agent.call("emergency_stop", json!({}))["instruments"][0]["status"], "confirmed");
     assert_eq!(load.changes(), [":CURRent 1.5", ":INPut OFF"]);
+}
+
+#[test]
+fn a_rule_from_the_first_wit_still_sees_the_past_and_sets_deadlines() {
+    let load = Sim::start("plz405w");
+    let settings = r#"
+[plugins.time-budget]
+replace = true
+sha256 = "150e0082c47c4ac25d0be9f9fc8fe02b4df878a97b47246ec3a9145f663becb6"
+[rules.time-budget]
+budgets = [{ instrument = "load", channel = "CH1", total = 0.5, window = "1 h" }]
+"#;
+    let labgate = Labgate::with(&(instrument("load", "kikusui-plz5w", &load) + settings));
+    labgate.write("plugins/time-budget.wasm", include_bytes!("../data/frozen/time-rule-1.0.0.wasm"));
+    let mut agent = labgate.serve();
+    agent.call("load_set_input", json!({"on": true}));
+    eventually("it is off", || load.state()["input"] == false);
+    agent.refusal("load_set_input", json!({"on": true}), "time-budget");
 }

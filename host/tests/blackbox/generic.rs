@@ -192,7 +192,9 @@ fn an_inline_description_fails_closed() {
     agent.refusal("send_raw", json!({"command": "LIST:STAR"}), "approval");
     agent.call("acme_set", json!({"channel": "B", "volts": 3.3}));
     agent.refusal("acme_set", json!({"channel": "B", "volts": 2}), "voltage on B was set to 2 but reads back as 3.3");
-    assert_eq!(supply.changes(), [":VOLTage B,3.3", ":VOLTage B,2"]);
+    agent.refusal("acme_set", json!({"channel": "B", "volts": 6}), "refused");
+    assert_eq!(agent.call("emergency_stop", json!({}))["instruments"][0]["read_back"].as_array().unwrap().len(), 2);
+    assert_eq!(supply.changes(), [":VOLTage B,3.3", ":VOLTage B,2", ":OUTPut A,OFF", ":OUTPut B,OFF"]);
 }
 
 #[test]

@@ -103,9 +103,9 @@ fn unchanged_rules_reproduce_every_verdict_and_changed_settings_show_theirs() {
         (&json!(2), &json!(3000.0), &json!(1000.0))
     );
     with("window = 7200", "window = 9000");
-    assert_eq!(replay(&labgate, &[], 0)["undecided"], 2);
+    assert_eq!(replay(&labgate, &[], 1)["undecided"], 2);
     with("channel = \"ch1\"", "channel = \"CH3\"");
-    let lacking = replay(&labgate, &["--instrument", "load"], 0);
+    let lacking = replay(&labgate, &["--instrument", "load"], 1);
     let reason = lacking["findings"][0]["not_recorded"][0]["reason"].as_str().unwrap();
     assert!(reason.contains("output on CH3") && reason.contains("not recorded"), "{lacking}");
     assert_eq!(((load.connections(), visco.received()), labgate.records()), (contacts, records));

@@ -76,7 +76,7 @@ pub async fn run(global: &Global, home: Home, ledger: &Ledger, options: Replay) 
         ));
     }
     tally.damaged.into_result()?;
-    if changed == 0 { Ok(()) } else { Err(Exit::Reported) }
+    if reproduced == plans { Ok(()) } else { Err(Exit::Reported) }
 }
 
 async fn open(global: &Global, home: Home, file: Option<&Path>) -> Result<(Arc<Bench>, Option<Candidate>), Exit> {
