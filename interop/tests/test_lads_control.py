@@ -227,3 +227,14 @@ def test_an_aborted_run_whose_result_is_deleted_is_not_called_ended(agent: Agent
     assert agent.call("lads_wait", **run)["outcome"] == "aborted"
     agent.call("lads_call_method", **CELL, method_name="Clear")
     assert "has no result" in agent.refusal("lads_wait", **run)["error"]
+
+
+def test_an_emergency_stop_ends_what_a_units_own_stop_leaves_running(labgate: Labgate, server: LadsServer) -> None:
+    with labgate.serve() as agent:
+        agent.call("lads_connect", alias=ALIAS, server_url=server.url)
+        start(agent)
+        agent.call("lads_call_method", **HEATER, method_name="Start")
+        (report,) = agent.call("emergency_stop")["instruments"]
+        read_back = {each["channel"]: each["value"] for each in report["read_back"]}
+        assert (read_back[UNIT], read_back[f"{UNIT}/Heater"]) == (False, False)
+        assert functions(agent)["Heater"]["state"] == "Stopped"
