@@ -24,6 +24,7 @@ mod salvage;
 mod scribe;
 mod send;
 mod session;
+pub mod setup;
 mod steps;
 mod stop;
 mod sweep;

@@ -154,7 +154,7 @@ fn add_arguments(schema: &mut Value, kind: ToolKind, instrument: Option<(&str, b
     let id = |what: &str| json!({"type": "string", "minLength": 1, "maxLength": 200, "description": what});
     let mut added = Vec::new();
     if let Some((name, required)) = instrument {
-        let what = if required { "The instrument's alias." } else { "Its alias; optional if only one fits." };
+        let what = if required { "Instrument alias." } else { "Alias, if several fit." };
         added.push((name, json!({"type": "string", "description": what})));
         if required {
             let others = schema["required"].as_array().cloned().unwrap_or_default();
@@ -162,12 +162,11 @@ fn add_arguments(schema: &mut Value, kind: ToolKind, instrument: Option<(&str, b
         }
     }
     if kind != ToolKind::Read {
-        added.push(("job_id", id("Joins the ledger records of one job.")));
+        added.push(("job_id", id("Groups ledger records.")));
     }
     if kind == ToolKind::Change {
-        added
-            .push(("dry_run", json!({"type": "boolean", "description": "Give the steps and verdicts; send nothing."})));
-        added.push(("request_id", id("Unique to this change. A repeat returns the first result and sends nothing.")));
+        added.push(("dry_run", json!({"type": "boolean", "description": "Only check; send nothing."})));
+        added.push(("request_id", id("A repeat of this id is not sent again.")));
     }
     // An argument that is silently ignored may be a misspelt `dry_run`.
     schema["additionalProperties"] = json!(false);

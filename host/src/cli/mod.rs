@@ -4,7 +4,9 @@ mod approve;
 mod call;
 mod check;
 mod demo;
+mod doctor;
 mod import;
+mod init;
 mod input;
 mod output;
 mod plugin;
@@ -19,7 +21,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -28,9 +30,15 @@ use crate::config::Config;
 use crate::home::Home;
 use crate::switches::Switches;
 
+const EXAMPLES: &str = "Examples:
+  labgate demo                            try it with no instrument
+  labgate init tcp://192.168.1.20:5555    describe a real one
+  labgate call supply_get_state           one tool call from the shell
+  labgate stop                            everything off, now";
+
 /// An MCP server for lab instruments, with sandboxed safety rules and a witness ledger.
 #[derive(Parser)]
-#[command(name = "labgate", version)]
+#[command(name = "labgate", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -80,6 +88,10 @@ enum Command {
     Serve(serve::Serve),
     /// Take a short tour of the simulated bench
     Demo,
+    /// Identify instruments, add them to the configuration, and print the MCP client's snippet
+    Init(init::Init),
+    /// Check the configuration, the plugins, the ledger and each instrument
+    Doctor,
     /// Make one tool call, through the same gate as an agent's
     Call(call::Call),
     /// Give the rules' verdicts on SCPI text, with no connection
@@ -101,6 +113,8 @@ enum Command {
     Plugin(plugin::Command),
     /// Read and check the witness ledger
     Witness(witness::Witness),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Why a command ends with a status other than 0.
@@ -143,6 +157,12 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
         match command {
             Command::Serve(serve) => serve::run(&global, serve).await,
             Command::Demo => demo::run(&global).await,
+            Command::Init(init) => init::run(&global, init).await,
+            Command::Doctor => doctor::run(&global).await,
+            Command::Completions { shell } => {
+                clap_complete::generate(shell, &mut Cli::command(), "labgate", &mut std::io::stdout());
+                Ok(())
+            }
             Command::Call(call) => call::run(&global, call).await,
             Command::Stop(stop) => stop::stop(&global, stop).await,
             Command::Reset => stop::reset(&global).await,

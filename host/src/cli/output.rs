@@ -1,7 +1,9 @@
 //! What commands print. Every cell and message passes through [`printable`].
 
 use std::io::Write;
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::text::printable;
@@ -45,4 +47,12 @@ pub fn complain(error: &anyhow::Error) {
 pub fn verdict(lead: &str, verdict: &crate::plan::Verdict) {
     line(&format!("{lead}{}: {}", verdict.rule_id, verdict.reason));
     verdict.suggested_fix.iter().for_each(|fix| line(&format!("    fix: {fix}")));
+}
+
+/// On stderr if that is a terminal, until it is dropped.
+pub fn progress(message: String) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}").expect("the template is valid");
+    let bar = ProgressBar::new_spinner().with_style(style).with_message(printable(&message));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar.with_finish(ProgressFinish::AndClear)
 }

@@ -15,6 +15,7 @@ pub use ids::{job_ids, sample_ids};
 
 use crate::bench::Tool;
 use crate::config::{Config, InstrumentConfig};
+use crate::home::Home;
 use crate::link::Address;
 use crate::plan::Object;
 
@@ -82,4 +83,12 @@ pub fn place_labels(mut labels: Object) -> Object {
         keys.insert("labels".into(), labels.into());
     }
     keys
+}
+
+/// What to do about a ledger of rei-lads-mcp's in its default place, unless that is the ledger in use.
+pub fn older_ledger(home: &Home) -> Option<String> {
+    let folder = std::env::home_dir()?.join(".rei-lads").join("witness");
+    let advice =
+        format!("rei-lads-mcp has a ledger in {}; to go on in it, set LABGATE_WITNESS_DIR to that", folder.display());
+    (folder.is_dir() && folder != home.witness).then_some(advice)
 }

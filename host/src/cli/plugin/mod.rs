@@ -3,11 +3,9 @@
 mod show;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use clap::Subcommand;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::{Exit, Global, output};
@@ -15,7 +13,7 @@ use crate::author::{self, Cases, Kind, Language};
 use crate::config::Config;
 use crate::home::Home;
 use crate::plugin::{Catalog, Listed, Plugin, Probed, Standing, bundled, read_file};
-use crate::text::{excerpt, hint, printable};
+use crate::text::{excerpt, hint};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -90,7 +88,7 @@ async fn install(global: &Global, file: &Path) -> Result<(), Exit> {
     let installing = async {
         let bytes = read_file(file)?;
         let plugin = compile(&home, file, &bytes).await?.plugin;
-        let _progress = progress("Checking it against the configuration".into());
+        let _progress = output::progress("Checking it against the configuration".into());
         anyhow::Ok((author::install(&home, config, &folder, &plugin, &bytes).await?, plugin))
     };
     let (installed, plugin) = installing.await.with_context(|| format!("cannot install {}", file.display()))?;
@@ -112,7 +110,7 @@ async fn list(global: &Global) -> Result<Vec<Listed>, Exit> {
     if global.plugins.is_some() && !folder.is_dir() {
         return Err(Exit::Usage(anyhow!("the plugin folder {} does not exist", folder.display())));
     }
-    let _progress = progress("Loading the plugins".into());
+    let _progress = output::progress("Loading the plugins".into());
     Catalog::list(&home.cache, &folder, &config.plugins, |it| config.source.explain(it)).await.map_err(Exit::Usage)
 }
 
@@ -151,16 +149,9 @@ fn operators(global: &Global) -> Result<(Home, Config, PathBuf), Exit> {
 }
 
 async fn compile(home: &Home, name: &Path, bytes: &[u8]) -> anyhow::Result<Probed> {
-    let _progress = progress(format!("Compiling {} ({})", name.display(), indicatif::HumanBytes(bytes.len() as u64)));
+    let _progress =
+        output::progress(format!("Compiling {} ({})", name.display(), indicatif::HumanBytes(bytes.len() as u64)));
     Catalog::probe(&home.cache, bytes).await
-}
-
-/// On stderr if that is a terminal, until it is dropped. The compiler does not tell how far it has come.
-fn progress(message: String) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}").expect("the template is valid");
-    let bar = ProgressBar::new_spinner().with_style(style).with_message(printable(&message));
-    bar.enable_steady_tick(Duration::from_millis(100));
-    bar.with_finish(ProgressFinish::AndClear)
 }
 
 fn report(global: &Global, json: serde_json::Value, lines: &[String]) -> Result<(), Exit> {

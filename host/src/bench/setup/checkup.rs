@@ -1,0 +1,109 @@
+//! What `labgate doctor` looks at. It sends no change, and writes no record.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde::Serialize;
+
+use crate::bench::{Bench, Instrument, Session};
+use crate::compat;
+use crate::gate::Latch;
+use crate::home::Home;
+use crate::plan::{Failure, Identity};
+use crate::witness::{Damage, Ledger};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    /// Worth knowing, and in nobody's way.
+    Note,
+    Fault,
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub subject: String,
+    pub status: Health,
+    /// For a fault, with what to do about it.
+    pub detail: String,
+}
+
+impl Check {
+    fn of(subject: &str, result: Result<String, String>) -> Self {
+        let status = if result.is_ok() { Health::Ok } else { Health::Fault };
+        Self { subject: subject.into(), status, detail: result.unwrap_or_else(|fault| fault) }
+    }
+
+    fn note(subject: &str, detail: String) -> Self {
+        Self { subject: subject.into(), status: Health::Note, detail }
+    }
+}
+
+/// The ledger and the latch are checked even if the bench could not be opened.
+pub async fn checkup(home: &Home, bench: anyhow::Result<Arc<Bench>>) -> Vec<Check> {
+    let mut checks = match bench {
+        Ok(bench) => of_bench(&bench).await,
+        Err(error) => vec![Check::of("configuration", Err(format!("{error:#}")))],
+    };
+    checks.push(Check::of("ledger", tokio::task::block_in_place(|| of_ledger(&Ledger::new(home.witness.clone())))));
+    checks.extend(compat::older_ledger(home).map(|advice| Check::note("ledger", advice)));
+    checks.push(Check::of(
+        "stop latch",
+        match Latch::new(&home.root).stored() {
+            Ok(stops) if stops.is_empty() => Ok("no stop is in force".into()),
+            Ok(_) => Err("a stop is in force; once the bench is safe, run `labgate reset`".into()),
+            Err(error) => Err(format!("it cannot be read ({error}); check the permissions of {}", home.root.display())),
+        },
+    ));
+    checks
+}
+
+async fn of_bench(bench: &Bench) -> Vec<Check> {
+    let (file, rulebook) = (bench.config.source.path.display(), bench.rulebook());
+    let rules: Vec<&str> = rulebook.gate.rules().iter().map(|rule| &rule.plugin.about.name[..]).collect();
+    let mut checks = vec![
+        match bench.instruments.is_empty() {
+            true => {
+                Check::note("configuration", format!("{file} names no instrument; `labgate init ADDRESS` adds one"))
+            }
+            false => Check::of("configuration", Ok(file.to_string())),
+        },
+        Check::of("rules", Ok(rules.join(", "))),
+    ];
+    let examined = join_all(bench.instruments.values().map(|instrument| of_instrument(bench, instrument))).await;
+    let named = bench.instruments.keys().zip(examined);
+    checks.extend(named.map(|(alias, result)| Check::of(alias, result.map_err(|failure| failure.message))));
+    bench.close().await;
+    checks
+}
+
+async fn of_instrument(bench: &Bench, instrument: &Arc<Instrument>) -> Result<String, Failure> {
+    Session::wait_for(instrument, &Default::default()).await?.reconnect().await?;
+    let rulebook = bench.rulebook();
+    let fits = rulebook.gate.validate(&bench.view(instrument)).await;
+    fits.map_err(|problem| Failure::new(rulebook.source.explain(problem).to_string()))?;
+    let Identity { vendor, model, serial, .. } = instrument.profile().identity.clone();
+    Ok(format!("{vendor} {model}, serial {serial}, at {}", instrument.address))
+}
+
+fn of_ledger(ledger: &Ledger) -> Result<String, String> {
+    let (verification, folder) = (ledger.verify().map_err(|error| error.to_string())?, ledger.dir().display());
+    if let Some(bad) = verification.first_bad {
+        let fix = match bad.kind {
+            Damage::Torn => "the next record will set it aside",
+            _ => "restore the file from a backup, or run `labgate witness acknowledge --reason TEXT`",
+        };
+        return Err(format!("{}, line {}: {}; {fix}", bad.file, bad.line, bad.problem));
+    }
+    let try_writing = || {
+        std::fs::create_dir_all(ledger.dir())?;
+        let mut file = tempfile::tempfile_in(ledger.dir())?;
+        file.write_all(&[0; 64 << 10]).and_then(|()| file.sync_data())
+    };
+    try_writing().map_err(|error| {
+        format!("{folder} cannot be written ({error}), so changes are refused; make room, or set LABGATE_WITNESS_DIR")
+    })?;
+    Ok(format!("{} intact records in {folder}", verification.records))
+}

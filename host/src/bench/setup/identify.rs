@@ -1,0 +1,88 @@
+//! Finding the driver for whatever answers at an address. No other address is contacted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::bench::lease::Leases;
+use crate::bench::{Instrument, Session};
+use crate::config::InstrumentConfig;
+use crate::home::Home;
+use crate::link::{Address, scpi};
+use crate::plan::{Channel, Failure, Identity};
+use crate::plugin::manifest::{Model, Protocol};
+use crate::plugin::{Catalog, DriverPlugin};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Serialize)]
+pub struct Found {
+    pub address: String,
+    pub driver: String,
+    pub identity: Identity,
+    #[serde(skip)]
+    pub channels: Vec<Channel>,
+    /// Whether the driver knows its channels from the model's name alone.
+    #[serde(skip)]
+    pub is_known_model: bool,
+}
+
+pub async fn identify(home: &Home, catalog: &Catalog, address: &Address) -> Result<Found, Failure> {
+    let protocol = if matches!(address, Address::Opcua { .. }) { Protocol::Opcua } else { Protocol::Scpi };
+    let drivers: Vec<_> = catalog.drivers.values().filter(|driver| driver.manifest.protocol == protocol).collect();
+    match protocol {
+        Protocol::Scpi => by_identity(home, &drivers, address).await,
+        Protocol::Opcua => {
+            let mut found = Err(Failure::new("no OPC UA driver is switched on"));
+            for driver in drivers {
+                if found.is_err() {
+                    found = by_driver(home, driver, address).await;
+                }
+            }
+            found
+        }
+    }
+}
+
+/// One `*IDN?`, asked as gently as the frailest model needs.
+async fn by_identity(home: &Home, drivers: &[&Arc<DriverPlugin>], address: &Address) -> Result<Found, Failure> {
+    let leases = Leases::new(home, &address.key());
+    let busy = || Failure::new("another labgate is using it; try again");
+    let lease = leases.take(PATIENCE, &Default::default()).await?.ok_or_else(busy)?;
+    let manners = scpi::Manners::for_any(drivers.iter().flat_map(|driver| &driver.manifest.models));
+    let (link, identity, reply) = scpi::Link::open(address, PATIENCE, &manners, &Default::default()).await?;
+    link.close().await;
+    drop(lease);
+    let known =
+        drivers.iter().find_map(|driver| Some((&driver.manifest.about.name, driver.manifest.model_of(&identity)?)));
+    let (driver, Model { channels, .. }) = known.ok_or_else(|| {
+        Failure::new(format!(
+            "it is a `{reply}`, which no driver knows; describe it in TOML for the driver `scpi-generic`"
+        ))
+    })?;
+    Ok(Found {
+        address: address.to_string(),
+        driver: driver.clone(),
+        identity,
+        channels: channels.clone(),
+        is_known_model: true,
+    })
+}
+
+async fn by_driver(home: &Home, plugin: &Arc<DriverPlugin>, address: &Address) -> Result<Found, Failure> {
+    let (driver, address) = (plugin.manifest.about.name.clone(), address.to_string());
+    let config = InstrumentConfig {
+        driver: driver.clone(),
+        address: address.clone(),
+        from_operator: true,
+        ..Default::default()
+    };
+    let instrument =
+        Instrument::new(home, "new", config, plugin).await.map_err(|problem| Failure::new(problem.message))?;
+    let connected = Session::wait_for(&instrument, &Default::default()).await?.reconnect().await;
+    instrument.disconnect().await;
+    connected?;
+    let (identity, channels) = (instrument.profile().identity.clone(), instrument.profile().channels.clone());
+    Ok(Found { address, driver, identity, channels: channels.unwrap_or_default(), is_known_model: false })
+}

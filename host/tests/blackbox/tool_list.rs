@@ -1,0 +1,58 @@
+//! The tool list as a whole: its size, and the page of the manual that is made from it.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use crate::support::Labgate;
+
+const HEAD: &str = "# Tools
+
+This page is made from the schemas of the demo bench, with every switch on. To renew it, run the tests with
+`LABGATE_UPDATE_DOCS=1`. A bench lists only the tools of the drivers that it uses.
+
+Every changing tool also takes [`dry_run` and `request_id`](safety.md#trying-retrying-and-only-reading), and changing and
+measuring tools take `job_id`. Arguments in **bold** are required.
+";
+
+fn page(tools: &[Value]) -> String {
+    let mut page = HEAD.to_owned();
+    let text = |value: &Value| value.as_str().unwrap_or_default().replace('\n', " ").replace('|', "\\|");
+    for tool in tools {
+        let schema = &tool["inputSchema"];
+        let is_required = |name: &String| schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+        let is_common = |name: &String| ["dry_run", "request_id", "job_id"].contains(&&name[..]);
+        let has_common = schema["properties"].get("dry_run").is_some() || tool["annotations"]["readOnlyHint"] == true;
+        let mut arguments: Vec<_> = schema["properties"].as_object().into_iter().flatten().collect();
+        arguments.retain(|(name, _)| !(has_common && is_common(name)) || text(&tool["name"]).starts_with("witness"));
+        arguments.sort_by_key(|(name, _)| !is_required(name));
+        writeln!(page, "\n## {}\n\n{}", text(&tool["name"]), text(&tool["description"])).unwrap();
+        if !arguments.is_empty() {
+            page.push_str("\n| Argument | Takes | Meaning |\n|---|---|---|\n");
+        }
+        for (name, argument) in arguments {
+            let listed = |key: &str| {
+                let words = argument[key].as_array()?.iter().map(|it| it.as_str().map_or(it.to_string(), Into::into));
+                Some(words.collect::<Vec<_>>().join(", "))
+            };
+            let takes = listed("enum").or_else(|| listed("type")).unwrap_or_else(|| text(&argument["type"]));
+            let name = if is_required(name) { format!("**`{name}`**") } else { format!("`{name}`") };
+            writeln!(page, "| {name} | {takes} | {} |", text(&argument["description"])).unwrap();
+        }
+    }
+    page
+}
+
+#[test]
+fn the_demo_benchs_list_fits_a_client_and_the_manual_matches_it() {
+    let labgate = Labgate::new().raw().env("LABGATE_ALLOW_IMPORT_WRITE", "1");
+    let tools = labgate.serve_with(&["--demo"]).tools();
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tools.md");
+    if std::env::var_os("LABGATE_UPDATE_DOCS").is_some() {
+        std::fs::write(file, page(&tools)).unwrap();
+    }
+    let written = std::fs::read_to_string(file).unwrap().replace("\r\n", "\n");
+    assert!(written == page(&tools), "docs/tools.md is out of date; run this test with LABGATE_UPDATE_DOCS=1");
+    let size = json!(tools).to_string().chars().count();
+    assert!(size < 50_000, "the list has {size} characters");
+}
