@@ -89,7 +89,10 @@ impl Bench {
     pub fn tool(&self, name: &str) -> Result<Arc<Tool>, Failure> {
         self.tools.iter().find(|tool| tool.name == name).cloned().ok_or_else(|| {
             let hint = hint(name, self.tools().map(|tool| &tool.name));
-            Failure::new(format!("there is no tool `{}`; {hint}", excerpt(name, 60)))
+            Failure::new(format!(
+                "there is no tool `{}`; {hint} (only the drivers in the configuration offer tools)",
+                excerpt(name, 60)
+            ))
         })
     }
 

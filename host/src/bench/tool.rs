@@ -105,10 +105,14 @@ impl Tool {
         self.schema()["properties"].get(argument).is_some()
     }
 
-    /// Takes arguments as agents write them: `null` for one left out, a number in quotes, a choice in any letter case.
+    /// Takes arguments as agents write them: `null` for one left out, a number in quotes, a name such as a
+    /// channel's as a whole number, a choice in any letter case.
     pub(super) fn normalise(&self, mut arguments: Object) -> Object {
         arguments.retain(|_, value| !value.is_null());
         for (name, value) in &mut arguments {
+            if value.is_u64() && self.schema()["properties"][name]["type"] == "string" {
+                *value = value.to_string().into();
+            }
             let (schema, Value::String(text)) = (&self.schema()["properties"][name], &*value) else { continue };
             let is_choice = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(text));
             let meant = match schema["type"].as_str() {

@@ -35,6 +35,10 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     // A signal asks the call to end, so that a change under way still gets its outcome record.
     let (cancel, ended, _watch) = (caller.cancel.clone(), told_to_end()?, bench.keep_watch());
     tokio::spawn(ended.map(move |()| cancel.cancel()));
+    // First too, so that the result tells of the bench as it is left. A stop waits for nothing.
+    if tool.name != "emergency_stop" {
+        bench.meet_overdue_deadlines().await;
+    }
     let result = bench.call(tool, arguments, caller).await;
     if bench.meet_overdue_deadlines().await && bench.is_unattended() {
         tracing::warn!(

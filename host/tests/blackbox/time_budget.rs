@@ -128,6 +128,14 @@ fn no_deadline_is_left_with_nobody_to_keep_it_unless_the_caller_is_told() {
 }
 
 #[test]
+fn a_call_from_the_shell_meets_a_deadline_that_has_passed_before_it_reads() {
+    let (_psu, labgate) = bench("max_on = 2");
+    let on = labgate.run(&["call", "supply_set_output", &output(true).to_string()]).json();
+    eventually("it is due", || Timestamp::now() > time(&on["deadlines"][0]["due"]));
+    assert_eq!(labgate.run(&["call", "supply_get_state"]).json()["channels"]["CH1"]["output_on"], false);
+}
+
+#[test]
 fn a_budget_that_would_be_idle_stops_start_up() {
     for (budget, cause) in [
         ("total = \"10 min\"", "`total` with `window`"),

@@ -37,7 +37,7 @@ pub fn list(ledger: &Ledger, List { limit, cursor, filter }: List, as_json: bool
         table(&page.records);
         page.next_cursor.iter().for_each(|cursor| output::line(&format!("For older records, add --cursor {cursor}")));
     } else if page.damaged.is_none() {
-        output::line(&format!("No records to list in {}", ledger.dir().display()));
+        output::line(&format!("No records match in {}", ledger.dir().display()));
     }
     Ok(page.damaged.into_result()?)
 }
