@@ -34,7 +34,7 @@ impl Ledger {
         Ok(record)
     }
 
-    fn lines_from(&self, from: Mark, mut visit: impl FnMut(Mark, &[u8]) -> bool) -> Result<(), Error> {
+    pub(super) fn lines_from(&self, from: Mark, mut visit: impl FnMut(Mark, &[u8]) -> bool) -> Result<(), Error> {
         let mut paths = files::list(&self.dir)?;
         paths.retain(|path| number(path) >= from.0);
         for month in files::open_all(paths) {

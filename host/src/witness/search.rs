@@ -2,13 +2,18 @@
 //!
 //! A line is passed over only if it matches its own hash. So an edit cannot hide a record from a search.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
+use std::rc::Rc;
 use std::str::FromStr;
 
 use jiff::Timestamp;
 
+use super::acknowledge::Spot;
 use super::files::{self, Month};
+use super::follow::Mark;
 use super::record::matches_hash;
 use super::{Damage, Error, Ledger, MAX_RECORD_BYTES, Record};
 
@@ -51,14 +56,17 @@ pub trait Sieve {
     fn wants(&self, record: &Record) -> bool;
 }
 
-/// A damaged line is an `Err` item, and the search goes on behind it.
+/// The hashes of the damaged lines that the operator has acknowledged. They are looked up only if one is met.
+type Excused = Rc<LazyCell<HashSet<String>, Box<dyn FnOnce() -> HashSet<String>>>>;
+
+/// A damaged line is an `Err` item unless it is acknowledged, and the search goes on behind it.
 pub type Finds<'a> = Box<dyn Iterator<Item = Result<Found, Error>> + 'a>;
 
 impl Ledger {
     /// Oldest first.
     pub fn search_forwards<'a>(&self, sieve: &'a impl Sieve) -> Result<Finds<'a>, Error> {
-        let months = self.months_for(sieve)?;
-        Ok(Box::new(months.flat_map(move |month| or_fail(month.map(|month| forwards(month, sieve))))))
+        let (months, excused) = (self.months_for(sieve)?, self.excused());
+        Ok(Box::new(months.flat_map(move |month| or_fail(month.map(|month| forwards(month, sieve, excused.clone()))))))
     }
 
     /// Newest first, from the record before `cursor` on.
@@ -66,8 +74,9 @@ impl Ledger {
         if let Some(cursor) = &cursor {
             self.check_cursor(cursor)?;
         }
+        let excused = self.excused();
         let rest = move |mut month: Month| -> Finds<'a> {
-            let name = name_of(&month.path);
+            let (name, excused) = (name_of(&month.path), excused.clone());
             match &cursor {
                 Some(cursor) if cursor.month < name => month.end = 0,
                 Some(cursor) if cursor.month == name => month.end = cursor.offset,
@@ -75,11 +84,26 @@ impl Ledger {
             }
             Box::new(
                 month
-                    .backwards_from_offsets(move |at, line| sift(sieve, &name, at, line))
+                    .backwards_from_offsets(move |at, line| sift(sieve, &excused, &name, at, line))
                     .filter_map(Result::transpose),
             )
         };
         Ok(Box::new(self.months_for(sieve)?.rev().flat_map(move |month| or_fail(month.map(&rest)))))
+    }
+
+    fn excused(&self) -> Excused {
+        let ledger = self.clone();
+        Rc::new(LazyCell::new(Box::new(move || {
+            let mut hashes = HashSet::new();
+            // If this fails, the damage is reported as any other.
+            let _ = ledger.lines_from(Mark::default(), |_, line| {
+                let record =
+                    memchr::memmem::find(line, b"\"phase\":\"acknowledged\"").and_then(|_| Record::parse(line).ok());
+                hashes.extend(record.iter().flat_map(Spot::listed_in).map(|spot| spot.sha256));
+                true
+            });
+            hashes
+        })))
     }
 
     /// A record is never in a file of an earlier month than its own, though a clock set back puts it in a later one.
@@ -113,7 +137,7 @@ fn or_fail(finds: Result<Finds<'_>, Error>) -> Finds<'_> {
     finds.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
 }
 
-fn forwards(month: Month, sieve: &impl Sieve) -> Finds<'_> {
+fn forwards(month: Month, sieve: &impl Sieve, excused: Excused) -> Finds<'_> {
     let (name, mut next) = (name_of(&month.path), 0);
     let blocks = std::iter::from_fn(move || {
         let block = month.blocks_from(next).next()?;
@@ -121,7 +145,8 @@ fn forwards(month: Month, sieve: &impl Sieve) -> Finds<'_> {
         match block {
             Ok((_, block)) => {
                 for line in block.split_inclusive(|byte| *byte == b'\n') {
-                    let found = files::content(line).and_then(|line| sift(sieve, &name, next, line).transpose());
+                    let found =
+                        files::content(line).and_then(|line| sift(sieve, &excused, &name, next, line).transpose());
                     finds.extend(found.map(|found| found.map_err(|damage| month.damaged(next, damage))));
                     next += line.len() as u64;
                 }
@@ -133,11 +158,14 @@ fn forwards(month: Month, sieve: &impl Sieve) -> Finds<'_> {
     Box::new(blocks.flatten())
 }
 
-fn sift(sieve: &impl Sieve, month: &str, offset: u64, line: &[u8]) -> Result<Option<Found>, Damage> {
+fn sift(sieve: &impl Sieve, excused: &Excused, month: &str, offset: u64, line: &[u8]) -> Result<Option<Found>, Damage> {
     if !sieve.may_want(line) && is_sealed(line) {
         return Ok(None);
     }
-    let record = Record::parse(line)?;
+    let record = match Record::parse(line) {
+        Err(_) if excused.contains(&Spot::hash(line)) => return Ok(None),
+        record => record?,
+    };
     let cursor = || Cursor { month: month.into(), offset };
     Ok(sieve.wants(&record).then(|| Found { record, line: line.to_vec(), cursor: cursor() }))
 }

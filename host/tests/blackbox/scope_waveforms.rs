@@ -156,7 +156,7 @@ fn a_broken_or_cancelled_export_leaves_no_file() {
     scope.fault(json!({"kind": "silence", "on": "STARt 250001"}));
     let asked = scope.received().len();
     let call = agent.begin_call("export_acquisition", json!({}));
-    eventually("a chunk is in", || scope.received()[asked..].iter().any(|sent| sent.ends_with("STOP 500000")));
+    eventually("a chunk is in", || scope.was_asked_after(asked, "STARt 250001"));
     agent.cancel(call);
     eventually("the partial files are gone", || waveform_files(&labgate) == 0);
     assert_eq!(agent.call("export_acquisition", json!({"channels": ["CHAN2"]}))["channels"][0]["points"], 600_000);

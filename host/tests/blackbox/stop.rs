@@ -147,7 +147,7 @@ fn a_stop_cuts_into_a_download_in_this_process_or_another() {
         scope.fault(json!({"kind": "silence", "on": "STARt 250001"}));
         let asked = scope.received().len();
         let export = agent.begin_call("export_acquisition", json!({}));
-        eventually("it stalls", || scope.received()[asked..].iter().any(|sent| sent.ends_with("STOP 500000")));
+        eventually("it stalls", || scope.was_asked_after(asked, "STARt 250001"));
         match from_terminal {
             true => assert_eq!(labgate.run(&["stop"]).status, 0),
             false => _ = agent.call("emergency_stop", json!({})),

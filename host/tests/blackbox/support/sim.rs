@@ -49,6 +49,12 @@ impl Sim {
         self.report("received")
     }
 
+    /// Whether a query has followed `text`, among the messages from `first` on. A fault that `text` set off has then
+    /// met its reply.
+    pub fn was_asked_after(&self, first: usize, text: &str) -> bool {
+        self.received()[first..].iter().skip_while(|sent| !sent.contains(text)).any(|sent| sent.contains('?'))
+    }
+
     /// The messages that tried to set something, whether or not the instrument obeyed.
     pub fn changes(&self) -> Vec<String> {
         self.report("changes")
