@@ -1,5 +1,7 @@
 //! Checking JSON against a schema, with messages that name the place and the nearest valid name.
 
+use std::sync::OnceLock;
+
 use jsonschema::error::ValidationErrorKind;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -32,17 +34,29 @@ pub struct Nothing {}
 
 pub struct Schema {
     json: Value,
-    validator: jsonschema::Validator,
+    validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 impl Schema {
-    pub fn new(json: Value) -> Result<Self, String> {
-        let validator = jsonschema::validator_for(&json).map_err(|error| format!("not a JSON schema: {error}"))?;
-        Ok(Self { json, validator })
+    /// It is compiled at its first use, since a session calls few of its tools.
+    pub fn new(json: Value) -> Self {
+        Self { json, validator: OnceLock::new() }
+    }
+
+    /// For a schema from outside.
+    pub fn checked(json: Value) -> Result<Self, String> {
+        let schema = Self::new(json);
+        schema.validator()?;
+        Ok(schema)
+    }
+
+    fn validator(&self) -> Result<&jsonschema::Validator, String> {
+        let compile = || jsonschema::validator_for(&self.json).map_err(|error| format!("not a JSON schema: {error}"));
+        self.validator.get_or_init(compile).as_ref().map_err(String::clone)
     }
 
     pub fn of<T: schemars::JsonSchema>() -> Self {
-        Self::new(Self::json_of::<T>()).expect("schemars derives valid schemas")
+        Self::new(Self::json_of::<T>())
     }
 
     /// The schema of `T`, in the plain form that every MCP client takes.
@@ -65,7 +79,8 @@ impl Schema {
     pub fn check(&self, document: &Value) -> Result<(), Problem> {
         // A misspelt key also shows as a missing one, and is the better thing to report.
         let is_unknown_key = |kind: &_| matches!(kind, ValidationErrorKind::AdditionalProperties { .. });
-        let Some(error) = self.validator.iter_errors(document).min_by_key(|error| !is_unknown_key(&error.kind)) else {
+        let validator = self.validator().map_err(|why| Problem::new("", format!("its schema is {why}")))?;
+        let Some(error) = validator.iter_errors(document).min_by_key(|error| !is_unknown_key(&error.kind)) else {
             return Ok(());
         };
         let path = error.instance_path.to_string();

@@ -1,7 +1,6 @@
 """Fixtures. A test that uses `labgate` or `agent` runs once in each protocol mode."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,17 +9,17 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.bench import ALIAS  # noqa: E402
-from support.labgate import BINARY, REVISIONS, Agent, Labgate  # noqa: E402
+from support.labgate import BINARY, REVISIONS, Agent, Labgate, fill_cache  # noqa: E402
 from support.lads_server import LadsServer, start_lads_server  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def compile_cache(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """A cache that is already filled: compiling can take longer than the SDK waits for its first answer."""
+    """A cache that is already filled, so that no test's time limit has to cover the compiling."""
     assert BINARY.is_file(), f"{BINARY} is missing: run `cargo build`, or set LABGATE_BIN"
     cache = Path(os.environ.get("LABGATE_CACHE_DIR") or tmp_path_factory.mktemp("cache")).absolute()
     environment = {"LABGATE_HOME": str(tmp_path_factory.mktemp("home")), "LABGATE_CACHE_DIR": str(cache)}
-    subprocess.run([BINARY, "call", "list_instruments"], env=os.environ | environment, check=True, timeout=600)
+    fill_cache(os.environ | environment)
     return cache
 
 

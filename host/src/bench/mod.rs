@@ -34,6 +34,7 @@ mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use ask::answer;
 pub use call::{Call, Caller, Progress, Reply};
@@ -136,6 +137,7 @@ impl Bench {
         let presence = self.roll_call().inspect(|servers| _ = servers.lock_shared());
         let (mut duties, bench) = (self.keep_watch(), self.clone());
         duties.spawn(async move { _ = bench.recover().await });
+        duties.spawn(self.clone().compile_plugins());
         let ended = session.await;
         self.closing.cancel();
         self.abandon().await;
@@ -144,6 +146,14 @@ impl Bench {
         self.hand_over_deadlines().await;
         self.close().await;
         ended
+    }
+
+    /// So that no call has to wait for it. The client's first questions need no plugin, and go ahead.
+    async fn compile_plugins(self: Arc<Self>) {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        if let Err(why) = self.catalog.compile().await {
+            tracing::warn!("{why}");
+        }
     }
 
     /// Cancels the calls under way, and waits until each change has its outcome record.

@@ -42,6 +42,7 @@ impl Session {
         patience: Duration,
         interrupt: &CancellationToken,
     ) -> Result<Option<Arc<Self>>, Failure> {
+        instrument.driver.ready().await?;
         let lease = instrument.leases.take(patience, interrupt).await?;
         Ok(lease.map(|lease| Self::new(instrument, lease, interrupt.clone())))
     }

@@ -61,7 +61,7 @@ impl Tool {
     ) -> Result<Self, String> {
         let added = add_arguments(&mut schema, kind, instrument)?;
         let (name, description, read_only) = (name.into(), description.into(), kind != ToolKind::Change);
-        let schema = Schema::new(schema)?;
+        let schema = Schema::new(schema);
         Ok(Self {
             name,
             description,

@@ -34,7 +34,7 @@ pub async fn run(global: &Global, Init { addresses }: Init) -> Result<(), Exit> 
     let (config, is_new) = (Config::load(None, &file).map_err(Exit::Usage)?, !file.exists());
 
     let spinner = output::progress("Loading the drivers and asking the instruments".into());
-    let drivers: Vec<&str> = bundled::DRIVERS.iter().map(|(name, _)| *name).collect();
+    let drivers: Vec<&str> = bundled::drivers().collect();
     let folder = global.plugins.clone().unwrap_or_else(|| home.root.join("plugins"));
     let catalog = Catalog::load(&home.cache, &folder, &drivers, &config.plugins, |it| config.source.explain(it)).await;
     let catalog = catalog.map_err(Exit::Usage)?;

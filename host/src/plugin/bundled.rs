@@ -1,15 +1,33 @@
 //! The plugins that are part of the binary.
+//!
+//! Beside each component lies what it says of itself, so that listing the tools compiles nothing.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+
+use super::code::Code;
+use super::manifest::{About, Manifest};
+use super::probe::sha256;
+use super::{DriverPlugin, Origin, Plugin, RulePlugin};
 
 macro_rules! bundled {
     ($($name:literal),* $(,)?) => {
-        &[$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm")))),*]
+        &[$((
+            $name,
+            include_bytes!(concat!("../../bundled/", $name, ".wasm")),
+            include_str!(concat!("../../bundled/", $name, ".json")),
+        )),*]
     };
 }
 
-type Bundle = &'static [(&'static str, &'static [u8])];
+/// Names, components and their descriptions.
+type Bundle = &'static [(&'static str, &'static [u8], &'static str)];
 
 #[rustfmt::skip]
-pub const RULES: Bundle = bundled![
+const RULES: Bundle = bundled![
     "approval",
     "interlock",
     "kikusui-conductance",
@@ -20,7 +38,7 @@ pub const RULES: Bundle = bundled![
 ];
 
 #[rustfmt::skip]
-pub const DRIVERS: Bundle = bundled![
+const DRIVERS: Bundle = bundled![
     "kikusui-plz5w",
     "lads",
     "rigol-dl3000",
@@ -29,10 +47,73 @@ pub const DRIVERS: Bundle = bundled![
     "scpi-generic",
 ];
 
+/// What a description holds besides the manifest.
+#[derive(Deserialize)]
+struct Additions {
+    sha256: String,
+    /// A rule's notes when it has no settings.
+    #[serde(default)]
+    notes: Vec<String>,
+}
+
 pub fn all() -> impl Iterator<Item = (&'static str, &'static [u8])> {
-    RULES.iter().chain(DRIVERS).copied()
+    RULES.iter().chain(DRIVERS).map(|(name, bytes, _)| (*name, *bytes))
+}
+
+pub fn drivers() -> impl Iterator<Item = &'static str> {
+    DRIVERS.iter().map(|(name, ..)| *name)
+}
+
+pub fn is_rule(name: &str) -> bool {
+    RULES.iter().any(|(rule, ..)| *rule == name)
 }
 
 pub fn find(name: &str) -> Option<&'static [u8]> {
     all().find(|(bundled, _)| *bundled == name).map(|(_, bytes)| bytes)
+}
+
+pub(super) fn load(cache: &Path, name: &str) -> anyhow::Result<Plugin> {
+    let load = || {
+        let &(_, bytes, json) = RULES.iter().chain(DRIVERS).find(|it| it.0 == name).context("there is none")?;
+        let (origin, additions) = (Origin { file: None, sha256: sha256(bytes) }, serde_json::from_str(json)?);
+        let Additions { sha256, notes } = additions;
+        ensure!(sha256 == origin.sha256, "its description is that of other bytes; run plugins/build");
+        Ok(if is_rule(name) {
+            let (about, code) = (About::parse(json)?, Code::deferred(cache, bytes));
+            Plugin::Rule(Arc::new(RulePlugin { about, origin, default_notes: Some(notes), code }))
+        } else {
+            let (manifest, code) = (Manifest::parse_bundled(json)?, Code::deferred(cache, bytes));
+            Plugin::Driver(Arc::new(DriverPlugin { manifest, origin, code }))
+        })
+    };
+    load().with_context(|| format!("cannot load the bundled plugin {name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::super::{driver, probe, rule};
+    use super::*;
+
+    #[tokio::test]
+    async fn descriptions_are_what_the_components_say() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        for (name, bytes, written) in RULES.iter().chain(DRIVERS) {
+            let (manifest, notes) = match probe::load(&root.join("target/tmp/cache"), bytes, None).await.unwrap().plugin {
+                Plugin::Rule(it) => (
+                    rule::describe(it.code.get().await.unwrap()).await.unwrap(),
+                    it.validate("{}", Default::default()).await.unwrap(),
+                ),
+                Plugin::Driver(it) => (driver::describe(it.code.get().await.unwrap(), "{}").await.unwrap(), Vec::new()),
+            };
+            let mut said: Value = serde_json::from_str(&manifest).unwrap();
+            (said["sha256"], said["notes"]) = (json!(sha256(bytes)), json!(notes));
+            if std::env::var_os("LABGATE_UPDATE").is_some() {
+                std::fs::write(root.join(format!("host/bundled/{name}.json")), format!("{said}\n")).unwrap();
+            } else {
+                assert!(serde_json::from_str(written).is_ok_and(|it: Value| it == said), "run plugins/build {name}");
+            }
+        }
+    }
 }

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use serde::Serialize;
 
-use super::bundled::{self, DRIVERS, RULES};
 use super::probe::{self, files_in, read_file, sha256};
-use super::{Choices, DriverPlugin, Origin, Plugin, Probed, RulePlugin};
+use super::{Choices, DriverPlugin, Origin, Plugin, Probed, RulePlugin, bundled};
 use crate::schema::Problem;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -48,7 +47,7 @@ impl Catalog {
         choices: &Choices,
         explain: impl Fn(Problem) -> anyhow::Error,
     ) -> anyhow::Result<Vec<Listed>> {
-        let drivers: Vec<&str> = DRIVERS.iter().map(|(name, _)| *name).collect();
+        let drivers: Vec<&str> = bundled::drivers().collect();
         survey(cache, folder, &drivers, choices, explain).await
     }
 
@@ -104,7 +103,7 @@ impl Catalog {
         }
         for name in wanted {
             if !catalog.drivers.contains_key(*name)
-                && let Ok(driver) = Self::bundled_driver(cache, name).await
+                && let Ok(driver) = Self::bundled_driver(cache, name)
             {
                 catalog.drivers.insert((*name).into(), driver);
             }
@@ -113,18 +112,29 @@ impl Catalog {
     }
 
     /// One bundled driver that start-up had no use for.
-    pub async fn bundled_driver(cache: &Path, name: &str) -> anyhow::Result<Arc<DriverPlugin>> {
-        match load_bundled(cache, name).await? {
+    pub fn bundled_driver(cache: &Path, name: &str) -> anyhow::Result<Arc<DriverPlugin>> {
+        match bundled::load(cache, name)? {
             Plugin::Driver(driver) => Ok(driver),
             Plugin::Rule(_) => bail!("the bundled plugin {name} is not a driver"),
         }
+    }
+
+    /// Compiles what has not been needed yet, the drivers first because a stop needs them. It fails at the first fault.
+    pub async fn compile(&self) -> Result<(), String> {
+        for (name, driver) in &self.drivers {
+            driver.code.get().await.map_err(|why| format!("the driver `{name}`: {why}"))?;
+        }
+        for (name, rule) in &self.rules {
+            rule.code.get().await.map_err(|why| format!("the rule `{name}`: {why}"))?;
+        }
+        Ok(())
     }
 
     /// Those that are not loaded, too, unless they are switched off.
     pub fn driver_names(&self) -> Vec<&str> {
         let is_on = |name: &&str| !self.choices.get(*name).is_some_and(|choice| choice.is_off());
         let added = self.drivers.keys().map(String::as_str).filter(|name| bundled::find(name).is_none());
-        DRIVERS.iter().map(|(name, _)| *name).filter(is_on).chain(added).collect()
+        bundled::drivers().filter(is_on).chain(added).collect()
     }
 }
 
@@ -159,23 +169,13 @@ async fn survey(
     let standing = |name: &str| if choice(name).is_off() { Standing::Off } else { Standing::On };
     let mut listed = Vec::new();
     for (name, _) in bundled::all() {
-        if is_bundled_rule(name) || wanted.contains(&name) {
+        if bundled::is_rule(name) || wanted.contains(&name) {
             let standing = if added.contains_key(name) { Standing::Replaced } else { standing(name) };
-            listed.push(Listed { plugin: load_bundled(cache, name).await?, standing });
+            listed.push(Listed { plugin: bundled::load(cache, name)?, standing });
         }
     }
     listed.extend(added.into_iter().map(|(name, plugin)| Listed { plugin, standing: standing(&name) }));
     Ok(listed)
-}
-
-async fn load_bundled(cache: &Path, name: &str) -> anyhow::Result<Plugin> {
-    let cannot_load = || format!("cannot load the bundled plugin {name}");
-    let bytes = bundled::find(name).with_context(cannot_load)?;
-    Ok(probe::load(cache, bytes, None).await.with_context(cannot_load)?.plugin)
-}
-
-fn is_bundled_rule(name: &str) -> bool {
-    RULES.iter().any(|(rule, _)| *rule == name)
 }
 
 fn check_name(plugin: &Plugin, may_replace: bool, twin: Option<&Plugin>) -> anyhow::Result<()> {
@@ -186,7 +186,7 @@ fn check_name(plugin: &Plugin, may_replace: bool, twin: Option<&Plugin>) -> anyh
         return Ok(());
     } else if !may_replace {
         bail!("its name, `{name}`, is that of a bundled plugin; to use it, put `replace = true` in `[plugins.{name}]`");
-    } else if is_bundled_rule(name) != matches!(plugin, Plugin::Rule(_)) {
+    } else if bundled::is_rule(name) != matches!(plugin, Plugin::Rule(_)) {
         bail!("it cannot replace the bundled `{name}`, as one is a rule and the other a driver");
     }
     Ok(())

@@ -3,15 +3,17 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use wasmtime::Store;
-use wasmtime::component::{InstancePre, Resource};
+use wasmtime::component::Resource;
 
 use super::Origin;
 use super::bindings::driver::exports::labgate::plugin::driver_guest::Guest;
 use super::bindings::driver::{Driver, DriverPre};
 use super::bindings::drivers;
+use super::code::Code;
 use super::convert::{MAX_TEXT_CHARS, all};
+use super::engine::Linked;
 use super::manifest::Manifest;
 use super::sandbox::{self, Meter, Sandbox};
 use crate::artifacts::Batch;
@@ -93,30 +95,39 @@ pub struct DriverPlugin {
     /// As it describes itself with no settings.
     pub manifest: Arc<Manifest>,
     pub origin: Origin,
-    component: DriverPre<Sandbox>,
+    pub(super) code: Code<DriverPre<Sandbox>>,
+}
+
+impl TryFrom<Linked> for DriverPre<Sandbox> {
+    type Error = anyhow::Error;
+
+    fn try_from(linked: Linked) -> anyhow::Result<Self> {
+        let Linked::Driver(component) = linked else { bail!("it is a rule") };
+        Self::new(component).map_err(|error| anyhow!("it is not a driver for this labgate: {error}"))
+    }
 }
 
 impl DriverPlugin {
-    pub(super) async fn load(component: InstancePre<Sandbox>, origin: Origin) -> anyhow::Result<Self> {
-        let component =
-            DriverPre::new(component).map_err(|error| anyhow!("it is not a driver for this labgate: {error}"))?;
-        Ok(Self { manifest: describe(&component, "{}").await?, origin, component })
+    pub(super) async fn load(linked: Linked, origin: Origin) -> anyhow::Result<Self> {
+        let component = linked.try_into()?;
+        let manifest = Manifest::parse(&describe(&component, "{}").await?)?;
+        Ok(Self { manifest, origin, code: Code::compiled(component) })
     }
 
     /// The manifest for an instrument with these settings.
     pub async fn describe(&self, settings: &str) -> anyhow::Result<Arc<Manifest>> {
-        describe(&self.component, settings).await
+        Manifest::parse(&describe(self.code.get().await.map_err(anyhow::Error::msg)?, settings).await?)
     }
 }
 
-async fn describe(component: &DriverPre<Sandbox>, settings: &str) -> anyhow::Result<Arc<Manifest>> {
+pub(super) async fn describe(component: &DriverPre<Sandbox>, settings: &str) -> anyhow::Result<String> {
     let mut store = Sandbox::store(component.engine(), &sandbox::DRIVER);
     let described = Meter::start(&mut store).run(async {
         let driver = component.instantiate_async(&mut store).await?;
         driver.labgate_plugin_driver_guest().call_describe(&mut store, &settings.into()).await
     });
     let described = described.await.map_err(|cause| anyhow!("asked to describe itself, {cause}"))?;
-    Manifest::parse(&described.map_err(|why| anyhow!("{}", excerpt(&why, MAX_TEXT_CHARS)))?)
+    described.map_err(|why| anyhow!("{}", excerpt(&why, MAX_TEXT_CHARS)))
 }
 
 /// A driver at work on one instrument. Its instance is kept between calls, unless a call traps or is dropped.
@@ -132,19 +143,29 @@ impl DriverInstance {
         Self { plugin, idle: Mutex::new(None) }
     }
 
+    /// Waits until the driver is compiled.
+    pub async fn ready(&self) -> Result<(), Failure> {
+        self.code().await.map(drop)
+    }
+
+    async fn code(&self) -> Result<&DriverPre<Sandbox>, Failure> {
+        self.plugin.code.get().await.map_err(|cause| self.fault(&cause))
+    }
+
     async fn call<T: Send>(
         &self,
         link: LinkHandle,
         export: impl for<'a> FnOnce(&'a Guest, &'a mut Store<Sandbox>, Resource<LinkHandle>) -> Called<'a, T> + Send,
     ) -> Result<T, Failure> {
+        let component = self.code().await?;
         let (mut store, driver) = match crate::lock(&self.idle).take() {
             Some((store, driver)) => (store, Some(driver)),
-            None => (Sandbox::store(self.plugin.component.engine(), &sandbox::DRIVER), None),
+            None => (Sandbox::store(component.engine(), &sandbox::DRIVER), None),
         };
         let called = Meter::start(&mut store).run(async {
             let driver = match driver {
                 Some(driver) => driver,
-                None => self.plugin.component.instantiate_async(&mut store).await?,
+                None => component.instantiate_async(&mut store).await?,
             };
             let link = store.data_mut().table.push(link)?;
             let result =

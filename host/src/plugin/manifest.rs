@@ -40,7 +40,7 @@ impl About {
     /// A plugin that gives no schema takes no settings.
     pub fn check_settings(&self, settings: &Object) -> Result<(), Problem> {
         let none = || json!({"type": "object", "properties": {}, "additionalProperties": false});
-        let schema = Schema::new(self.settings_schema.clone().unwrap_or_else(none))
+        let schema = Schema::checked(self.settings_schema.clone().unwrap_or_else(none))
             .map_err(|why| Problem::new("", format!("the settings schema of `{}` is {why}", self.name)))?;
         schema.check(&Value::Object(settings.clone()))
     }
@@ -115,6 +115,15 @@ pub enum ToolKind {
 
 impl Manifest {
     pub fn parse(json: &str) -> anyhow::Result<Arc<Self>> {
+        let manifest = Self::parse_bundled(json)?;
+        for Tool { name, input_schema, .. } in &manifest.tools {
+            Schema::checked(input_schema.clone().into()).map_err(|why| anyhow!("the schema of `{name}` is {why}"))?;
+        }
+        Ok(manifest)
+    }
+
+    /// Leaves out the slow check of the tools' schemas, which a test makes.
+    pub(super) fn parse_bundled(json: &str) -> anyhow::Result<Arc<Self>> {
         ensure!(json.len() <= MAX_BYTES, "its manifest is larger than the limit of {} MiB", MAX_BYTES >> 20);
         let manifest: Self = serde_json::from_str(json).context("its description is not a valid manifest")?;
         manifest.about.check()?;

@@ -6,6 +6,7 @@ pub mod bundled;
 mod cache;
 mod catalog;
 mod choice;
+mod code;
 mod convert;
 mod driver;
 mod driver_imports;

@@ -70,8 +70,8 @@ pub(super) async fn load(cache: &Path, bytes: &[u8], file: Option<&Path>) -> any
     let too_slow = |_| anyhow!("compiling it took longer than {} s", COMPILE_TIME.as_secs());
     let (linked, imports) = linked.map_err(too_slow)???;
     let plugin = match linked {
-        Linked::Rule(component) => Plugin::Rule(Arc::new(RulePlugin::load(component, origin).await?)),
-        Linked::Driver(component) => Plugin::Driver(Arc::new(DriverPlugin::load(component, origin).await?)),
+        Linked::Rule(_) => Plugin::Rule(Arc::new(RulePlugin::load(linked, origin).await?)),
+        Linked::Driver(_) => Plugin::Driver(Arc::new(DriverPlugin::load(linked, origin).await?)),
     };
     Ok(Probed { plugin, imports })
 }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::anyhow;
-use wasmtime::component::{InstancePre, Resource};
+use anyhow::{anyhow, bail};
+use wasmtime::component::Resource;
 
 use super::Origin;
 use super::bindings::rule::RulePre;
+use super::code::Code;
 use super::convert::MAX_TEXT_CHARS;
+use super::engine::Linked;
 use super::manifest::About;
 use super::sandbox::{self, Meter, Sandbox};
 use crate::plan::{Failure, Observation, PastValue, Profile, Step, Verdict};
@@ -40,33 +42,48 @@ pub struct PlanView {
 pub struct RulePlugin {
     pub about: About,
     pub origin: Origin,
-    component: RulePre<Sandbox>,
+    /// What it enforces with no settings, if that is known without running it.
+    pub default_notes: Option<Vec<String>>,
+    pub(super) code: Code<RulePre<Sandbox>>,
+}
+
+impl TryFrom<Linked> for RulePre<Sandbox> {
+    type Error = anyhow::Error;
+
+    fn try_from(linked: Linked) -> anyhow::Result<Self> {
+        let Linked::Rule(component) = linked else { bail!("it is a driver") };
+        Self::new(component).map_err(|error| anyhow!("it is not a rule for this labgate: {error}"))
+    }
+}
+
+pub(super) async fn describe(component: &RulePre<Sandbox>) -> anyhow::Result<String> {
+    let mut store = Sandbox::store(component.engine(), &sandbox::RULE);
+    let described = Meter::start(&mut store).run(async {
+        let rule = component.instantiate_async(&mut store).await?;
+        rule.labgate_plugin_rule_guest().call_describe(&mut store).await
+    });
+    described.await.map_err(|cause| anyhow!("asked to describe itself, {cause}"))
 }
 
 impl RulePlugin {
-    pub(super) async fn load(component: InstancePre<Sandbox>, origin: Origin) -> anyhow::Result<Self> {
-        let component =
-            RulePre::new(component).map_err(|error| anyhow!("it is not a rule for this labgate: {error}"))?;
-        let mut store = Sandbox::store(component.engine(), &sandbox::RULE);
-        let described = Meter::start(&mut store).run(async {
-            let rule = component.instantiate_async(&mut store).await?;
-            rule.labgate_plugin_rule_guest().call_describe(&mut store).await
-        });
-        let json = described.await.map_err(|cause| anyhow!("asked to describe itself, {cause}"))?;
-        Ok(Self { about: About::parse(&json)?, origin, component })
+    pub(super) async fn load(linked: Linked, origin: Origin) -> anyhow::Result<Self> {
+        let component = linked.try_into()?;
+        let about = About::parse(&describe(&component).await?)?;
+        Ok(Self { about, origin, default_notes: None, code: Code::compiled(component) })
     }
 
     /// What the settings enforce, in the rule's own sentences, or the first mistake in them.
     pub async fn validate(&self, settings: &str, bench: BenchView) -> Result<Vec<String>, Problem> {
-        let mut store = Sandbox::store(self.component.engine(), &sandbox::RULE);
+        let failed =
+            |cause| Problem::new("", format!("the rule `{}` could not check its settings: {cause}", self.about.name));
+        let component = self.code.get().await.map_err(failed)?;
+        let mut store = Sandbox::store(component.engine(), &sandbox::RULE);
         let validated = Meter::start(&mut store).run(async {
-            let rule = self.component.instantiate_async(&mut store).await?;
+            let rule = component.instantiate_async(&mut store).await?;
             let bench = store.data_mut().table.push(bench)?;
             let bench = Resource::new_borrow(bench.rep());
             rule.labgate_plugin_rule_guest().call_validate(&mut store, &settings.into(), bench).await
         });
-        let failed =
-            |cause| Problem::new("", format!("the rule `{}` could not check its settings: {cause}", self.about.name));
         match validated.await.map_err(failed)? {
             Ok(notes) => Ok(notes.iter().take(MAX_NOTES).map(|note| excerpt(note, 300)).collect()),
             Err(problems) => Err(match problems.first() {
@@ -78,9 +95,10 @@ impl RulePlugin {
 
     /// The rule's verdict, or how it failed.
     pub async fn check(&self, plan: Arc<PlanView>, settings: &str) -> Result<Verdict, String> {
-        let mut store = Sandbox::store(self.component.engine(), &sandbox::RULE);
+        let component = self.code.get().await?;
+        let mut store = Sandbox::store(component.engine(), &sandbox::RULE);
         let checked = Meter::start(&mut store).run(async {
-            let rule = self.component.instantiate_async(&mut store).await?;
+            let rule = component.instantiate_async(&mut store).await?;
             let plan = Resource::new_borrow(store.data_mut().table.push(plan)?.rep());
             let verdict = rule.labgate_plugin_rule_guest().call_check(&mut store, plan, &settings.into()).await?;
             Ok(store.data_mut().table.delete(verdict)?)

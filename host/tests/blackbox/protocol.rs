@@ -92,3 +92,13 @@ fn the_served_demo_keeps_out_of_the_real_ledger() {
         Labgate::new().env("LABGATE_HOME", demo_home.to_str().unwrap()).run(&["witness", "list", "--json"]).json();
     assert_eq!(listed["records"][0]["simulated"], true);
 }
+
+#[test]
+fn a_message_past_16_mib_is_refused_and_the_session_goes_on() {
+    let labgate = Labgate::new();
+    let mut agent = labgate.serve();
+    let text = "x".repeat(16 << 20);
+    agent.send(&format!(r#"{{"jsonrpc":"2.0","id":99,"method":"ping","params":{{"padding":"{text}"}}}}"#));
+    assert_eq!(agent.reply(99)["error"]["code"], -32600);
+    assert!(agent.call("list_instruments", json!({}))["instruments"].is_array());
+}

@@ -75,3 +75,17 @@ fn the_tool_list_follows_the_drivers_in_use_while_instruments_are_off() {
     let rules = agent.call("list_rules", json!({}));
     assert!(rules["rules"].as_array().unwrap().iter().any(|rule| rule["name"] == "kikusui-conductance"));
 }
+
+#[test]
+fn a_first_start_compiles_only_what_it_needs_and_can_stop_an_instrument() {
+    let load = Sim::start("plz405w");
+    load.panel("INP ON");
+    let labgate = Labgate::with(&LOAD.replace("tcp://127.0.0.1:9", load.address()));
+    let cache = labgate.home().join("own-cache");
+    let labgate = labgate.env("LABGATE_CACHE_DIR", cache.to_str().unwrap());
+    let rules = labgate.run(&["call", "list_rules"]).json();
+    assert!(rules.to_string().contains("conductance stays at or below 1 S") && !cache.exists(), "{rules}");
+    let stopped = labgate.serve().call("emergency_stop", json!({}));
+    assert_eq!(stopped["instruments"][0]["status"], "confirmed");
+    assert!(load.changes().iter().any(|change| change.ends_with(" OFF")), "{:?}", load.changes());
+}

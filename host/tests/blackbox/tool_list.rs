@@ -9,7 +9,7 @@ use crate::support::Labgate;
 const HEAD: &str = "# Tools
 
 This page is made from the schemas of the demo bench, with every switch on. To renew it, run the tests with
-`LABGATE_UPDATE_DOCS=1`. A bench lists only the tools of the drivers that it uses.
+`LABGATE_UPDATE=1`. A bench lists only the tools of the drivers that it uses.
 
 Every changing tool also takes [`dry_run` and `request_id`](safety.md#trying-retrying-and-only-reading), and changing and
 measuring tools take `job_id`. Arguments in **bold** are required.
@@ -48,11 +48,11 @@ fn the_demo_benchs_list_fits_a_client_and_the_manual_matches_it() {
     let labgate = Labgate::new().raw().env("LABGATE_ALLOW_IMPORT_WRITE", "1");
     let tools = labgate.serve_with(&["--demo"]).tools();
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tools.md");
-    if std::env::var_os("LABGATE_UPDATE_DOCS").is_some() {
+    if std::env::var_os("LABGATE_UPDATE").is_some() {
         std::fs::write(file, page(&tools)).unwrap();
     }
     let written = std::fs::read_to_string(file).unwrap().replace("\r\n", "\n");
-    assert!(written == page(&tools), "docs/tools.md is out of date; run this test with LABGATE_UPDATE_DOCS=1");
+    assert!(written == page(&tools), "docs/tools.md is out of date; run this test with LABGATE_UPDATE=1");
     let size = json!(tools).to_string().chars().count();
     assert!(size < 50_000, "the list has {size} characters");
 }

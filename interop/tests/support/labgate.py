@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import subprocess
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,12 @@ REPOSITORY = Path(__file__).parents[3]
 BINARY = Path(os.environ.get("LABGATE_BIN", REPOSITORY / "target" / "debug" / "labgate")).absolute()
 REVISIONS: dict[Mode, str] = {"auto": "2026-07-28", "legacy": "2025-11-25"}
 PATIENCE_S = 180
+
+
+def fill_cache(environment: Mapping[str, str]) -> None:
+    """Compiles the bundled plugins."""
+    for component in (REPOSITORY / "host" / "bundled").glob("*.wasm"):
+        subprocess.run([BINARY, "plugin", "inspect", component], env=environment, check=True, stdout=subprocess.DEVNULL)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ impl<'a> Models<'a> {
                 return Ok(Some(found));
             }
             let Some(name) = self.unloaded.pop() else { return Ok(None) };
-            let driver = Catalog::bundled_driver(&self.bench.home.cache, name).await;
+            let driver = Catalog::bundled_driver(&self.bench.home.cache, name);
             self.loaded.push(Candidate::plain(&driver.map_err(|error| Failure::new(format!("{error:#}")))?));
         }
     }

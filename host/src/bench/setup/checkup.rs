@@ -70,7 +70,7 @@ async fn of_bench(bench: &Bench) -> Vec<Check> {
             }
             false => Check::of("configuration", Ok(file.to_string())),
         },
-        Check::of("rules", Ok(rules.join(", "))),
+        Check::of("rules", bench.catalog.compile().await.map(|()| rules.join(", "))),
     ];
     let examined = join_all(bench.instruments.values().map(|instrument| of_instrument(bench, instrument))).await;
     let named = bench.instruments.keys().zip(examined);

@@ -2,12 +2,25 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::agent::Agent;
 use super::sim::Sim;
+
+/// Filled before the first test, so that none has to wait for the compiler halfway.
+static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+    let bundled = Path::new(env!("CARGO_MANIFEST_DIR")).join("host/bundled").read_dir().unwrap();
+    for file in bundled.map(|entry| entry.unwrap().path()).filter(|file| file.extension().unwrap() == "wasm") {
+        let mut inspect = Command::new(env!("CARGO_BIN_EXE_labgate"));
+        let ran = inspect.args(["plugin", "inspect"]).arg(file).env("LABGATE_CACHE_DIR", &cache).output().unwrap();
+        assert!(ran.status.success(), "{ran:?}");
+    }
+    cache
+});
 
 pub struct Labgate {
     home: TempDir,
@@ -66,7 +79,7 @@ impl Labgate {
             command.env_remove(name);
         }
         command.args(arguments).env("LABGATE_HOME", self.home()).env("RUST_BACKTRACE", "0");
-        command.env("LABGATE_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")).envs(self.env.clone());
+        command.env("LABGATE_CACHE_DIR", &*CACHE).envs(self.env.clone());
         command
     }
 
