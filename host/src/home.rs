@@ -1,8 +1,9 @@
 //! Where labgate keeps its state.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use tempfile::TempDir;
 
 use crate::artifacts::Folders;
 use crate::compat;
@@ -33,22 +34,37 @@ impl Home {
         })
     }
 
+    /// Unless `--config` names another.
+    pub fn config_file(&self) -> PathBuf {
+        self.root.join("labgate.toml")
+    }
+
+    /// The folder that `--plugins` names, or else the home's own.
+    pub fn plugin_folder(&self, named: Option<&Path>) -> PathBuf {
+        named.map_or_else(|| self.root.join("plugins"), Into::into)
+    }
+
     /// The home of `serve --demo`.
-    pub fn demo(mut self) -> Self {
-        self.move_to(self.root.join("demo"));
-        self
+    pub fn demo(&self) -> Self {
+        self.moved_to(self.root.join("demo"))
+    }
+
+    /// A home that lasts as long as the folder is kept.
+    pub fn scratch(&self) -> std::io::Result<(Self, TempDir)> {
+        let folder = tempfile::tempdir()?;
+        Ok((self.moved_to(folder.path().into()), folder))
     }
 
     /// This home and, if it has been used, that of `serve --demo`. The operator's controls work on both.
     pub fn with_demo(self) -> impl Iterator<Item = Self> {
-        let demo = Some(self.clone().demo()).filter(|demo| demo.root.exists());
+        let demo = Some(self.demo()).filter(|demo| demo.root.exists());
         [self].into_iter().chain(demo)
     }
 
     /// Keeps all but the compile cache in another folder, whatever the environment says.
-    pub fn move_to(&mut self, root: PathBuf) {
-        self.artifacts = Folders { root: root.join("artifacts"), moved: Default::default() };
-        (self.witness, self.root) = (root.join("witness"), root);
+    fn moved_to(&self, root: PathBuf) -> Self {
+        let artifacts = Folders { root: root.join("artifacts"), moved: Default::default() };
+        Self { witness: root.join("witness"), cache: self.cache.clone(), artifacts, root }
     }
 }
 

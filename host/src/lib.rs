@@ -13,6 +13,7 @@ mod demo;
 mod evidence;
 mod gate;
 mod home;
+mod input;
 mod link;
 mod mcp;
 mod plan;

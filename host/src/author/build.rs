@@ -7,6 +7,7 @@ use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
 use crate::config::Source;
+use crate::plugin::read_file;
 
 /// Its linker makes a component.
 const COMPONENT_TARGET: &str = "wasm32-wasip2";
@@ -43,7 +44,7 @@ fn rust(project: &Path) -> anyhow::Result<Vec<u8>> {
     // The project's own comes after those of its dependencies.
     let file = artifacts.flat_map(|it| it.filenames).rfind(|file| file.extension().is_some_and(|it| it == "wasm"));
     let file = file.context("cargo made no .wasm file; put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")?;
-    let bytes = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    let bytes = read_file(&file).with_context(|| format!("cannot read {}", file.display()))?;
     if target == COMPONENT_TARGET {
         return Ok(bytes);
     }
@@ -73,7 +74,7 @@ fn python(project: &Path) -> anyhow::Result<Vec<u8>> {
     let mut command = Command::new("componentize-py");
     command.current_dir(project).args(["--wit-path=wit", &format!("--world={}", setting("world")?), "componentize"]);
     run(command.arg("--output").arg(&file).args(["--", setting("module")?]), "run: pip install componentize-py")?;
-    Ok(std::fs::read(file)?)
+    read_file(&file).context("cannot take the component that componentize-py made")
 }
 
 /// The program that cargo's own variable names, or else the usual one. A project's folder may choose its toolchain.

@@ -27,8 +27,8 @@ pub async fn install(
 ) -> anyhow::Result<Installed> {
     let name = &plugin.about().name;
     let usual = folder.join(format!("{name}.wasm"));
-    let (scratch, _kept) = super::scratch_home(home)?;
-    let staged = scratch.root.join("plugins");
+    let (scratch, _kept) = home.scratch()?;
+    let staged = scratch.plugin_folder(None);
     std::fs::create_dir(&staged)?;
     let stage = |file: &Path, bytes: &[u8]| std::fs::write(staged.join(file.file_name().unwrap_or_default()), bytes);
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::cases::{Case, Cases, Difference, Event};
 use crate::bench::Bench;
-use crate::bench::offline::{Models, Offline};
+use crate::bench::offline::{Models, Offline, word_value};
 use crate::config::Config;
 use crate::gate::Gate;
 use crate::home::Home;
@@ -37,7 +37,7 @@ pub async fn run_cases(
     cases: &Cases,
     drivers: Option<&Path>,
 ) -> anyhow::Result<Vec<Outcome>> {
-    let (home, _folder) = super::scratch_home(home)?;
+    let (home, _folder) = home.scratch()?;
     let bench = Bench::open(home, Config::default(), Switches::default(), drivers).await?;
     let mut trial = Trial { bench: &bench, models: Models::new(&bench), plugin, cases };
     let mut outcomes = Vec::new();
@@ -117,15 +117,10 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Words are read as `labgate check --assume` reads them.
 fn state_value(value: &serde_json::Value) -> Result<Value, Failure> {
     let value = serde_json::from_value(value.clone());
     Ok(match value.map_err(|_| Failure::new("a value is a number, true, false or a word"))? {
-        Value::Text(word) => match &word.to_uppercase()[..] {
-            "ON" | "TRUE" => Value::Boolean(true),
-            "OFF" | "FALSE" => Value::Boolean(false),
-            word => Value::Text(word.into()),
-        },
+        Value::Text(word) => word_value(&word),
         value => value,
     })
 }

@@ -1,8 +1,6 @@
 //! `labgate approve`: a person's answer to a plan that the rules ask about.
 
-use std::io::{BufRead, Read};
-
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use clap::Args;
 
 use super::{Exit, Global, output};
@@ -12,7 +10,7 @@ use crate::home::Home;
 use crate::text::excerpt;
 
 #[derive(Args)]
-#[command(after_help = "Examples:\n  labgate approve             show what is waiting\n  labgate approve 3fa9c01d2e")]
+#[command(after_help = examples!["labgate approve    # show what is waiting", "labgate approve 3fa9c01d2e"])]
 pub struct Approve {
     /// The id that the refusal gave; without it, the waiting questions are listed
     id: Option<String>,
@@ -56,10 +54,6 @@ fn list(global: &Global, questions: Vec<&Question>) -> Result<(), Exit> {
 }
 
 fn prompt() -> anyhow::Result<bool> {
-    eprint!("Send these steps, once? [y/N] ");
-    let mut answer = String::new();
-    match std::io::stdin().lock().take(100).read_line(&mut answer)? {
-        0 => Err(anyhow!("there was no answer; run this at a terminal, or pass --yes or --no")),
-        _ => Ok(matches!(&answer.trim().to_lowercase()[..], "y" | "yes")),
-    }
+    output::confirm("Send these steps, once?")?
+        .context("there was no answer; run this at a terminal, or pass --yes or --no")
 }

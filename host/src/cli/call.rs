@@ -7,26 +7,38 @@ use futures::FutureExt;
 use super::signals::told_to_end;
 use super::{Exit, Global, output, stop};
 use crate::bench::Caller;
+use crate::demo::Simulators;
 use crate::plan::Object;
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  labgate call load_set '{\"resistance_ohm\": 100}'")]
+#[command(after_help = examples![
+    "labgate call list_instruments",
+    r#"labgate call load_set '{"resistance_ohm": 100}'"#,
+    r#"labgate call --demo supply_set '{"channel": "CH1", "voltage_v": 3.3}'"#,
+])]
 pub struct Call {
     /// The tool's name
     tool: String,
     /// Its arguments, as a JSON object
     #[arg(default_value = "{}", value_name = "JSON")]
     arguments: String,
+    /// On the simulated bench: that of a running `labgate serve --demo`, or else a new one
+    #[arg(long)]
+    demo: bool,
 }
 
 pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     let arguments: Object = serde_json::from_str(&call.arguments)
         .context("the arguments must be a JSON object, such as '{\"on\": false}'")
         .map_err(Exit::Usage)?;
+    let global = &global.on_demo_if(call.demo).await?;
+    if global.demo.as_ref().is_some_and(Simulators::are_own) {
+        tracing::warn!("no `labgate serve --demo` is running, so these simulators last for this one call");
+    }
     let bench = match global.bench().await {
-        Err(_) if call.tool == "emergency_stop" => {
+        Err(_) if call.tool == "emergency_stop" && !call.demo => {
             let instrument = arguments.get("instrument").and_then(|alias| alias.as_str()).map(Into::into);
-            return stop::stop(global, stop::Stop { instrument }).await;
+            return stop::run(global, stop::Stop { instrument }).await;
         }
         bench => bench?,
     };

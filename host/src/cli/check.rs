@@ -1,51 +1,71 @@
 //! `labgate check`: verdicts for SCPI text, with no connection.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
-use clap::{ArgGroup, Args};
+use anyhow::{anyhow, bail};
+use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Exit, Global, input, output};
+use super::{Exit, Global, output};
 use crate::bench::Bench;
-use crate::bench::offline::{Finding, Models, Offline, script};
+use crate::bench::offline::{Finding, Models, Offline, script, word_value};
 use crate::plan::{Decision, Failure, Value};
 use crate::text::{excerpt, hint};
 
-const MAX_SCRIPT_MIB: u64 = 1;
+const USAGE: &str = "labgate check [OPTIONS] (--instrument ALIAS | --model MODEL) ('COMMAND' | --file FILE)";
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("target").required(true)), group(ArgGroup::new("text").required(true)))]
-#[command(after_help = "Examples:\n  labgate check --model PLZ405W 'CONDuctance 100'\n  \
-                        labgate check --instrument psu --file ramp.scpi --assume CH1.output=off")]
+#[command(override_usage = USAGE)]
+#[command(after_help = examples![
+    "labgate check --model PLZ405W 'CONDuctance 100'",
+    "labgate check --instrument psu --file ramp.scpi --assume CH1.output=off",
+    "labgate check --demo --instrument psu ':SOURce1:VOLTage 5'",
+])]
 pub struct Check {
     /// A configured instrument, with its limits
-    #[arg(long, value_name = "ALIAS", group = "target")]
+    #[arg(long, value_name = "ALIAS")]
     instrument: Option<String>,
     /// Any model that a driver knows
-    #[arg(long, group = "target")]
+    #[arg(long, conflicts_with = "instrument")]
     model: Option<String>,
-    /// SCPI text
-    #[arg(group = "text")]
-    command: Option<String>,
+    /// SCPI text, in quotes
+    command: Vec<String>,
     /// A script of up to 1 MiB, with one message to a line
-    #[arg(long, group = "text")]
+    #[arg(long)]
     file: Option<PathBuf>,
     /// What the instrument holds at the start; may be repeated
     #[arg(long, value_name = "CHANNEL.QUANTITY=VALUE", value_parser = assumption)]
     assume: Vec<(String, String, Value)>,
+    /// With the instruments and rules of `labgate serve --demo`
+    #[arg(long)]
+    demo: bool,
+}
+
+impl Check {
+    /// Clap would name only the first stray word, and would take a file's name for a command.
+    fn text(&self) -> anyhow::Result<String> {
+        let is_file_name = |word: &str| {
+            let ending = Path::new(word).extension().unwrap_or_default().as_encoded_bytes();
+            !word.contains(char::is_whitespace) && !ending.is_empty() && ending.iter().all(u8::is_ascii_alphabetic)
+        };
+        let mistake = match (&self.command[..], &self.file) {
+            _ if self.instrument.is_none() && self.model.is_none() => {
+                "name the instrument with --instrument or --model"
+            }
+            ([], Some(file)) => return script::read(file),
+            ([word], None) if is_file_name(word) => "put --file before the name of a script",
+            ([command], None) => return Ok(command.clone()),
+            _ => "give one command in quotes, or a script with --file",
+        };
+        bail!("{mistake}\nUsage: {USAGE}\nExample: labgate check --instrument psu --file ramp.scpi")
+    }
 }
 
 fn assumption(text: &str) -> Result<(String, String, Value), &'static str> {
     let parts = text.split_once('=').and_then(|(name, value)| Some((name.rsplit_once('.')?, value.trim())));
     let ((channel, quantity), value) = parts.ok_or("write it as in CH1.voltage=3.3, CH1.output=off or CH1.mode=CR")?;
-    let value = match (value.to_uppercase().as_str(), value.parse::<f64>()) {
-        ("ON" | "TRUE", _) => Value::Boolean(true),
-        ("OFF" | "FALSE", _) => Value::Boolean(false),
-        (_, Ok(number)) if number.is_finite() => Value::Number(number),
-        (word, _) => Value::Text(word.into()),
-    };
+    let value = value.parse().ok().filter(|it: &f64| it.is_finite()).map_or_else(|| word_value(value), Value::Number);
     Ok((channel.trim().into(), quantity.trim().into(), value))
 }
 
@@ -59,14 +79,12 @@ struct Line<'a> {
 
 pub async fn run(global: &Global, check: Check) -> Result<(), Exit> {
     let usage = |failure: Failure| Exit::Usage(failure.into());
-    let text = match &check.file {
-        Some(file) => input::read(file, MAX_SCRIPT_MIB).map_err(Exit::Usage)?.text,
-        None => check.command.clone().unwrap_or_default(),
-    };
+    let text = check.text().map_err(Exit::Usage)?;
     let (numbers, messages): (Vec<usize>, Vec<&str>) = script::messages(&text).into_iter().unzip();
     if messages.is_empty() {
         return Err(Exit::Usage(anyhow!("there is no command to check")));
     }
+    let global = &global.on_demo_if(check.demo).await?;
     let bench = global.bench().await?;
     let mut offline = target(&bench, &check).await.map_err(usage)?;
     for (channel, quantity, value) in &check.assume {

@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use clap::Args;
 
-use super::{Exit, Global, input, output};
+use super::{Exit, Global, output};
 use crate::bench::import::{self, About, Record, Summary};
 use crate::plan::Decision;
 
-const MAX_FILE_MIB: u64 = 32;
-
 #[derive(Args)]
+#[command(after_help = examples![
+    "labgate import cycler.json",
+    "labgate import log.jsonl --source cycler --model PLZ405W",
+])]
 pub struct Import {
     /// JSON (an object with `source` and `records`, or a list of records) or JSON Lines, of up to 32 MiB
     file: PathBuf,
@@ -40,10 +42,7 @@ pub async fn run(global: &Global, options: Import) -> Result<(), Exit> {
 }
 
 fn read(Import { file, source, model }: &Import) -> anyhow::Result<(About, Vec<Record>)> {
-    let input = input::read(file, MAX_FILE_MIB)?;
-    ensure!(input.is_exact, "it is not Unicode text; save it as UTF-8");
-    let (mut about, records) =
-        import::file::parse(&input.text, &file.file_name().unwrap_or_default().to_string_lossy())?;
+    let (mut about, records) = import::file::read(file)?;
     about.source = source.clone().unwrap_or(about.source);
     if let Some(model) = model {
         about.instrument_config.get_or_insert_default().insert("model".into(), model.clone().into());

@@ -1,5 +1,12 @@
 //! The command line: one file per subcommand.
 
+/// The end of a command's help. A test parses each.
+macro_rules! examples {
+    ($($line:literal),+ $(,)?) => {
+        concat!("Examples:" $(, "\n  ", $line)+)
+    };
+}
+
 mod approve;
 mod call;
 mod check;
@@ -7,13 +14,15 @@ mod demo;
 mod doctor;
 mod import;
 mod init;
-mod input;
 mod output;
 mod plugin;
+mod reset;
 mod serve;
 mod signals;
 mod sim;
 mod stop;
+#[cfg(test)]
+mod tests;
 mod trust;
 mod witness;
 
@@ -27,14 +36,15 @@ use tracing_subscriber::prelude::*;
 
 use crate::bench::Bench;
 use crate::config::Config;
+use crate::demo::Simulators;
 use crate::home::Home;
 use crate::switches::Switches;
 
-const EXAMPLES: &str = "Examples:
-  labgate demo                            try it with no instrument
-  labgate init tcp://192.168.1.20:5555    describe a real one
-  labgate call supply_get_state           one tool call from the shell
-  labgate stop                            everything off, now";
+const EXAMPLES: &str = examples![
+    "labgate demo                            # try it with no instrument",
+    "labgate init tcp://192.168.1.20:5555    # describe a real one",
+    "labgate stop                            # everything off, now",
+];
 
 /// An MCP server for lab instruments, with sandboxed safety rules and a witness ledger.
 #[derive(Parser)]
@@ -58,11 +68,33 @@ struct Global {
     /// Print JSON in place of a table
     #[arg(long, global = true)]
     json: bool,
+    /// With these, the home and the bench are the demo's.
+    #[arg(skip)]
+    demo: Option<Simulators>,
 }
 
 impl Global {
+    fn on(&self, demo: Option<Simulators>) -> Self {
+        Self { config: self.config.clone(), plugins: self.plugins.clone(), json: self.json, demo }
+    }
+
+    /// For a command that takes `--demo`.
+    async fn on_demo_if(&self, demo: bool) -> Result<Self, Exit> {
+        Ok(self.on(if demo { Some(Simulators::for_command(&self.home()?.demo()).await?) } else { None }))
+    }
+
     fn home(&self) -> Result<Home, Exit> {
-        Home::from_env().map_err(Exit::Usage)
+        let home = Home::from_env().map_err(Exit::Usage)?;
+        Ok(if self.demo.is_some() { home.demo() } else { home })
+    }
+
+    fn config(&self, home: &Home) -> anyhow::Result<Config> {
+        if let Some(simulators) = &self.demo {
+            return simulators.config(self.config.as_deref(), home);
+        }
+        let mut config = Config::load(self.config.as_deref(), &home.config_file())?;
+        crate::compat::add_scope(&mut config)?;
+        Ok(config)
     }
 
     fn switches(&self) -> Result<Switches, Exit> {
@@ -76,8 +108,7 @@ impl Global {
 
     async fn bench_with(&self, switches: Switches) -> Result<Arc<Bench>, Exit> {
         let home = self.home()?;
-        let mut config = Config::load(self.config.as_deref(), &home.root.join("labgate.toml")).map_err(Exit::Usage)?;
-        crate::compat::add_scope(&mut config).map_err(Exit::Usage)?;
+        let config = self.config(&home).map_err(Exit::Usage)?;
         Bench::open(home, config, switches, self.plugins.as_deref()).await.map_err(Exit::Usage)
     }
 }
@@ -87,10 +118,12 @@ enum Command {
     /// Run the MCP server on stdio
     Serve(serve::Serve),
     /// Take a short tour of the simulated bench
+    #[command(after_help = examples!["labgate demo"])]
     Demo,
     /// Identify instruments, add them to the configuration, and print the MCP client's snippet
     Init(init::Init),
     /// Check the configuration, the plugins, the ledger and each instrument
+    #[command(after_help = examples!["labgate doctor", "labgate doctor --config bench.toml --json"])]
     Doctor,
     /// Make one tool call, through the same gate as an agent's
     Call(call::Call),
@@ -101,6 +134,7 @@ enum Command {
     /// Take every instrument to its safe state, and refuse changes until `labgate reset`
     Stop(stop::Stop),
     /// Allow changes again after a stop
+    #[command(after_help = examples!["labgate reset"])]
     Reset,
     /// Answer a plan that needs a person's approval
     Approve(approve::Approve),
@@ -109,11 +143,11 @@ enum Command {
     /// Show an OPC UA server's certificate, and trust it
     Trust(trust::Trust),
     /// Write, test, install and inspect plugins
-    #[command(subcommand)]
-    Plugin(plugin::Command),
+    Plugin(plugin::Plugins),
     /// Read and check the witness ledger
     Witness(witness::Witness),
     /// Print a completion script for a shell
+    #[command(after_help = examples!["labgate completions bash > ~/.local/share/bash-completion/completions/labgate"])]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -164,8 +198,8 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
                 Ok(())
             }
             Command::Call(call) => call::run(&global, call).await,
-            Command::Stop(stop) => stop::stop(&global, stop).await,
-            Command::Reset => stop::reset(&global).await,
+            Command::Stop(stop) => stop::run(&global, stop).await,
+            Command::Reset => reset::run(&global).await,
             Command::Approve(approve) => approve::run(&global, approve).await,
             Command::Check(check) => check::run(&global, check).await,
             Command::Import(import) => import::run(&global, import).await,

@@ -1,6 +1,6 @@
 //! What commands print. Every cell and message passes through [`printable`].
 
-use std::io::Write;
+use std::io::{BufRead, Read, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -55,4 +55,12 @@ pub fn progress(message: String) -> ProgressBar {
     let bar = ProgressBar::new_spinner().with_style(style).with_message(printable(&message));
     bar.enable_steady_tick(Duration::from_millis(100));
     bar.with_finish(ProgressFinish::AndClear)
+}
+
+/// Asks on stderr, and reads one short line. None at the end of the input.
+pub fn confirm(question: &str) -> std::io::Result<Option<bool>> {
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    let length = std::io::stdin().lock().take(100).read_line(&mut answer)?;
+    Ok((length > 0).then(|| matches!(&answer.trim().to_lowercase()[..], "y" | "yes")))
 }

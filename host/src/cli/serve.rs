@@ -4,14 +4,19 @@ use clap::Args;
 
 use super::signals::told_to_end;
 use super::{Exit, Global};
-use crate::demo::Demo;
+use crate::demo::Simulators;
 use crate::mcp;
 use crate::switches::Switches;
 
 #[derive(Args)]
+#[command(after_help = examples![
+    "labgate serve",
+    "labgate serve --read-only --config bench.toml",
+    "labgate serve --demo --config limits.toml",
+])]
 pub struct Serve {
-    /// Start the simulated bench and serve that, with a ledger of its own
-    #[arg(long, conflicts_with = "config")]
+    /// Start the simulated bench and serve that, with a ledger, rules and plugins of its own
+    #[arg(long)]
     demo: bool,
     /// Hide and refuse every changing tool; emergency_stop stays
     #[arg(long)]
@@ -20,13 +25,9 @@ pub struct Serve {
 
 pub async fn run(global: &Global, Serve { demo, read_only }: Serve) -> Result<(), Exit> {
     let switches = Switches { read_only, ..global.switches()? };
-    let (bench, _simulators) = if demo {
-        let demo =
-            Demo::start(global.home()?.demo(), switches, global.plugins.as_deref()).await.map_err(Exit::Usage)?;
-        (demo.bench.clone(), Some(demo))
-    } else {
-        (global.bench_with(switches).await?, None)
-    };
+    let simulators = if demo { Some(Simulators::for_server(&global.home()?.demo()).await?) } else { None };
+    let global = global.on(simulators);
+    let bench = global.bench_with(switches).await?;
     let ended = told_to_end()?;
     let session = async {
         tokio::select! {

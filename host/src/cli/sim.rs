@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use clap::Args;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{Exit, Global, output};
 use crate::sim::{Bench, Capture, Model, ScopeOptions, control};
 use crate::text::excerpt;
+
+const MAX_LINE_MIB: u64 = 16;
 
 const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer each with one line, and stop at the end of input
 
@@ -20,6 +22,11 @@ const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer ea
 Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), drop, errors (errors), reject and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
 
 #[derive(Args)]
+#[command(after_help = examples![
+    "labgate sim",
+    "labgate sim dp832 --port 5555",
+    "labgate sim ds1054z --play capture.csv",
+])]
 pub struct Sim {
     /// The instrument to simulate [default: all, wired together]
     #[arg(ignore_case = true)]
@@ -70,11 +77,14 @@ pub async fn run(global: &Global, sim: Sim) -> Result<(), Exit> {
     if !sim.control {
         return Ok(tokio::signal::ctrl_c().await?);
     }
-    let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
-    while let Some(line) = lines.next_segment().await? {
-        if !line.trim_ascii().is_empty() {
+    let (mut stdin, mut line) = (BufReader::new(tokio::io::stdin()), Vec::new());
+    while (&mut stdin).take((MAX_LINE_MIB << 20) + 1).read_until(b'\n', &mut line).await? > 0 {
+        if line.len() as u64 > MAX_LINE_MIB << 20 {
+            return Err(anyhow!("a control command is larger than the limit of {MAX_LINE_MIB} MiB").into());
+        } else if !line.trim_ascii().is_empty() {
             json_line(&control::answer(&bench, &line));
         }
+        line.clear();
     }
     Ok(())
 }

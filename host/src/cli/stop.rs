@@ -1,22 +1,20 @@
-//! `labgate stop` and `labgate reset`.
+//! `labgate stop`: every instrument to its safe state.
 
-use anyhow::{Context, anyhow};
 use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Global, output};
 use crate::bench::{self, Scribe};
 use crate::gate::Latch;
-use crate::witness::Phase;
 
 #[derive(Args)]
-#[command(after_help = "Examples:\n  labgate stop\n  labgate stop psu")]
+#[command(after_help = examples!["labgate stop", "labgate stop psu"])]
 pub struct Stop {
     /// Stop only the instrument with this alias
     pub instrument: Option<String>,
 }
 
-pub async fn stop(global: &Global, Stop { instrument }: Stop) -> Result<(), Exit> {
+pub async fn run(global: &Global, Stop { instrument }: Stop) -> Result<(), Exit> {
     let home = global.home()?;
     if instrument.is_none() {
         // Before anything is loaded. If it fails, the stop itself tries again and says so.
@@ -40,24 +38,4 @@ pub async fn stop(global: &Global, Stop { instrument }: Stop) -> Result<(), Exit
         output::line(stopped.latch_error.as_deref().unwrap_or("Changes are refused until `labgate reset`."));
     }
     if stopped.ok && stopped.latch_error.is_none() { Ok(()) } else { Err(Exit::Reported) }
-}
-
-pub async fn reset(global: &Global) -> Result<(), Exit> {
-    let mut cleared = 0;
-    for home in global.home()?.with_demo() {
-        let latch = Latch::new(&home.root);
-        let stops = latch.stored().context("cannot read the stop latch")?;
-        if !stops.is_empty() {
-            let recorded = Scribe::of_cli(&home).record(Phase::Reset, "reset", None, json!({})).await;
-            recorded.map_err(|why| anyhow!("the stop stays in force, as the ledger cannot be written: {why}"))?;
-            latch.reset(&stops).context("cannot clear the stop latch")?;
-        }
-        cleared += stops.len();
-    }
-    match (global.json, cleared) {
-        (true, _) => output::json(&json!({"cleared": cleared}))?,
-        (false, 0) => output::line("No stop was in force."),
-        (false, _) => output::line("Changes are allowed again. Nothing was switched back on."),
-    }
-    Ok(())
 }

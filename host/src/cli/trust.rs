@@ -12,9 +12,10 @@ use crate::link::Address;
 use crate::link::opcua::{Certificate, Fingerprint, Offer, Pki};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+const QUESTION: &str = "Does the instrument itself show this SHA-256, so that it can be trusted?";
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  labgate trust viscometer")]
+#[command(after_help = examples!["labgate trust viscometer", "labgate trust opc.tcp://192.168.1.30:4840"])]
 pub struct Trust {
     /// An instrument's alias, or opc.tcp://HOST:PORT
     #[arg(value_name = "ALIAS|ADDRESS")]
@@ -51,7 +52,7 @@ pub async fn run(global: &Global, Trust { server, fingerprint }: Trust) -> Resul
         None if global.json || !std::io::stdin().is_terminal() => {
             Some("compare the SHA-256 with the one on the instrument, and give it with --fingerprint")
         }
-        None => (!confirm()?).then_some("the answer was not yes"),
+        None => (output::confirm(QUESTION)? != Some(true)).then_some("the answer was not yes"),
     };
     if refusal.is_none() {
         offer.trust().await?;
@@ -80,11 +81,4 @@ fn show(url: &str, certificate: &Certificate, replaces: Option<&str>) {
     if let Some(old) = replaces {
         output::line(&format!("Replaces  {old}, which is trusted now"));
     }
-}
-
-fn confirm() -> std::io::Result<bool> {
-    output::line("Does the instrument itself show this SHA-256? Type yes to trust it.");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&&answer.trim().to_lowercase()[..]))
 }

@@ -19,6 +19,7 @@ use crate::schema::Problem;
 use crate::text::{excerpt, hint};
 
 const MAX_ALIASES: usize = 100;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 const DEFAULT_PORT: Option<u16> = Some(4840);
 
 pub struct Aliases {
@@ -209,7 +210,7 @@ impl Registry {
         if !path.try_exists()? {
             return Ok(BTreeMap::new());
         }
-        let stored: Stored = serde_json::from_slice(&std::fs::read(path)?)?;
+        let stored: Stored = serde_json::from_slice(&crate::input::read(&path, MAX_FILE_BYTES)?)?;
         ensure!(stored.format == 1, "its format, {}, needs a newer labgate", stored.format);
         Ok(stored.aliases)
     }
@@ -229,6 +230,6 @@ impl Registry {
     }
 
     fn failure(&self, verb: &str, error: &anyhow::Error) -> Failure {
-        Failure::new(format!("cannot {verb} {}: {error}", self.dir.join(Self::FILE).display()))
+        Failure::new(format!("cannot {verb} {}: {error:#}", self.dir.join(Self::FILE).display()))
     }
 }

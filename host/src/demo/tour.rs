@@ -1,26 +1,27 @@
 //! What `labgate demo` does and says. Every figure that it prints comes from a reply.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::Demo;
+use crate::bench::Bench;
 use crate::mcp::Client;
 
-pub async fn tour(demo: &Demo, print: fn(&str)) -> anyhow::Result<()> {
-    let guide = Guide { client: Client::connect(demo.bench.clone()).await?, print };
+pub async fn tour(bench: &Arc<Bench>, print: fn(&str)) -> anyhow::Result<()> {
+    let guide = Guide { client: Client::connect(bench.clone()).await?, print };
     print("An MCP client is talking to labgate. The instruments are simulators on loopback.");
     short_circuit(&guide).await?;
     viscosity_run(&guide).await?;
 
     guide.chapter("3. All of it is in the witness ledger.");
-    let records = demo.bench.ledger.newest_first()?.collect::<Result<Vec<_>, _>>()?;
+    let records = bench.ledger.newest_first()?.collect::<Result<Vec<_>, _>>()?;
     for record in records.iter().rev() {
         let [phase, alias, operation] = ["phase", "node_alias", "operation"].map(|key| record.text(key).unwrap_or(""));
         print(&format!("    {}  {phase:<9}  {alias:<10}  {operation}", &record.sha256()[..12]));
     }
-    let verification = demo.bench.ledger.verify()?;
+    let verification = bench.ledger.verify()?;
     ensure!(verification.ok, "the demo's ledger does not verify");
     print(&format!("    Ledger verified: {} records in one unbroken chain.", verification.records));
     Ok(())

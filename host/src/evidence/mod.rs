@@ -1,5 +1,6 @@
 //! Questions to the ledger, and its answers as pages, exports and reports. Everything here blocks, and only reads.
 
+pub mod checkpoint;
 pub mod export;
 mod filter;
 mod gist;

@@ -123,3 +123,18 @@ fn what_cannot_be_checked_is_a_usage_error_that_names_the_cause() {
     }
     assert_eq!(load.connections(), 0);
 }
+
+#[test]
+fn a_check_that_is_written_wrongly_is_told_how() {
+    for (arguments, cause) in [
+        (&["psu", "ramp.scpi"][..], "with --instrument or --model"),
+        (&["psu", "--file", "ramp.scpi"], "with --instrument or --model"),
+        (&["--model", "DP832", "ramp.scpi"], "put --file before"),
+        (&["--model", "DP832", "VOLT", "3.3"], "one command in quotes"),
+        (&["--model", "DP832", "VOLT 3.3", "--file", "ramp.scpi"], "one command in quotes"),
+    ] {
+        let ran = Labgate::new().run(&[&["check"], arguments].concat());
+        let is_told = ran.stderr.contains(cause) && ran.stderr.contains("check --instrument psu --file ramp.scpi");
+        assert!(ran.status == 2 && is_told, "{ran:?}");
+    }
+}

@@ -5,6 +5,7 @@ mod ask;
 mod check;
 mod circuit;
 mod crashes;
+mod demo;
 mod evidence;
 mod evidence_reports;
 mod faults;

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{Labgate, Sim};
+use crate::plugins::sha256;
+use crate::support::labgate::Ran;
+use crate::support::{Labgate, Sim, instrument};
 
 const LOAD: &str = "[instruments.load]\ndriver = \"kikusui-plz5w\"\naddress = \"tcp://127.0.0.1:9\"\n";
 
@@ -27,6 +29,66 @@ fn a_mistake_in_the_configuration_is_given_its_line_and_the_nearest_name() {
         let error = Labgate::with(&config).startup_error();
         assert!(error.contains(&format!("labgate.toml{expected}")), "expected {expected:?} in {error}");
     }
+}
+
+#[test]
+fn a_value_that_is_not_toml_is_told_how_to_be_written() {
+    for (line, advice) in [
+        ("max = 3.6V", "in quotes, as in \"3.6 V\""),
+        ("max = 3.6 V", "in quotes"),
+        ("max = 500 mA # fuse", "in quotes"),
+        ("bounds = [{ channel = \"CH1\", max = 3.6V }]", "in quotes"),
+        ("bounds = [{ max = 3.6 V, channel = \"CH1\" }]", "in quotes"),
+        ("channel = CH1", "in quotes"),
+        ("allowed = [CC]", "in quotes"),
+        ("max = 3,6", "with a point"),
+        ("bounds = [{ max = 3,6 }]", "with a point"),
+        ("max = .5", "as in 0.5"),
+        ("allowed = False", "lower case"),
+        ("channel = “CH1”", "straight quotes"),
+        (r#"settings_file = "C:\Users\me\dmm.toml""#, "single quotes"),
+    ] {
+        let error = Labgate::with(&format!("[rules.limits]\n{line}\n")).startup_error();
+        assert!(error.contains("labgate.toml:2: ") && error.contains(advice), "{line}: {error}");
+    }
+}
+
+#[test]
+fn a_configuration_in_utf_16_holds_its_limit_and_is_witnessed_by_its_own_hash() {
+    let (load, labgate) = (Sim::start("plz405w"), Labgate::new());
+    let bound =
+        "[[rules.limits.bounds]]\ninstrument = \"load\"\nchannel = \"CH1\"\nquantity = \"current\"\nmax = \"500 mA\"\n";
+    let config = format!("\u{feff}{}{bound}", instrument("load", "kikusui-plz5w", &load)).replace('\n', "\r\n");
+    let bytes: Vec<u8> = config.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    labgate.write("labgate.toml", &bytes);
+    let set = |amperes: f64| labgate.run(&["call", "load_set", &json!({"current_a": amperes}).to_string()]).status;
+    assert_eq!(([set(0.6), set(0.5)], load.changes()), ([1, 0], vec![":CURRent 0.5".to_owned()]));
+    assert_eq!(labgate.records()[0]["hashes"]["configuration"], sha256(&bytes));
+}
+
+#[test]
+fn a_byte_that_is_not_unicode_stops_start_up_but_not_a_stop() {
+    let (psu, labgate) = (Sim::start("dp832"), Labgate::new());
+    labgate.write("labgate.toml", [instrument("psu", "rigol-dp800", &psu).as_bytes(), b"# at 25 \xb0C\n"].concat());
+    assert!(labgate.startup_error().contains("labgate.toml: line 4 is not Unicode text; save it as UTF-8"));
+    psu.panel("OUTP CH1,ON");
+    assert_eq!(labgate.run(&["stop"]).status, 0);
+    assert!(psu.changes().iter().any(|sent| sent.contains("CH1,OFF")), "{:?}", psu.changes());
+}
+
+#[test]
+fn a_file_of_aliases_past_its_limit_is_refused() {
+    let labgate = Labgate::new();
+    labgate.write("aliases.json", " ".repeat((1 << 20) + 1));
+    labgate.serve().refusal("lads_list_aliases", json!({}), "larger than the limit of 1 MiB");
+}
+
+#[test]
+fn a_control_command_past_its_limit_ends_the_simulator() {
+    let labgate = Labgate::new();
+    let input = std::fs::File::open(labgate.write("commands", "x".repeat(17 << 20))).unwrap();
+    let ran: Ran = labgate.command(&["sim", "dp832", "--control"]).stdin(input).output().unwrap().into();
+    assert!(ran.status == 1 && ran.stderr.contains("limit of 16 MiB"), "{ran:?}");
 }
 
 #[test]

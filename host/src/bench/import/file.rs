@@ -1,21 +1,30 @@
 //! A session as a file: one JSON document, or JSON Lines.
 
+use std::path::Path;
+
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::{About, MAX_RECORDS, Record};
+use crate::input::Text;
 use crate::plan::Object;
 
-/// `name` is the file's, and is the source unless the file gives one.
-pub fn parse(text: &str, name: &str) -> anyhow::Result<(About, Vec<Record>)> {
+const MAX_BYTES: u64 = 32 << 20;
+
+/// The file's name is the source, unless the file gives one.
+pub fn read(path: &Path) -> anyhow::Result<(About, Vec<Record>)> {
+    parse(Text::read(path, MAX_BYTES)?.exact()?, &path.file_name().unwrap_or_default().to_string_lossy())
+}
+
+fn parse(text: &str, name: &str) -> anyhow::Result<(About, Vec<Record>)> {
     let mut about = Object::from_iter([("source".into(), name.into())]);
     let records = match serde_json::from_str(text) {
-        Ok(Value::Array(records)) => records.into_iter().map(Record::from).collect(),
+        Ok(Value::Array(records)) => list(records)?,
         Ok(Value::Object(record)) if is_record(&record) => vec![Value::Object(record).into()],
         Ok(Value::Object(mut session)) => match session.remove("records") {
             Some(Value::Array(records)) => {
                 about.extend(session.into_iter().filter(|(_, value)| !value.is_null()));
-                records.into_iter().map(Record::from).collect()
+                list(records)?
             }
             Some(_) => bail!("`records` must be a list"),
             None if is_json_lines(text, name) => lines(text)?,
@@ -40,9 +49,19 @@ fn is_record(object: &Object) -> bool {
     object.contains_key("channels") && object.contains_key("values")
 }
 
+fn check_count(records: usize) -> anyhow::Result<()> {
+    ensure!(records <= MAX_RECORDS, "it has more than the limit of {MAX_RECORDS} records");
+    Ok(())
+}
+
+fn list(records: Vec<Value>) -> anyhow::Result<Vec<Record>> {
+    check_count(records.len())?;
+    Ok(records.into_iter().map(Record::from).collect())
+}
+
 fn lines(text: &str) -> anyhow::Result<Vec<Record>> {
     let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-    ensure!(lines().count() <= MAX_RECORDS, "it has more than the limit of {MAX_RECORDS} records");
+    check_count(lines().count())?;
     let record = |(number, line): (usize, &str)| match serde_json::from_str(line) {
         Ok(json) => Record { json, line: Some(number), unreadable: None },
         Err(error) => {

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub use models::{Models, model_key};
 use serde::Serialize;
+pub use state::word_value;
 
 use self::link::NoLink;
 use self::state::State;

@@ -6,6 +6,15 @@ use std::sync::Arc;
 use crate::plan::{Effect, Failure, Observation, PastValue, Profile, Quality, Value};
 use crate::plugin::{BenchView, Observer};
 
+/// A switch or a mode, as people write it.
+pub fn word_value(word: &str) -> Value {
+    match &word.to_uppercase()[..] {
+        "ON" | "TRUE" => Value::Boolean(true),
+        "OFF" | "FALSE" => Value::Boolean(false),
+        word => Value::Text(word.into()),
+    }
+}
+
 #[derive(Clone)]
 pub struct State {
     own: Arc<Profile>,

@@ -95,9 +95,6 @@ impl Observer for Answers {
             self.check_unread(question, true)?;
             return Err(Failure::new(format!("so far back, {NOT_RECORDED}")).about(alias));
         };
-        // A shorter window starts with the last certain value before it.
-        let inside = past.values.iter().position(|value| value.time >= from).unwrap_or(past.values.len());
-        let start = past.values[..inside].iter().rposition(|value| value.certain).unwrap_or(0);
-        Ok(past.values[start..].to_vec())
+        Ok(PastValue::since(past.values.clone(), from))
     }
 }

@@ -1,6 +1,7 @@
 //! Running today's rules over recorded plans, with the values, history and time of then. No instrument is contacted.
 
 mod answers;
+mod candidate;
 mod channels;
 mod compare;
 mod recorded;
@@ -8,6 +9,7 @@ mod recorded;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use candidate::Candidate;
 pub use channels::Channels;
 pub use compare::Comparison;
 
@@ -16,17 +18,11 @@ use self::recorded::Recorded;
 use super::Bench;
 use super::offline::Models;
 use crate::gate::Gate;
+use crate::plan::Profile;
 use crate::plan::scpi::Table;
-use crate::plan::{Object, Profile};
-use crate::plugin::{BenchView, PlanView, RulePlugin};
+use crate::plugin::{BenchView, PlanView};
 use crate::text::excerpt;
 use crate::witness::{Phase, Record};
-
-/// A rule on trial, with its settings. It takes the place of a rule of the same name.
-pub struct Candidate {
-    pub rule: Arc<RulePlugin>,
-    pub settings: Object,
-}
 
 pub struct Replay<'a> {
     bench: &'a Bench,

@@ -1,8 +1,14 @@
 //! The text that `labgate init` adds to a configuration.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 
-use super::Found;
+use anyhow::Context;
+
+use super::identify::Found;
+use crate::config::Config;
 use crate::plan::{Channel, Quantity};
 use crate::text::printable;
 
@@ -13,9 +19,10 @@ const HEAD: &str = "\
 # operator = \"Bench 4\"    # goes into every ledger record
 ";
 
-/// A table for each instrument, under an alias that is not `taken`, and those aliases. `is_new` is for an empty file.
-pub fn additions(found: &[Found], mut taken: BTreeSet<String>, is_new: bool) -> (String, Vec<String>) {
-    let (mut text, mut aliases) = (if is_new { HEAD.to_owned() } else { String::new() }, Vec::new());
+/// Adds a table for each instrument to the configuration's file, and gives their aliases.
+pub fn add_to(config: &Config, found: &[Found]) -> anyhow::Result<Vec<String>> {
+    let (file, mut taken) = (&config.source.path, BTreeSet::from_iter(config.instruments.keys().cloned()));
+    let (mut text, mut aliases) = (if file.exists() { String::new() } else { HEAD.to_owned() }, Vec::new());
     for instrument in found {
         let stem = stem(instrument);
         let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}{number}") });
@@ -23,7 +30,16 @@ pub fn additions(found: &[Found], mut taken: BTreeSet<String>, is_new: bool) -> 
         text += &table(&alias, instrument);
         aliases.push(alias);
     }
-    (text, aliases)
+    append(file, &text).with_context(|| format!("cannot add this to {}:\n{text}", file.display()))?;
+    Ok(aliases)
+}
+
+/// What the file holds stays as it is, and nothing is added that would make it unreadable.
+fn append(file: &Path, text: &str) -> anyhow::Result<()> {
+    file.parent().map(std::fs::create_dir_all).transpose()?;
+    let mut opened = File::options().create(true).append(true).open(file)?;
+    toml::from_str::<toml::Table>(&(std::fs::read_to_string(file)? + text))?;
+    Ok(opened.write_all(text.as_bytes())?)
 }
 
 /// What the bench would call it: its role, or else its model.

@@ -1,5 +1,7 @@
 //! Finding the driver for whatever answers at an address. No other address is contacted.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,12 +9,12 @@ use serde::Serialize;
 
 use crate::bench::lease::Leases;
 use crate::bench::{Instrument, Session};
-use crate::config::InstrumentConfig;
+use crate::config::{Config, InstrumentConfig};
 use crate::home::Home;
 use crate::link::{Address, scpi};
 use crate::plan::{Channel, Failure, Identity};
 use crate::plugin::manifest::{Model, Protocol};
-use crate::plugin::{Catalog, DriverPlugin};
+use crate::plugin::{Catalog, DriverPlugin, bundled};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -28,7 +30,43 @@ pub struct Found {
     pub is_known_model: bool,
 }
 
-pub async fn identify(home: &Home, catalog: &Catalog, address: &Address) -> Result<Found, Failure> {
+#[derive(Default)]
+pub struct Survey {
+    pub found: Vec<Found>,
+    /// The addresses that the configuration has, or that were given twice.
+    pub skipped: Vec<String>,
+    pub failed: Vec<Unidentified>,
+}
+
+#[derive(Serialize)]
+pub struct Unidentified {
+    pub address: String,
+    pub error: String,
+}
+
+/// Asks each address that is new. An error is a mistake in the configuration or the plugin folder.
+pub async fn survey(home: &Home, config: &Config, plugins: &Path, addresses: &[Address]) -> anyhow::Result<Survey> {
+    let drivers: Vec<&str> = bundled::drivers().collect();
+    let catalog =
+        Catalog::load(&home.cache, plugins, &drivers, &config.plugins, |it| config.source.explain(it)).await?;
+    let port_of = |driver: &str| catalog.drivers.get(driver).and_then(|driver| driver.manifest.default_port);
+    let configured = config.instruments.values().filter_map(|it| Address::parse(&it.address, port_of(&it.driver)).ok());
+    let mut known: BTreeSet<String> = configured.map(|address| address.key()).collect();
+    let mut survey = Survey::default();
+    for address in addresses {
+        if !known.insert(address.key()) {
+            survey.skipped.push(address.to_string());
+            continue;
+        }
+        match identify(home, &catalog, address).await {
+            Ok(instrument) => survey.found.push(instrument),
+            Err(failure) => survey.failed.push(Unidentified { address: address.to_string(), error: failure.message }),
+        }
+    }
+    Ok(survey)
+}
+
+async fn identify(home: &Home, catalog: &Catalog, address: &Address) -> Result<Found, Failure> {
     let protocol = if matches!(address, Address::Opcua { .. }) { Protocol::Opcua } else { Protocol::Scpi };
     let drivers: Vec<_> = catalog.drivers.values().filter(|driver| driver.manifest.protocol == protocol).collect();
     match protocol {

@@ -5,5 +5,5 @@ mod draft;
 mod identify;
 
 pub use checkup::{Check, Health, checkup};
-pub use draft::additions;
-pub use identify::{Found, identify};
+pub use draft::add_to;
+pub use identify::{Survey, survey};

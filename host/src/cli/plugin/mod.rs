@@ -5,7 +5,7 @@ mod show;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::{Exit, Global, output};
@@ -15,9 +15,23 @@ use crate::home::Home;
 use crate::plugin::{Catalog, Listed, Plugin, Probed, Standing, bundled, read_file};
 use crate::text::{excerpt, hint};
 
+#[derive(Args)]
+#[command(after_help = examples!["labgate plugin new lead-guard", "labgate plugin list"])]
+pub struct Plugins {
+    /// With the plugin folder and the configuration of `labgate serve --demo`
+    #[arg(long, global = true)]
+    demo: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     /// Write a working project into the new folder NAME
+    #[command(after_help = examples![
+        "labgate plugin new lead-guard",
+        "labgate plugin new my-meter --kind driver --lang python",
+    ])]
     New {
         name: String,
         #[arg(long, value_enum, default_value = "rule")]
@@ -26,11 +40,13 @@ pub enum Command {
         lang: Language,
     },
     /// Make a project's component, with cargo or componentize-py
+    #[command(after_help = examples!["labgate plugin build", "labgate plugin build lead-guard"])]
     Build {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
     /// Run a plugin against a file of cases, with no instrument
+    #[command(after_help = examples!["labgate plugin test", "labgate plugin test limits --cases my-limits.toml"])]
     Test {
         /// A .wasm file, or a bundled or installed plugin [default: build the project in this folder]
         #[arg(value_name = "FILE|NAME")]
@@ -39,17 +55,24 @@ pub enum Command {
         cases: PathBuf,
     },
     /// Check and compile a component, and put it into the plugin folder
+    #[command(after_help = examples![
+        "labgate plugin install lead-guard.wasm",
+        "labgate plugin install --demo lead-guard.wasm",
+    ])]
     Install { file: PathBuf },
     /// List the bundled and installed plugins
+    #[command(after_help = examples!["labgate plugin list"])]
     List,
     /// Show a plugin's version, hash, imports, settings, tools and commands
+    #[command(after_help = examples!["labgate plugin inspect limits", "labgate plugin inspect lead-guard.wasm --json"])]
     Inspect {
         #[arg(value_name = "FILE|NAME")]
         plugin: PathBuf,
     },
 }
 
-pub async fn run(global: &Global, command: Command) -> Result<(), Exit> {
+pub async fn run(global: &Global, Plugins { demo, command }: Plugins) -> Result<(), Exit> {
+    let global = &global.on_demo_if(demo).await?;
     match command {
         Command::New { name, kind, lang } => new(global, &name, kind, lang),
         Command::Build { folder } => {
@@ -142,9 +165,7 @@ fn is_replaced(global: &Global, name: &str) -> bool {
 /// The operator's home, configuration and plugin folder.
 fn operators(global: &Global) -> Result<(Home, Config, PathBuf), Exit> {
     let home = global.home()?;
-    let mut config = Config::load(global.config.as_deref(), &home.root.join("labgate.toml")).map_err(Exit::Usage)?;
-    crate::compat::add_scope(&mut config).map_err(Exit::Usage)?;
-    let folder = global.plugins.clone().unwrap_or_else(|| home.root.join("plugins"));
+    let (config, folder) = (global.config(&home).map_err(Exit::Usage)?, home.plugin_folder(global.plugins.as_deref()));
     Ok((home, config, folder))
 }
 

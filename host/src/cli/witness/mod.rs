@@ -11,6 +11,11 @@ use super::{Exit, Global};
 use crate::witness::Ledger;
 
 #[derive(Args)]
+#[command(after_help = examples![
+    "labgate witness list",
+    "labgate witness verify",
+    "labgate witness report --demo --output report.html",
+])]
 pub struct Witness {
     /// Use the ledger of `labgate serve --demo`
     #[arg(long, global = true)]
@@ -22,23 +27,47 @@ pub struct Witness {
 #[derive(Subcommand)]
 enum Command {
     /// List or search the records, newest first
+    #[command(after_help = examples![
+        "labgate witness list --phase refused --since today",
+        "labgate witness list --demo --sample-id oil-a",
+    ])]
     List(list::List),
     /// Write records as CSV or JSON Lines, oldest first
+    #[command(after_help = examples![
+        "labgate witness export --since 2026-08 --until 2026-08 --output august.csv",
+        "labgate witness export --job-id burn-in-7 --format jsonl",
+    ])]
     Export(export::Export),
     /// Write one HTML page on a time span, a job or a sample
+    #[command(after_help = examples![
+        "labgate witness report --job-id burn-in-7 --output burn-in-7.html",
+        "labgate witness report --demo --output report.html",
+    ])]
     Report(export::Selection),
     /// List the verdicts that today's rules, or a candidate, would change
+    #[command(after_help = examples![
+        "labgate witness replay --config stricter.toml",
+        "labgate witness replay --rule lead-guard.wasm --since '7 days ago'",
+    ])]
     Replay(replay::Replay),
     /// Print one record and its outcome
+    #[command(after_help = examples!["labgate witness show 174b5e14"])]
     Show {
         /// The start of the record's hash, 4 characters at least
         prefix: String,
     },
     /// Check every record and the chain, and name the first bad line
+    #[command(after_help = examples![
+        "labgate witness verify",
+        "labgate witness verify --demo --artifacts",
+        "labgate witness verify --checkpoint checkpoint.json --key public-key.txt",
+    ])]
     Verify(verify::Verify),
     /// Print the ledger's head, signed, to be kept elsewhere
+    #[command(after_help = examples!["labgate witness checkpoint > checkpoint.json"])]
     Checkpoint,
     /// Record damage as known, so that work can go on. Repairs nothing
+    #[command(after_help = examples!["labgate witness acknowledge --reason 'the disk failed on 3 March'"])]
     Acknowledge {
         /// What happened, for whoever reads the ledger later
         #[arg(long, value_name = "TEXT")]
@@ -47,13 +76,18 @@ enum Command {
 }
 
 pub async fn run(global: &Global, Witness { demo, command }: Witness) -> Result<(), Exit> {
-    let home = if demo { global.home()?.demo() } else { global.home()? };
-    let ledger = Ledger::new(home.witness.clone());
+    let home = global.home()?;
+    let (real, simulated) = (Ledger::new(home.witness.clone()), Ledger::new(home.demo().witness));
+    let is_empty = |ledger: &Ledger| ledger.newest_first().is_ok_and(|mut records| records.next().is_none());
+    if !demo && !global.json && simulated.dir().exists() && is_empty(&real) {
+        eprintln!("This ledger is empty. For that of the simulated bench, add --demo.");
+    }
+    let ledger = if demo { simulated } else { real };
     match command {
         Command::List(options) => list::list(&ledger, options, global.json),
         Command::Export(options) => export::export(&ledger, options, global.json),
         Command::Report(options) => export::report(&ledger, options, demo),
-        Command::Replay(options) => replay::run(global, home, &ledger, options).await,
+        Command::Replay(options) => replay::run(&global.on_demo_if(demo).await?, &ledger, options).await,
         Command::Show { prefix } => list::show(&ledger, &prefix, global.json),
         Command::Verify(options) => verify::verify(global, &ledger, options),
         Command::Checkpoint => verify::checkpoint(global, &ledger),

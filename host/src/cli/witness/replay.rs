@@ -1,9 +1,7 @@
 //! `labgate witness replay`.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use anyhow::{Context, bail};
 use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -12,11 +10,8 @@ use super::list::query;
 use crate::bench::Bench;
 use crate::bench::replay::{self, Candidate, Comparison};
 use crate::cli::{Exit, Global, output};
-use crate::config::Config;
 use crate::evidence::{Damaged, Filter, Gist};
-use crate::home::Home;
 use crate::plan::{Decision, Verdict};
-use crate::plugin::{Catalog, RulePlugin};
 use crate::text::excerpt;
 use crate::witness::Ledger;
 
@@ -42,9 +37,16 @@ struct Tally {
     damaged: Damaged,
 }
 
-pub async fn run(global: &Global, home: Home, ledger: &Ledger, options: Replay) -> Result<(), Exit> {
+pub async fn run(global: &Global, ledger: &Ledger, options: Replay) -> Result<(), Exit> {
     let query = query(options.filter)?.with_runs(ledger)?;
-    let (bench, candidate) = open(global, home, options.candidate.as_deref()).await?;
+    let (home, switches) = (global.home()?, global.switches()?);
+    let config = global.config(&home).map_err(Exit::Usage)?;
+    let open = |config| Bench::open(home.clone(), config, switches, global.plugins.as_deref());
+    let opened = match &options.candidate {
+        Some(file) => Candidate::open(&home, file, config, open).await.map(|(bench, it)| (bench, Some(it))),
+        None => open(config).await.map(|bench| (bench, None)),
+    };
+    let (bench, candidate) = opened.map_err(Exit::Usage)?;
     let mut replay = replay::Replay::new(&bench, candidate).await.map_err(Exit::Usage)?;
     let mut tally = Tally::default();
     for found in ledger.search_forwards(&query)? {
@@ -77,35 +79,6 @@ pub async fn run(global: &Global, home: Home, ledger: &Ledger, options: Replay) 
     }
     tally.damaged.into_result()?;
     if reproduced == plans { Ok(()) } else { Err(Exit::Reported) }
-}
-
-async fn open(global: &Global, home: Home, file: Option<&Path>) -> Result<(Arc<Bench>, Option<Candidate>), Exit> {
-    let switches = global.switches()?;
-    let load = || {
-        let mut config = Config::load(global.config.as_deref(), &home.root.join("labgate.toml"))?;
-        crate::compat::add_scope(&mut config).map(|()| config)
-    };
-    let open = |config| Bench::open(home.clone(), config, switches, global.plugins.as_deref());
-    let opened = async {
-        let Some(file) = file else { return Ok((open(load()?).await?, None)) };
-        let rule = load_rule(&home, file).await.with_context(|| format!("cannot try {} as a rule", file.display()))?;
-        let mut without = load()?;
-        let settings = without.rules.remove(&rule.about.name).unwrap_or_default();
-        // The candidate's settings may mean nothing to the installed rules, or be what its older version needs.
-        let bench = match open(without).await {
-            Ok(bench) => bench,
-            Err(error) => open(load()?).await.map_err(|_| error)?,
-        };
-        anyhow::Ok((bench, Some(Candidate { rule, settings })))
-    };
-    opened.await.map_err(Exit::Usage)
-}
-
-async fn load_rule(home: &Home, file: &Path) -> anyhow::Result<Arc<RulePlugin>> {
-    match Catalog::probe(&home.cache, &crate::plugin::read_file(file)?).await?.plugin {
-        crate::plugin::Plugin::Rule(rule) => Ok(rule),
-        crate::plugin::Plugin::Driver(_) => bail!("it is a driver"),
-    }
 }
 
 fn finding(gist: Gist, judged: &Result<Comparison, String>) -> Value {

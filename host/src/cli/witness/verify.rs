@@ -1,19 +1,16 @@
 //! `labgate witness verify`, `checkpoint` and `acknowledge`.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::anyhow;
 use clap::Args;
 use serde_json::json;
 
 use crate::bench::Scribe;
 use crate::cli::{Exit, Global, output};
-use crate::home::Home;
-use crate::witness::{BadLine, Checkpoint, Checks, Damage, Ledger, Verification};
+use crate::evidence::checkpoint::{self, given_key, key_file, own_key};
+use crate::witness::{BadLine, Checks, Damage, Ledger, Verification};
 
-const MAX_FILE_BYTES: u64 = 64 << 10;
 const MAX_REASON_CHARS: usize = 1000;
 
 #[derive(Args)]
@@ -30,7 +27,7 @@ pub struct Verify {
 }
 
 pub fn verify(global: &Global, ledger: &Ledger, Verify { artifacts, checkpoint, key }: Verify) -> Result<(), Exit> {
-    let checkpoint = checkpoint.as_deref().map(read_checkpoint).transpose().map_err(Exit::Usage)?;
+    let checkpoint = checkpoint.as_deref().map(checkpoint::read).transpose().map_err(Exit::Usage)?;
     let source = if key.is_some() { "given" } else { "this_machine" };
     if let Some(checkpoint) = &checkpoint {
         let trusted = match &key {
@@ -80,41 +77,6 @@ pub fn acknowledge(global: &Global, ledger: &Ledger, reason: &str) -> Result<(),
         ));
     }
     Ok(())
-}
-
-fn key_file(home: &Home) -> PathBuf {
-    home.root.join("pki").join("checkpoint-key.pem")
-}
-
-/// The checkpoint's own key is never trusted unasked: a forger would supply one too.
-fn own_key(home: &Home, checkpoint: &Checkpoint) -> anyhow::Result<[u8; 32]> {
-    let path = key_file(home);
-    let own = path.exists().then(|| Checkpoint::public_key_in(&path)).transpose()?;
-    own.filter(|own| *own == checkpoint.public_key).with_context(|| {
-        format!(
-            "the checkpoint names the key {}, which is not this machine's. Anyone can sign with a key of their own, so \
-             get the public key from a source that you trust, and give it with --key",
-            hex::encode(checkpoint.public_key)
-        )
-    })
-}
-
-fn given_key(key: &str) -> anyhow::Result<[u8; 32]> {
-    let digits = |text: &str| <[u8; 32] as hex::FromHex>::from_hex(text.split_whitespace().collect::<String>()).ok();
-    let key = digits(key).or_else(|| digits(&read_text(key.as_ref()).ok()?));
-    key.context("--key takes the public key's 64 hexadecimal digits, or a file that holds only those")
-}
-
-fn read_checkpoint(path: &Path) -> anyhow::Result<Checkpoint> {
-    let checkpoint = read_text(path).and_then(|text| Checkpoint::parse(&text));
-    checkpoint.with_context(|| format!("cannot read {} as the output of `labgate witness checkpoint`", path.display()))
-}
-
-fn read_text(path: &Path) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than {MAX_FILE_BYTES} bytes");
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn place(ledger: &Ledger, bad: &BadLine) -> String {

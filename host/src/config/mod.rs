@@ -1,14 +1,14 @@
-//! The operator's configuration, and the line that each of its values came from.
+//! The operator's configuration.
+
+mod source;
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::Context;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
-use toml::de::{DeTable, DeValue};
+pub use source::Source;
 
 use crate::gate::Policy;
 use crate::plan::Object;
@@ -16,9 +16,7 @@ use crate::plugin::{Choice, Choices};
 use crate::schema::{Problem, Schema};
 use crate::text::excerpt;
 
-const MAX_BYTES: u64 = 1 << 20;
-
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Who answers for this bench; goes into every ledger record.
@@ -91,7 +89,7 @@ fn yes() -> bool {
     true
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Connect {
     /// Where an agent may connect besides the configured instruments. None is any loopback address.
@@ -102,7 +100,7 @@ impl Config {
     /// Reads the file that the operator named, or else the default one if it exists.
     pub fn load(named: Option<&Path>, default: &Path) -> anyhow::Result<Self> {
         if named.is_none() && !default.try_exists().with_context(|| format!("cannot read {}", default.display()))? {
-            return Ok(Self { source: Source { path: default.into(), ..Source::default() }, ..Self::default() });
+            return Ok(Self { source: Source::absent(default), ..Self::default() });
         }
         let source = Source::read(named.unwrap_or(default))?;
         Self::from_json(source.json()?, source)
@@ -116,8 +114,7 @@ impl Config {
         };
         let source = Source::read(named.unwrap_or(default))?;
         tracing::warn!("going on past a mistake in the configuration: {}", excerpt(&format!("{error:#}"), 1000));
-        let readable =
-            serde_json::Value::deserialize(toml::Deserializer::from(DeTable::parse_recoverable(&source.text).0))?;
+        let readable = source.salvage()?;
         let connect = Option::deserialize(&readable["connect"]).unwrap_or(Some(Connect { allow: Some(Vec::new()) }));
         let plugins = readable["plugins"].as_object().into_iter().flatten();
         let plugins = plugins.map(|(name, table)| (name.clone(), Choice::salvage(table))).collect();
@@ -158,68 +155,5 @@ impl Config {
             self.source.included.push((format!("/instruments/{alias}/settings"), included));
         }
         Ok(())
-    }
-}
-
-/// A TOML file, kept so that a mistake found later can be given its line.
-#[derive(Default, Clone)]
-pub struct Source {
-    pub path: PathBuf,
-    text: String,
-    /// The files that it names, each with the JSON pointer that its content takes the place of.
-    included: Vec<(String, Source)>,
-}
-
-impl Source {
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let mut text = String::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(text.len() as u64 <= MAX_BYTES, "{} is larger than the limit of 1 MiB", path.display());
-        Ok(Self { path: path.into(), text, included: Vec::new() })
-    }
-
-    pub fn json(&self) -> anyhow::Result<serde_json::Value> {
-        toml::from_str(&self.text).map_err(|error| self.at(error.span().map(|span| span.start), error.message()))
-    }
-
-    /// Of the text, followed by the hexadecimal hash of each included file.
-    pub fn sha256(&self) -> String {
-        hex::encode(Sha256::new().chain_update(&self.text).chain_update(self.included_sha256()).finalize())
-    }
-
-    pub fn included_sha256(&self) -> String {
-        self.included.iter().map(|(_, file)| file.sha256()).collect()
-    }
-
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// `FILE:LINE: MESSAGE`, at the deepest part of the problem's path that the file has.
-    pub fn explain(&self, problem: Problem) -> anyhow::Error {
-        for (pointer, file) in &self.included {
-            if let Some(path) =
-                problem.path.strip_prefix(pointer).filter(|path| path.is_empty() || path.starts_with('/'))
-            {
-                return file.explain(Problem::new(path, problem.message));
-            }
-        }
-        let root = DeTable::parse(&self.text).map(|table| DeValue::Table(table.into_inner()));
-        let (mut value, mut offset) = (root.as_ref().ok(), None);
-        for key in problem.path.split('/').skip(1) {
-            let child = value.and_then(|value| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)));
-            offset = child.map(|child| child.span().start).or(offset);
-            value = child.map(|child| child.get_ref());
-        }
-        self.at(offset, &problem.message)
-    }
-
-    fn at(&self, offset: Option<usize>, message: &str) -> anyhow::Error {
-        match offset.and_then(|offset| self.text.get(..offset)) {
-            Some(before) => anyhow!("{}:{}: {message}", self.path.display(), 1 + before.matches('\n').count()),
-            None => anyhow!("{}: {message}", self.path.display()),
-        }
     }
 }

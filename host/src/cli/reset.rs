@@ -1,0 +1,29 @@
+//! `labgate reset`: the end of a stop.
+
+use anyhow::{Context, anyhow};
+use serde_json::json;
+
+use super::{Exit, Global, output};
+use crate::bench::Scribe;
+use crate::gate::Latch;
+use crate::witness::Phase;
+
+pub async fn run(global: &Global) -> Result<(), Exit> {
+    let mut cleared = 0;
+    for home in global.home()?.with_demo() {
+        let latch = Latch::new(&home.root);
+        let stops = latch.stored().context("cannot read the stop latch")?;
+        if !stops.is_empty() {
+            let recorded = Scribe::of_cli(&home).record(Phase::Reset, "reset", None, json!({})).await;
+            recorded.map_err(|why| anyhow!("the stop stays in force, as the ledger cannot be written: {why}"))?;
+            latch.reset(&stops).context("cannot clear the stop latch")?;
+        }
+        cleared += stops.len();
+    }
+    match (global.json, cleared) {
+        (true, _) => output::json(&json!({"cleared": cleared}))?,
+        (false, 0) => output::line("No stop was in force."),
+        (false, _) => output::line("Changes are allowed again. Nothing was switched back on."),
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! A TOML file, and the line that each of its values came from.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use sha2::{Digest, Sha256};
+use toml::de::{DeTable, DeValue};
+
+use crate::input::{self, Text};
+use crate::schema::Problem;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Kept so that a mistake found later can be given its line.
+#[derive(Default, Clone)]
+pub struct Source {
+    pub path: PathBuf,
+    text: Text,
+    /// Has taken in the bytes of the file.
+    hasher: Sha256,
+    /// The files that it names, each with the JSON pointer that its content takes the place of.
+    pub(super) included: Vec<(String, Source)>,
+}
+
+impl Source {
+    /// A file that is yet to be written.
+    pub(super) fn absent(path: &Path) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let bytes = input::read(path, MAX_BYTES)?;
+        Ok(Self { text: Text::decode(&bytes), hasher: Sha256::new_with_prefix(&bytes), ..Self::absent(path) })
+    }
+
+    pub fn json(&self) -> anyhow::Result<serde_json::Value> {
+        let text = self.text.exact().with_context(|| self.path.display().to_string())?;
+        toml::from_str(text).map_err(|error| {
+            let offset = error.span().map(|span| span.start);
+            match offset.and_then(|offset| advice(text, offset)) {
+                Some(advice) => self.at(offset, &format!("{}; {advice}", error.message())),
+                None => self.at(offset, error.message()),
+            }
+        })
+    }
+
+    /// As much as can be read, whatever is wrong with the rest.
+    pub(super) fn salvage(&self) -> anyhow::Result<serde_json::Value> {
+        Ok(serde::Deserialize::deserialize(toml::Deserializer::from(DeTable::parse_recoverable(self.text()).0))?)
+    }
+
+    /// Of the file, followed by the hexadecimal hash of each included file.
+    pub fn sha256(&self) -> String {
+        hex::encode(self.hasher.clone().chain_update(self.included_sha256()).finalize())
+    }
+
+    pub fn included_sha256(&self) -> String {
+        self.included.iter().map(|(_, file)| file.sha256()).collect()
+    }
+
+    pub fn text(&self) -> &str {
+        self.text.lossy()
+    }
+
+    /// `FILE:LINE: MESSAGE`, at the deepest part of the problem's path that the file has.
+    pub fn explain(&self, problem: Problem) -> anyhow::Error {
+        for (pointer, file) in &self.included {
+            if let Some(path) =
+                problem.path.strip_prefix(pointer).filter(|path| path.is_empty() || path.starts_with('/'))
+            {
+                return file.explain(Problem::new(path, problem.message));
+            }
+        }
+        let root = DeTable::parse(self.text()).map(|table| DeValue::Table(table.into_inner()));
+        let (mut value, mut offset) = (root.as_ref().ok(), None);
+        for key in problem.path.split('/').skip(1) {
+            let child = value.and_then(|value| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)));
+            offset = child.map(|child| child.span().start).or(offset);
+            value = child.map(|child| child.get_ref());
+        }
+        self.at(offset, &problem.message)
+    }
+
+    fn at(&self, offset: Option<usize>, message: &str) -> anyhow::Error {
+        match offset {
+            Some(offset) => anyhow!("{}:{}: {message}", self.path.display(), self.text.line_at(offset)),
+            None => anyhow!("{}: {message}", self.path.display()),
+        }
+    }
+}
+
+/// What the parser's message leaves unsaid, for the usual slips in a value. It never quotes the value, which may hold a
+/// password.
+fn advice(text: &str, offset: usize) -> Option<&'static str> {
+    let (before, after) = text.split_at_checked(offset)?;
+    let line = before.rsplit('\n').next()?;
+    let value = [line.rsplit_once('=')?.1, after.lines().next().unwrap_or_default()].concat();
+    let value = value.trim_start().trim_start_matches(['[', ' ']);
+    let (first, rest) = value.split_at(value.find([',', '}', ']', '#']).unwrap_or(value.len()));
+    let is_decimal = rest.strip_prefix(',').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    match first.trim_end() {
+        text if text.starts_with(['“', '”', '„', '‘', '’']) => Some("use straight quotes, as in \"CH1\""),
+        text if text.starts_with('"') && text.contains('\\') => Some(r"put a path in single quotes, as in 'C:\lab'"),
+        text if text.is_empty() || text.starts_with(['"', '\'', '{']) => None,
+        text if is_decimal && text.parse::<i64>().is_ok() => Some("write a number with a point, as in 3.6"),
+        text if text.parse::<toml::Value>().is_ok() => None,
+        text if text.to_lowercase().parse::<bool>().is_ok() => Some("write true or false in lower case"),
+        text if text.parse().is_ok_and(f64::is_finite) => Some("write a number as in 0.5 or 5"),
+        _ => Some("put text, or a number with its unit, in quotes, as in \"3.6 V\""),
+    }
+}

@@ -1,0 +1,87 @@
+//! The demo's instruments, and how a command finds those of a `serve --demo` that is running.
+
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
+use std::path::Path;
+
+use anyhow::Context;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::config::{Config, InstrumentConfig};
+use crate::gate::Latch;
+use crate::home::Home;
+use crate::schema::Problem;
+use crate::{input, sim};
+
+/// A server's instruments are in `TABLES` for as long as it holds `LOCK`. Windows lets nobody read a locked file.
+const TABLES: &str = "simulators.json";
+const LOCK: &str = "simulators.lock";
+const MAX_BYTES: u64 = 64 << 10;
+
+pub struct Simulators {
+    /// As under `[instruments]`.
+    tables: Value,
+    /// None if they run in another process. They stop when this is dropped.
+    own: Option<sim::Bench>,
+    _lock: Option<File>,
+}
+
+impl Simulators {
+    pub async fn start() -> anyhow::Result<Self> {
+        let own = sim::Bench::start().await?;
+        let table = |sim::Instrument { alias, driver, model, address, description }| {
+            // An OPC UA server tells its channels itself.
+            let model = Some(model).filter(|_| !address.starts_with("opc.tcp:"));
+            (alias, json!({"driver": driver, "address": address, "model": model, "description": description}))
+        };
+        Ok(Self { tables: own.instruments().into_iter().map(table).collect(), own: Some(own), _lock: None })
+    }
+
+    /// New ones, which commands in the same home then use too. Of several servers, the first is theirs.
+    pub async fn for_server(home: &Home) -> anyhow::Result<Self> {
+        // These simulators are new, so no earlier stop is about them.
+        let latch = Latch::new(&home.root);
+        latch.reset(&latch.stored()?)?;
+        let simulators = Self::start().await?;
+        let lock = simulators.offer(home);
+        let lock = lock.inspect_err(|why| tracing::warn!("`labgate call --demo` will not reach this server: {why:#}"));
+        Ok(Self { _lock: lock.ok(), ..simulators })
+    }
+
+    fn offer(&self, home: &Home) -> anyhow::Result<File> {
+        std::fs::create_dir_all(&home.root)?;
+        let lock = File::create(home.root.join(LOCK))?;
+        lock.try_lock().context("another is running")?;
+        crate::replace_file(&home.root.join(TABLES), self.tables.to_string().as_bytes())?;
+        Ok(lock)
+    }
+
+    /// Those of the server in this home if one is running, or else new ones.
+    pub async fn for_command(home: &Home) -> anyhow::Result<Self> {
+        let is_held = |lock: File| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
+        if !File::open(home.root.join(LOCK)).is_ok_and(is_held) {
+            return Self::start().await;
+        }
+        let tables = serde_json::from_slice(&input::read(&home.root.join(TABLES), MAX_BYTES)?)?;
+        Ok(Self { tables, own: None, _lock: None })
+    }
+
+    pub fn are_own(&self) -> bool {
+        self.own.is_some()
+    }
+
+    /// The operator's configuration for the demo, with these as its instruments.
+    pub fn config(&self, named: Option<&Path>, home: &Home) -> anyhow::Result<Config> {
+        let config = Config::load(named, &home.config_file())?;
+        let tables = [("instruments", !config.instruments.is_empty()), ("connect", config.connect.is_some())];
+        let instruments = BTreeMap::<String, InstrumentConfig>::deserialize(&self.tables)?;
+        let Some((key, _)) = tables.into_iter().find(|(_, is_there)| *is_there) else {
+            return Ok(Config { instruments, ..config });
+        };
+        let aliases = Vec::from_iter(instruments.into_keys()).join(", ");
+        let message =
+            format!("the demo has instruments of its own ({aliases}); take out `[{key}]`, or leave out --demo");
+        Err(config.source.explain(Problem::new(format!("/{key}"), message)))
+    }
+}
