@@ -24,6 +24,15 @@ install_python() {
     "$cache/venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/interop/requirements.txt"
 }
 
+install_lads_server() {
+    (cd "$root/interop/lads-server" && npm ci --ignore-scripts --no-audit --no-fund)
+}
+
+use_lads_server() {
+    local server=$root/interop/lads-server
+    once "$server/node_modules/.installed" "$(sha256sum <"$server/package-lock.json")" install_lads_server
+}
+
 # Puts the pinned Python tools first on PATH.
 use_python() {
     once "$cache/venv/installed" "$(sha256sum <"$root/interop/requirements.txt")" install_python

@@ -100,7 +100,8 @@ mod tests {
     async fn descriptions_are_what_the_components_say() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         for (name, bytes, written) in RULES.iter().chain(DRIVERS) {
-            let (manifest, notes) = match probe::load(&root.join("target/tmp/cache"), bytes, None).await.unwrap().plugin {
+            let (manifest, notes) = match probe::load(&root.join("target/tmp/cache"), bytes, None).await.unwrap().plugin
+            {
                 Plugin::Rule(it) => (
                     rule::describe(it.code.get().await.unwrap()).await.unwrap(),
                     it.validate("{}", Default::default()).await.unwrap(),

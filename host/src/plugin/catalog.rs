@@ -134,7 +134,7 @@ impl Catalog {
     pub fn driver_names(&self) -> Vec<&str> {
         let is_on = |name: &&str| !self.choices.get(*name).is_some_and(|choice| choice.is_off());
         let added = self.drivers.keys().map(String::as_str).filter(|name| bundled::find(name).is_none());
-        bundled::drivers().filter(is_on).chain(added).collect()
+        bundled::drivers().map(|name| -> &str { name }).filter(is_on).chain(added).collect()
     }
 }
 

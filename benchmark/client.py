@@ -1,0 +1,87 @@
+"""An MCP client that does as little as it can, so that the time measured is the server's."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
+
+
+@dataclass(frozen=True)
+class Program:
+    command: Sequence[str]
+    environment: Mapping[str, str] | None = None
+
+
+class Server:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin
+        assert process.stdout
+        self.pid, self._input, self._output, self._id = process.pid, process.stdin, process.stdout, 0
+        self.start_s = 0.0
+
+    def send(self, method: str, params: Json, *, is_request: bool = True) -> None:
+        self._id += 1
+        message = {"jsonrpc": "2.0", "method": method, "params": params} | ({"id": self._id} if is_request else {})
+        self._input.write(json.dumps(message).encode() + b"\n")
+        self._input.flush()
+
+    def receive(self) -> Json:
+        """The next result. A refusal is an error here: it would be quick, and make the figure false."""
+        while line := self._output.readline():
+            message = json.loads(line)
+            if "error" in message or message.get("result", {}).get("isError"):
+                raise RuntimeError(f"the server refused: {line[:2000]!r}")
+            if "result" in message:
+                result: Json = message["result"]
+                return result
+        raise RuntimeError("the server ended")
+
+    def request(self, method: str, params: Json) -> Json:
+        self.send(method, params)
+        return self.receive()
+
+    def call(self, tool: str, arguments: Json) -> Json:
+        result = self.request("tools/call", {"name": tool, "arguments": arguments})
+        structured: Json = result.get("structuredContent", {})
+        return structured
+
+    def memory_mib(self, key: str = "VmRSS") -> float:
+        return memory_mib(self.pid, key)
+
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+
+
+def memory_mib(pid: int, key: str) -> float:
+    """Of a process and its children, as a launcher such as `uvx` has them."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    children = Path(f"/proc/{pid}/task/{pid}/children")
+    others = children.read_text().split() if children.exists() else []
+    return int(status[key].split()[0]) / 1024 + sum(memory_mib(int(child), key) for child in others)
+
+
+@contextmanager
+def serve(program: Program) -> Iterator[Server]:
+    """Starts a server and lists its tools. `start_s` is how long that took."""
+    started = time.perf_counter()
+    pipe = subprocess.PIPE
+    with subprocess.Popen(program.command, env=program.environment, stdin=pipe, stdout=pipe) as process:
+        server = Server(process)
+        server.request("initialize", HELLO)
+        server.send("notifications/initialized", {}, is_request=False)
+        if not server.request("tools/list", {})["tools"]:
+            raise RuntimeError("the server lists no tool")
+        server.start_s = time.perf_counter() - started
+        yield server
+
+
+def time_start(program: Program) -> float:
+    with serve(program) as server:
+        return server.start_s

@@ -1,0 +1,72 @@
+"""A ledger of a million records: serving with it, verifying it and finding a record in it."""
+
+import hashlib
+import json
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from changes import set_voltage, supply_bench
+from client import Program, memory_mib, serve, time_start
+from rig import Home, Row, Trial, against, growth, medians, timed
+
+RECORDS = 1_000_000
+#: Two medians of the same work differ by a few per cent.
+SAME = 1.1
+
+
+def fill(home: Home) -> str:
+    """Repeats the records of one real change, chained. Gives the hash of the last `accepted` one."""
+    with serve(home.labgate("serve")) as server:
+        set_voltage(server)()
+    (path,) = home.ledger_files()
+    lines = path.read_text().splitlines()
+    previous, accepted = json.loads(lines[-1])["sha256_hex"], ""
+    # The places of the values that differ, in a line that is otherwise ready.
+    forms = [re.split(r'(?<=_sha256":")\w{64}|(?<="seq":)\d+|,"sha256_hex":"\w{64}"', line) for line in lines[-2:]]
+    with path.open("a") as file:
+        for seq in range(len(lines) + 1, RECORDS + 1):
+            *before, after = forms[(seq - len(lines) - 1) % 2]
+            is_outcome = len(before) == 4
+            values = [accepted] * is_outcome + [previous, str(seq), ""]
+            start = "".join(text + value for text, value in zip(before, values, strict=True))
+            previous = hashlib.sha256((start + after).encode()).hexdigest()
+            accepted = accepted if is_outcome else previous
+            file.write(f'{start},"sha256_hex":"{previous}"{after}\n')
+    return accepted
+
+
+def run(program: Program) -> Trial:
+    return timed(partial(subprocess.run, program.command, env=program.environment, capture_output=True, check=True))
+
+
+def peak_mib(program: Program) -> float:
+    peak = 0.0
+    with subprocess.Popen(program.command, env=program.environment, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            try:
+                peak = memory_mib(process.pid, "VmHWM")
+            except (KeyError, OSError):
+                break
+            time.sleep(0.01)
+    return peak
+
+
+def ledger(scratch: Path) -> Iterator[Row]:
+    with supply_bench(scratch) as (_, full), supply_bench(scratch) as (_, empty):
+        wanted = fill(full)[:12]
+        with serve(full.labgate("serve")) as long, serve(empty.labgate("serve")) as short:
+            changes = medians(set_voltage(long), set_voltage(short), rounds=30, each=50)
+        starts = medians(*(partial(time_start, home.labgate("serve")) for home in (full, empty)), rounds=25)
+    yield against("A change with 1 M records in the ledger", changes, most=SAME)
+    yield against("Start with 1 M records in the ledger", starts, most=SAME)
+    files = [str(path) for path in full.ledger_files()]
+    verify = full.labgate("witness", "verify")
+    times = medians(run(verify), run(Program(["sha256sum", *files])), rounds=3)
+    yield against("`witness verify` on 1 M records", times, most=3)
+    yield growth("Its peak memory", peak_mib(verify), peak_mib(empty.labgate("witness", "verify")), "flat", 8)
+    show, grep = full.labgate("witness", "show", wanted), Program(["grep", "-F", wanted, *files])
+    yield against("`witness show PREFIX` on 1 M records", medians(run(show), run(grep), rounds=5), most=2)
