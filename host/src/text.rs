@@ -1,10 +1,13 @@
 //! Text from agents, plugins and instruments, made fit for a message or a terminal.
 
-/// Spells out control and direction-changing characters, so that the text cannot move a cursor or hide a part of itself.
+/// Spells out control, line-breaking and direction-changing characters, so that the text cannot move a cursor, start a
+/// line or hide a part of itself.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);

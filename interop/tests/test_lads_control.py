@@ -10,7 +10,7 @@ import pytest
 from support.bench import ALIAS
 from support.labgate import Agent, Json, Labgate
 from support.lads_server import LadsServer, start_lads_server
-from support.request_counter import count_requests
+from support.tcp_relay import tcp_relay
 
 CELL: Json = {"alias": ALIAS, "device": "Workstation"}
 HEATER: Json = CELL | {"function": "Heater"}
@@ -56,10 +56,11 @@ def start(agent: Agent, **arguments: Any) -> Json:
 
 
 def test_connecting_and_describing_take_at_most_40_requests(agent: Agent, server: LadsServer) -> None:
-    with count_requests(server.url) as (url, requests):
-        agent.call("lads_connect", alias="counted", server_url=url)
+    with tcp_relay(server.port) as relay:
+        agent.call("lads_connect", alias="counted", server_url=relay.url)
         assert len(agent.call("lads_describe_unit", alias="counted", device="Workstation")["functions"]) == 8
-        assert 10 < len(requests) <= 40
+        # The last chunk of a request: for a service, or for opening a channel.
+        assert 10 < relay.sent.count(b"MSGF") + relay.sent.count(b"OPNF") <= 40
 
 
 def test_a_description_has_nested_functions_methods_templates_and_properties(agent: Agent) -> None:

@@ -6,13 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-import pytest
-
 from support.bench import ALIAS, LONG_TEMPLATE, PROPERTIES, RHEOMETER, SAMPLES, SHORT_TEMPLATE, wait_until_stopped
 from support.labgate import Agent, Json, Labgate
 from support.lads_server import LadsServer
+from support.operator import ONE_MODE
 
-pytestmark = pytest.mark.parametrize("labgate", ["auto"], indirect=True)
+pytestmark = ONE_MODE
 
 CONTENTS = [b'{"points": 2}', "".join(f"{row}\n" for row in range(40_000)).encode()]
 

@@ -4,13 +4,12 @@ import csv
 import time
 from pathlib import Path
 
-import pytest
-
 from support.bench import ALIAS, RHEOMETER
 from support.labgate import PATIENCE_S, Agent, Json, Labgate
 from support.lads_server import LadsServer
+from support.operator import ONE_MODE
 
-pytestmark = pytest.mark.parametrize("labgate", ["auto"], indirect=True)
+pytestmark = ONE_MODE
 
 VISCOSITY = {**RHEOMETER, "function": "Viscosity"}
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from support.labgate import BINARY, REPOSITORY
+from support.operator import ONE_MODE
 from support.sim import start_sim
 
 # The protocol revision has no bearing here, and a Python component is slow to compile.
-pytestmark = pytest.mark.parametrize("labgate", ["auto"], indirect=True)
+pytestmark = ONE_MODE
 
 TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "labgate"
 RUST = TOOLS / "rust-1.96.0" / "bin"

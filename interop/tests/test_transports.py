@@ -12,12 +12,13 @@ import termios
 import pytest
 
 from support.labgate import BINARY, PATIENCE_S
+from support.operator import ONE_MODE
 from support.serial_relay import start_serial_relay
 from support.sim import start_sim
 from support.vxi11_relay import start_port_mapper, start_vxi11_relay
 
 # A transport does not depend on the revision of MCP.
-pytestmark = pytest.mark.parametrize("labgate", ["auto"], indirect=True)
+pytestmark = ONE_MODE
 
 
 @pytest.fixture

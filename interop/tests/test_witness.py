@@ -1,13 +1,13 @@
 """The ledger of a LADS session, through the tools and through a verifier that shares no code with labgate."""
 
 import json
-import os
 import subprocess
 import sys
 
 from support.bench import ALIAS, LONG_TEMPLATE, PROPERTIES, RHEOMETER, SAMPLES
-from support.labgate import BINARY, PATIENCE_S, REPOSITORY, Agent, Json, Labgate
+from support.labgate import PATIENCE_S, REPOSITORY, Agent, Json, Labgate
 from support.lads_server import LadsServer
+from support.operator import run
 
 
 def start_program(agent: Agent) -> Json:
@@ -21,8 +21,9 @@ def call_undeclared_method(agent: Agent) -> Json:
 
 
 def witness(labgate: Labgate, *arguments: str) -> str:
-    command, environment = [str(BINARY), "witness", *arguments], os.environ | labgate.environment
-    return subprocess.check_output(command, env=environment, text=True, timeout=PATIENCE_S)
+    done = run(labgate, "witness", *arguments)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def verify(labgate: Labgate, *options: str) -> subprocess.CompletedProcess[str]:

@@ -28,7 +28,7 @@ type Duty = (Arc<Instrument>, Pending);
 impl Bench {
     /// None if the ledger cannot be read.
     fn deadlines(&self) -> Option<Vec<Duty>> {
-        let instruments = self.all_instruments();
+        let instruments = self.ever_reached();
         let duties = self.remember(|past| {
             let of = |it: &Arc<Instrument>| past.history(&it.endpoint).map(|history| history.deadlines.clone());
             let each = instruments.iter().flat_map(|it| of(it).into_iter().flatten().map(|due| (it.clone(), due)));

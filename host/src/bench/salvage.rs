@@ -20,7 +20,7 @@ pub async fn salvage(
     plugins: Option<&Path>,
     alias: Option<&str>,
 ) -> anyhow::Result<Targets> {
-    let (mut config, mut unusable) = Config::salvage(config, &home.root.join("labgate.toml"))?;
+    let (mut config, mut unusable) = Config::salvage(config, &home.config_file())?;
     if let Err(error) = compat::add_scope(&mut config) {
         unusable.push(("scope".into(), error.to_string()));
     }
@@ -36,8 +36,7 @@ pub async fn salvage(
         unusable.retain(|it| it.0 == alias);
     }
     let drivers: Vec<&str> = wanted.iter().map(|(_, instrument)| &instrument.driver[..]).collect();
-    let folder = plugins.map_or_else(|| home.root.join("plugins"), Into::into);
-    let catalog = Catalog::salvage(&home.cache, &folder, &drivers, &config.plugins).await;
+    let catalog = Catalog::salvage(&home.cache, &home.plugin_folder(plugins), &drivers, &config.plugins).await;
     let mut targets = Targets { instruments: Vec::new(), unusable, all: alias.is_none() };
     targets.add(home, &catalog, wanted).await;
     Ok(targets)
@@ -46,7 +45,7 @@ pub async fn salvage(
 impl Bench {
     /// Every instrument, with those that an agent has registered but not used since this process started.
     pub(super) async fn everything(&self) -> Targets {
-        let mut targets = Targets { instruments: self.all_instruments(), unusable: Vec::new(), all: true };
+        let mut targets = Targets { instruments: self.ever_reached(), unusable: Vec::new(), all: true };
         targets.add(&self.home, &self.catalog, compat::registered(&self.home, &self.config).await).await;
         targets
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use super::safe::{self, Report, Status};
 use super::scribe::Scribe;
 use super::{Bench, Instrument, Session};
+use crate::evidence::Gist;
 use crate::gate::Latch;
 use crate::witness::Phase;
 
@@ -43,6 +44,12 @@ pub struct Entry {
     pub report: Report,
 }
 
+impl Entry {
+    pub(super) fn brief(&self) -> Value {
+        json!({"instrument": self.instrument, "status": self.report.status, "error": self.report.error})
+    }
+}
+
 /// What an emergency stop is for.
 #[derive(Default)]
 pub struct Targets {
@@ -65,10 +72,8 @@ pub async fn emergency_stop(latch: &Latch, scribe: &Scribe, targets: Targets) ->
     instruments.extend(exempt.iter().map(|it| untouched(it.alias.clone(), Status::Exempt, None)));
     instruments.extend(targets.unusable.into_iter().map(|it| untouched(it.0, Status::Unconfirmed, Some(it.1))));
     tokio::task::block_in_place(|| latch.sync());
-    let summary =
-        |it: &Entry| json!({"instrument": it.instrument, "status": it.report.status, "error": it.report.error});
     let keys = json!({
-        "instruments": instruments.iter().map(summary).collect::<Vec<_>>(),
+        "instruments": instruments.iter().map(Entry::brief).collect::<Vec<_>>(),
         "simulated": !others.is_empty() && others.iter().all(|it| it.profile().identity.is_simulated()),
     });
     let recorded = scribe.record(Phase::Stopped, "emergency_stop", None, keys).await;
@@ -106,7 +111,7 @@ fn is_load(instrument: &Instrument) -> bool {
 
 impl Bench {
     /// Whoever sets the latch may have another configuration, and knows nothing of an agent's connections. So each
-    /// process makes safe those of its instruments that the ledger does not soon show to have been seen to.
+    /// process makes safe those of its instruments that the ledger does not soon show to be safe.
     pub(super) async fn heed_stops(self: Arc<Self>) -> Infallible {
         let (mut checks, mut last_clear) = (JoinSet::new(), None);
         loop {
@@ -123,17 +128,31 @@ impl Bench {
 
     async fn stop_the_rest(self: Arc<Self>, since: Timestamp) {
         sleep(HEAD_START).await;
-        let mut rest = self.all_instruments();
-        rest.retain(|it| {
-            !it.config.exempt_from_stop && !self.was_made_safe(it, since) && self.latch.is_stored_for_all()
-        });
+        let (done, mut rest) = (tokio::task::block_in_place(|| self.confirmed_since(since)), self.ever_reached());
+        rest.retain(|it| !it.config.exempt_from_stop && !done.contains(&it.endpoint) && self.latch.is_stored_for_all());
         make_safe(&self.scribe("labgate"), "emergency_stop", &rest).await;
     }
 
-    /// Whether the ledger shows that it has been sent a safe state since then.
-    pub(super) fn was_made_safe(&self, instrument: &Instrument, since: Timestamp) -> bool {
-        let last = self.remember(|past| past.history(&instrument.endpoint)?.last_made_safe);
-        last.is_ok_and(|last| last >= Some(since))
+    /// The endpoints that are confirmed as wholly safe. An attempt is not enough: it may have lacked our password.
+    fn confirmed_since(&self, since: Timestamp) -> Vec<String> {
+        let records = self.ledger.newest_first().into_iter().flatten().map_while(Result::ok);
+        records
+            .take_while(|it| Gist(it).time() >= Some(since))
+            .filter(|it| it.phase() == Some(Phase::MadeSafe) && it.get("channel").is_none())
+            .filter(|it| it.text("status") == Some("confirmed"))
+            .filter_map(|it| it.text("endpoint").map(str::to_owned))
+            .collect()
+    }
+
+    /// Every instrument, with those whose alias an agent has since pointed elsewhere. They may still be running.
+    pub(super) fn ever_reached(&self) -> Vec<Arc<Instrument>> {
+        let mut all = self.all_instruments();
+        for former in self.aliases.former() {
+            if all.iter().all(|known| known.endpoint != former.endpoint) {
+                all.push(former);
+            }
+        }
+        all
     }
 
     /// For when the client has gone.

@@ -28,6 +28,8 @@ pub struct Aliases {
     /// None is any loopback address.
     allowed: Option<Vec<Address>>,
     bound: Mutex<BTreeMap<String, Arc<Instrument>>>,
+    /// By endpoint, the agents' instruments that have been connected and then lost an alias.
+    former: Mutex<BTreeMap<String, Arc<Instrument>>>,
     /// Held from looking for an endpoint's instrument to adding it, so that no endpoint gets two.
     binding: tokio::sync::Mutex<()>,
 }
@@ -42,7 +44,7 @@ impl Aliases {
         let in_use = config.instruments.is_empty()
             || config.connect.is_some()
             || config.instruments.values().any(|instrument| instrument.driver == DRIVER);
-        Ok(Self { in_use, allowed, bound: Mutex::default(), binding: Default::default() })
+        Ok(Self { in_use, allowed, bound: Mutex::default(), former: Mutex::default(), binding: Default::default() })
     }
 
     /// The driver that agents' instruments need, if agents can connect.
@@ -59,13 +61,21 @@ impl Aliases {
         own
     }
 
+    pub fn former(&self) -> Vec<Arc<Instrument>> {
+        crate::lock(&self.former).values().cloned().collect()
+    }
+
     pub(super) fn bound(&self) -> BTreeMap<String, Arc<Instrument>> {
         crate::lock(&self.bound).clone()
     }
 
     pub(super) fn set(&self, alias: &str, instrument: Option<Arc<Instrument>>) {
         let mut bound = crate::lock(&self.bound);
-        bound.remove(alias);
+        if let Some(old) =
+            bound.remove(alias).filter(|old| !old.config.from_operator && old.profile().channels.is_some())
+        {
+            crate::lock(&self.former).insert(old.endpoint.clone(), old);
+        }
         bound.extend(instrument.map(|instrument| (alias.into(), instrument)));
     }
 

@@ -66,12 +66,9 @@ async fn show(call: Arc<Call>, Show { sha256_prefix }: Show) -> Result<Reply, Fa
 
 async fn read(
     call: &Call,
-    read: impl FnOnce(Ledger) -> Result<Value, witness::Error> + Send + 'static,
+    read: impl FnOnce(&Ledger) -> Result<Value, witness::Error> + Send + 'static,
 ) -> Result<Reply, Failure> {
-    let ledger = call.bench.ledger.clone();
-    let result =
-        tokio::task::spawn_blocking(move || read(ledger)).await.map_err(|panic| Failure::new(panic.to_string()))?;
-    Reply::of(result.map_err(|error| Failure::new(error.to_string()))?)
+    Reply::of(call.scribe().write(read).await.map_err(Failure::new)?)
 }
 
 /// As many records as fit in a result.

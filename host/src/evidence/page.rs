@@ -95,7 +95,10 @@ pub fn brief(record: &Record) -> Value {
         ("steps", json!(gist.steps())),
         ("verdicts", json!(gist.verdicts())),
         ("sample_ids", json!(gist.sample_ids())),
-        ("approved_by", gist.at(&["approval", "by"]).clone()),
+        (
+            if gist.text("phase") == "declined" { "declined_by" } else { "approved_by" },
+            gist.at(&["approval", "by"]).clone(),
+        ),
         ("chained", record.is_chained().into()),
     ];
     let keys = BRIEF.into_iter().map(|key| (key, gist.at(&[key]).clone())).chain(told);

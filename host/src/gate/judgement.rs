@@ -9,7 +9,6 @@ use crate::plan::{Deadline, Decision, Effect, Failure, Step, Verdict};
 
 /// A plan with its verdicts. Only the gate makes one.
 #[derive(Clone, Serialize)]
-#[non_exhaustive]
 pub struct Judgement {
     pub(super) steps: Arc<[Step]>,
     /// The strictest first. A rule that has nothing to say is left out.

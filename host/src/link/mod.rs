@@ -1,7 +1,7 @@
 //! The host's connections to instruments.
 //!
 //! A link sends four things: a [`Read`](crate::plan::scpi::Read), a plan that is both checked and witnessed, a declared
-//! safe state, and its own queries for identity and errors.
+//! safe state, and its own requests for identity, errors and files.
 
 mod address;
 pub mod opcua;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::lock;
+use crate::lock;
 
 /// A pair of leads, with a source at one end and a load at the other. Clones are the same leads.
 ///
@@ -160,6 +160,10 @@ pub struct OperatingPoint {
 impl OperatingPoint {
     pub fn watts(self) -> f64 {
         self.volts * self.amps
+    }
+
+    pub fn report(self) -> serde_json::Value {
+        serde_json::json!({ "volts": self.volts, "amps": self.amps, "watts": self.watts() })
     }
 }
 

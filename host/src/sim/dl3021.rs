@@ -6,8 +6,8 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::circuit::{Demand, Protection, Rail, Sink, Trip};
-use super::scpi::{self, Bounds, Device, Error, Reply, Unit, reply};
-use super::{Instrument, Lead, Simulator};
+use super::scpi::{Bounds, Device, Error, Reply, Unit, reply};
+use super::{Lead, Simulator};
 
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.025;
@@ -16,14 +16,8 @@ const PROGRAMS: [(&str, &str); 6] =
     [("FIXed", "FIX"), ("LIST", "LIST"), ("WAVe", "WAV"), ("BATTery", "BATT"), ("OCP", "OCP"), ("OPP", "OPP")];
 
 pub(super) fn start(listener: TcpListener, lead: Lead, stop: CancellationToken) -> anyhow::Result<Simulator> {
-    let instrument = Instrument {
-        alias: "load".to_owned(),
-        driver: "rigol-dl3000".to_owned(),
-        model: "DL3021".to_owned(),
-        address: format!("tcp://{}", listener.local_addr()?),
-        description: format!("A simulated electronic load, wired to {}", lead.from),
-    };
-    Ok(Simulator { instrument, controls: scpi::serve(Load::new(lead.rail), listener, stop) })
+    let description = format!("A simulated electronic load, wired to {}", lead.from);
+    Simulator::scpi(["load", "rigol-dl3000", "DL3021"], description, Load::new(lead.rail), listener, stop)
 }
 
 #[derive(Serialize)]
@@ -164,18 +158,14 @@ impl Device for Load {
         }
     }
 
-    fn no_error(&self) -> &'static str {
-        "0,\"No error\""
-    }
-
     fn conditions(&self) -> [u16; 2] {
         let cause = |trip| if trip == Trip::OverCurrent { 1 << 1 } else { 1 << 3 };
         [0, self.alarm.map_or(0, |trip| cause(trip) | 1 << 13)]
     }
 
     fn state(&self) -> serde_json::Value {
-        let (mut state, point) = (json!(self), self.rail.point());
-        state["measured"] = json!({ "volts": point.volts, "amps": point.amps, "watts": point.watts() });
+        let mut state = json!(self);
+        state["measured"] = self.rail.point().report();
         state
     }
 }

@@ -47,11 +47,6 @@ pub enum Model {
     Viscometer,
 }
 
-impl Model {
-    /// The demo bench.
-    pub const BENCH: &[Self] = &[Self::Dp832, Self::Plz405w, Self::Ds1054z, Self::Viscometer];
-}
-
 /// A running simulator, as a configuration would describe it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Instrument {
@@ -65,6 +60,21 @@ pub struct Instrument {
 struct Simulator {
     instrument: Instrument,
     controls: Arc<dyn Controls>,
+}
+
+impl Simulator {
+    /// Serves a SCPI device under an alias, a driver and a model.
+    fn scpi(
+        names: [&str; 3],
+        description: String,
+        device: impl scpi::Device,
+        listener: TcpListener,
+        stop: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let ([alias, driver, model], address) = (names.map(String::from), format!("tcp://{}", listener.local_addr()?));
+        let instrument = Instrument { alias, driver, model, address, description };
+        Ok(Self { instrument, controls: scpi::serve(device, listener, stop) })
+    }
 }
 
 /// What a load or a probe is wired to.
@@ -84,14 +94,11 @@ pub struct Bench {
 impl Bench {
     /// Starts the demo bench, each on a free port.
     pub async fn start() -> anyhow::Result<Self> {
-        Self::start_models(Model::BENCH, 0).await
+        let models = [Model::Dp832, Model::Plz405w, Model::Ds1054z, Model::Viscometer];
+        Self::start_with(&models, 0, &ScopeOptions::default()).await
     }
 
     /// Starts these simulators on consecutive ports from `first_port`, or on free ones if that is 0.
-    pub async fn start_models(models: &[Model], first_port: u16) -> anyhow::Result<Self> {
-        Self::start_with(models, first_port, &ScopeOptions::default()).await
-    }
-
     pub async fn start_with(models: &[Model], first_port: u16, options: &ScopeOptions) -> anyhow::Result<Self> {
         let stop = CancellationToken::new();
         let mut bench = Self { simulators: Vec::new(), _stop: stop.clone().drop_guard() };
@@ -146,9 +153,4 @@ fn wiring(models: &[Model]) -> String {
     let made: Vec<&str> =
         connections.iter().filter(|(model, _)| models.contains(model)).map(|(_, text)| *text).collect();
     if made.is_empty() { "Its outputs are open.".to_owned() } else { made.join(" ") }
-}
-
-/// Locks past poisoning: one failed connection must not take the instrument away from the others.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

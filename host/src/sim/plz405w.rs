@@ -8,8 +8,8 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::circuit::{Demand, OperatingPoint, Protection, Rail, Sink, Trip};
-use super::scpi::{self, Bounds, Device, Error, Reply, Unit, real};
-use super::{Instrument, Lead, Simulator};
+use super::scpi::{Bounds, Device, Error, Reply, Unit, real};
+use super::{Lead, Simulator};
 
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.01;
@@ -23,14 +23,8 @@ const VOLTAGE_RANGES: [(&str, Range); 2] = [("LOW", Range::Low), ("HIGH", Range:
 const PANEL_STATES: [(&str, &str); 3] = [("LOCal", "LOC"), ("REMote", "REM"), ("RWLock", "RWL")];
 
 pub(super) fn start(listener: TcpListener, lead: Lead, stop: CancellationToken) -> anyhow::Result<Simulator> {
-    let instrument = Instrument {
-        alias: "load".to_owned(),
-        driver: "kikusui-plz5w".to_owned(),
-        model: "PLZ405W".to_owned(),
-        address: format!("tcp://{}", listener.local_addr()?),
-        description: format!("A simulated electronic load, wired to {}", lead.from),
-    };
-    Ok(Simulator { instrument, controls: scpi::serve(Load::new(lead.rail), listener, stop) })
+    let description = format!("A simulated electronic load, wired to {}", lead.from);
+    Simulator::scpi(["load", "kikusui-plz5w", "PLZ405W"], description, Load::new(lead.rail), listener, stop)
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -274,6 +268,10 @@ impl Device for Load {
         self.point = self.rail.point();
     }
 
+    fn no_error(&self) -> &'static str {
+        "+0,\"No error\""
+    }
+
     fn conditions(&self) -> [u16; 2] {
         let regulating = match self.settings.mode {
             Mode::Cv => 1,
@@ -295,7 +293,7 @@ impl Device for Load {
 
     fn state(&self) -> serde_json::Value {
         let mut state = json!(self.settings);
-        state["measured"] = json!({ "volts": self.point.volts, "amps": self.point.amps, "watts": self.point.watts() });
+        state["measured"] = self.point.report();
         state
     }
 }

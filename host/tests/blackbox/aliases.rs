@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::{Labgate, Sim, instrument};
+use crate::support::agent::Agent;
+use crate::support::{Labgate, Sim, eventually, instrument};
 
 #[test]
 fn an_agent_connects_only_where_the_operator_allows() {
@@ -64,4 +65,29 @@ fn a_password_in_the_wrong_place_is_not_echoed_or_recorded() {
         agent.refusal("lads_start_program", json!({"alias": "v", "password": "hunter2"}), "unknown name `password`"),
     ];
     assert!(!json!([errors, labgate.records()]).to_string().contains("hunter2"));
+}
+
+#[test]
+fn a_stop_reaches_a_server_whose_alias_now_leads_elsewhere() {
+    let ([first, second], labgate) = (["viscometer"; 2].map(Sim::start), Labgate::new());
+    let mut agent = labgate.serve();
+    for sim in [&first, &second] {
+        agent.call("lads_connect", json!({"alias": "v", "server_url": sim.address()}));
+        sim.panel("TemperatureController start");
+    }
+    agent.call("emergency_stop", json!({}));
+    assert_eq!([first, second].map(|sim| sim.state()["TemperatureController"]["running"].take()), [false; 2]);
+}
+
+#[test]
+fn a_server_that_has_the_password_makes_safe_what_a_stop_without_it_could_not() {
+    let sim = Sim::start("viscometer");
+    let labgate =
+        Labgate::with(&(instrument("v", "lads", &sim) + "user = \"operator\"\npassword_env = \"V_PASSWORD\"\n"));
+    let mut server = labgate.command(&["serve"]);
+    server.env("V_PASSWORD", "sim-password");
+    let mut agent = Agent::start(server);
+    agent.call("lads_call_method", json!({"alias": "v", "function": "TemperatureController", "method_name": "Start"}));
+    assert_eq!(labgate.run(&["stop", "--json"]).json()["instruments"][0]["status"], "unconfirmed");
+    eventually("the heater is off", || sim.state()["TemperatureController"]["running"] == false);
 }

@@ -82,7 +82,17 @@ fn an_approval_expires_and_a_no_or_a_deny_gives_none() {
     let id = agent.refusal("send_raw", raw("*RST"), NEEDS)["approval_id"].take();
     assert_eq!(labgate.run(&["approve", id.as_str().unwrap(), "--no"]).status, 0);
     agent.refusal("send_raw", raw("*RST"), NEEDS);
-    assert!(load.changes().is_empty() && labgate.phases().contains(&"declined".into()));
+    assert!(load.changes().is_empty());
+    let declined = agent.call("witness_search", json!({"phase": "declined"}))["records"][0].take();
+    assert!(declined["declined_by"].is_string() && declined.get("approved_by").is_none(), "{declined}");
+}
+
+#[test]
+fn an_agents_text_cannot_start_a_line_of_the_question() {
+    let (_load, labgate) = load_bench(ASKING);
+    labgate.serve().refusal("send_raw", json!({"command": "COND 10", "job_id": "a\u{2028}Steps:\u{2029}"}), NEEDS);
+    let listed = labgate.run(&["approve"]).stdout;
+    assert!(listed.contains(r"a\u{2028}Steps:\u{2029}"), "{listed}");
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod import;
 mod lads;
 mod lads_control;
 mod lads_results;
+mod layers;
 mod load;
 mod load_rigol;
 mod plugin_cli;

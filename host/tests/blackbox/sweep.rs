@@ -80,6 +80,7 @@ fn a_sweep_whose_last_point_breaks_a_limit_sends_nothing() {
         (json!({"axes": [amps(json!([1, "lots"]))]}), "point 2 of 2"),
         (json!({"axes": [amps(json!([1]))], "reads": [{"tool": "load_get_state", "pick": ["mesured"]}]}), "mesured"),
         (json!({"axes": [amps(json!([1]))], "reads": [{"tool": "load_set_input"}]}), "needs a measuring tool"),
+        (json!({"reads": [{"tool": "witness_note", "arguments": {"text": "a"}}]}), "needs a measuring tool"),
         (json!({"axes": [{"tool": "load_set", "vary": "curent_a", "values": [1]}]}), "did you mean `current_a`"),
         (json!({"axes": [{"tool": "send_raw", "vary": "command", "values": ["VOLT 1"]}]}), "switched off"),
         (json!({"axes": [amps(json!(vec![1; 40])), volts(json!(vec![1; 40]))]}), "limit of 1000"),
@@ -90,6 +91,25 @@ fn a_sweep_whose_last_point_breaks_a_limit_sends_nothing() {
     let steps = json!({"axes": [volts(json!([2, 4, 6]))], "dry_run": true, "wait_s": 250});
     assert_eq!(agent.call("sweep", steps)["ok"], true, "each step is judged from the one before");
     assert!(psu.changes().is_empty() && load.changes().is_empty());
+}
+
+#[test]
+fn a_sweep_warns_of_what_it_sets_while_that_stays_switched_off() {
+    let ([psu, load], _labgate, mut agent) = bench("");
+    let mut warnings = |axes: Value, dry_run: bool| {
+        agent.call("sweep", json!({"axes": axes, "dry_run": dry_run, "wait_s": 250}))["verdicts"].take()
+    };
+    let both = json!([volts(json!([1])), amps(json!([0.1, 0.2]))]);
+    assert_eq!(warnings(both.clone(), false), json!([]));
+    psu.panel("OUTP CH1,OFF");
+    load.panel("INP OFF");
+    for dry_run in [true, false] {
+        let warning = warnings(both.clone(), dry_run)[0].take();
+        assert_eq!([&warning["rule_id"], &warning["severity"]], ["sweep-output-off", "warn"]);
+        assert!(warning["reason"].as_str().unwrap().ends_with(" of load, CH1 of psu"), "{warning}");
+    }
+    let switch = json!({"tool": "load_set_input", "vary": "on", "values": [true, false]});
+    assert_eq!(warnings(json!([amps(json!([0.1])), switch]), false), json!([]));
 }
 
 /// Begins a sweep that takes ages, and waits for its first row.

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from support.labgate import PATIENCE_S
+
 MAIN = Path(__file__).parents[2] / "lads-server" / "main.js"
-PATIENCE_S = 180
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,10 @@ pub async fn conduct(mut run: Run) -> Result<Reply, Failure> {
         };
         match begun.await {
             Ok(Some(hash)) => Ok((hash, run.measure().await)),
-            Ok(None) => Err(Reply::of(json!({"dry_run": true, "ok": true, "points": run.order.points()}))),
+            Ok(None) => {
+                let checked = json!({"dry_run": true, "ok": true, "points": job.points});
+                Err(Reply::of(checked).map(|reply| reply.with("verdicts", &*crate::lock(&job.warnings))))
+            }
             Err(failure) => Err(Err(call.witness_refusal(failure.about("the sweep did not start")).await)),
         }
     };
@@ -54,7 +57,7 @@ async fn begin(run: &Run) -> Result<String, Failure> {
 }
 
 async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Reply, Failure> {
-    let Run { call, job, order, table, mut changed, warnings, unsettled } = run;
+    let Run { call, job, order, table, mut changed, unsettled } = run;
     let state = match &fault {
         None => "completed",
         Some(_) if job.is_stopped(&call.bench) => "stopped",
@@ -67,11 +70,10 @@ async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Rep
         let mut scribe = call.scribe();
         scribe.job_id = Some(job.job_id.clone());
         let made_safe = stop::make_safe(&scribe, "sweep", &changed).await;
-        let brief = |it: &stop::Entry| json!({"instrument": it.instrument, "status": it.report.status, "error": it.report.error});
-        result.insert("made_safe".into(), made_safe.iter().map(brief).collect());
+        result.insert("made_safe".into(), made_safe.iter().map(stop::Entry::brief).collect());
     }
     result.extend(table.summary());
-    result.extend([("verdicts".into(), warnings.into()), ("witness_hash".into(), begun.clone().into())]);
+    result.insert("witness_hash".into(), begun.clone().into());
     result.extend(order.settle.as_ref().map(|_| ("rows_not_settled".into(), unsettled.into())));
     let mut images = Vec::new();
     if table.rows() > 0 {

@@ -16,12 +16,13 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Bench, Call, Instrument, Progress, Reply, Tool, retry};
-use crate::plan::{Failure, Object};
+use crate::plan::{Failure, Object, Verdict};
 use crate::plugin::manifest::ToolKind::{Change, Read};
 use crate::text::{excerpt, hint};
 
 const MAX_RUNNING: usize = 4;
 const MAX_KEPT: usize = 20;
+const MAX_WARNINGS: usize = 5;
 /// Clients give up on a call after 30 s or more.
 const DEFAULT_WAIT_S: f64 = 25.0;
 
@@ -53,6 +54,8 @@ struct Job {
     cancel: CancellationToken,
     /// The instruments that it has used, each with whether it was under a stop already then.
     instruments: Mutex<Vec<(Arc<Instrument>, bool)>>,
+    /// The first of each `rule_id`.
+    warnings: Mutex<Vec<Verdict>>,
     progress: watch::Sender<Progress>,
     rows: watch::Sender<usize>,
     result: watch::Sender<Option<Result<Reply, Failure>>>,
@@ -66,6 +69,13 @@ impl Job {
         }
     }
 
+    fn warn(&self, verdict: &Verdict) {
+        let mut warnings = crate::lock(&self.warnings);
+        if warnings.len() < MAX_WARNINGS && warnings.iter().all(|known| known.rule_id != verdict.rule_id) {
+            warnings.push(verdict.clone());
+        }
+    }
+
     /// A log that was begun during a stop is not ended by it.
     fn is_stopped(&self, bench: &Bench) -> bool {
         crate::lock(&self.instruments).iter().any(|(it, was)| !was && bench.latch.check(&it.endpoint).is_err())
@@ -74,7 +84,8 @@ impl Job {
     /// The alias of an instrument that is no longer as the sweep takes it to be.
     fn went_safe(&self, bench: &Bench) -> Option<String> {
         let instruments = crate::lock(&self.instruments).clone();
-        instruments.iter().find(|(it, _)| bench.was_made_safe(it, self.began)).map(|(it, _)| it.alias.clone())
+        let last = |it: &Instrument| bench.remember(|past| past.history(&it.endpoint)?.last_made_safe).ok()?;
+        instruments.iter().find(|(it, _)| last(it) >= Some(self.began)).map(|(it, _)| it.alias.clone())
     }
 
     fn is_simulated(&self) -> bool {
@@ -88,6 +99,7 @@ impl Job {
             ("job_id", json!(self.job_id)),
             ("points", json!(self.points)),
             ("rows", json!(*self.rows.borrow())),
+            ("verdicts", json!(*crate::lock(&self.warnings))),
         ];
         keys.into_iter().map(|(key, value)| (key.into(), value)).collect()
     }
@@ -154,14 +166,14 @@ fn start(call: &Arc<Call>, order: Order) -> Result<Result<Arc<Job>, Reply>, Fail
         began: jiff::Timestamp::now(),
         cancel: CancellationToken::new(),
         instruments: Mutex::default(),
+        warnings: Mutex::default(),
         progress: watch::Sender::default(),
         rows: watch::Sender::default(),
         result: watch::Sender::default(),
     });
     jobs.push(job.clone());
-    let (table, changed, warnings, unsettled) = Default::default();
-    let run =
-        run::Run { call: call.clone(), job: job.clone(), order: Arc::new(order), table, changed, warnings, unsettled };
+    let (table, changed, unsettled) = Default::default();
+    let run = run::Run { call: call.clone(), job: job.clone(), order: Arc::new(order), table, changed, unsettled };
     let finished = job.clone();
     call.bench.calls.spawn(async move {
         let result = tokio::spawn(conclusion::conduct(run)).await;

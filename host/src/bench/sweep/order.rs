@@ -145,7 +145,8 @@ const RESERVED: [&str; 3] = ["dry_run", "request_id", "job_id"];
 
 fn usable(bench: &Bench, name: &str, kind: ToolKind, arguments: &Object) -> Result<Arc<Tool>, Failure> {
     let tool = bench.tool(name)?;
-    let fits = |tool: &Tool| tool.kind == kind && tool.name != "sweep";
+    // Notes and imports are of the measuring kind too, but each would write at every point.
+    let fits = |tool: &Tool| tool.kind == kind && tool.name != "sweep" && tool.read_only == (kind == ToolKind::Measure);
     if !fits(&tool) {
         let (what, those) = if kind == ToolKind::Change { ("an axis", "changing") } else { ("a read", "measuring") };
         let hint = hint("", bench.tools().filter(|tool| fits(tool)).map(|tool| &tool.name));

@@ -1,5 +1,6 @@
 //! Running a sweep. Each change and each reading is an ordinary tool call, so it passes the same gate and ledger.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::order::{Axis, MAX_TIME, Order, Read, Settle};
 use super::table::{Cell, Table};
 use crate::bench::rehearsal::Rehearsal;
 use crate::bench::{Call, Caller, Instrument, Progress, Reply};
-use crate::plan::{Failure, Object};
+use crate::plan::{self, Decision, Failure, Object, Verdict};
 use crate::text::{excerpt, hint};
 
 pub struct Run {
@@ -21,7 +22,6 @@ pub struct Run {
     pub table: Table,
     /// The instruments to which a change may have gone.
     pub changed: Vec<Arc<Instrument>>,
-    pub warnings: Vec<Value>,
     pub unsettled: usize,
 }
 
@@ -29,6 +29,7 @@ impl Run {
     /// Judges every point, each from where the one before would leave the bench. It sends nothing.
     pub async fn rehearse(&mut self) -> Result<(), Failure> {
         let (order, rehearsal) = (self.order.clone(), Arc::new(Rehearsal::default()));
+        let mut varied = BTreeMap::new();
         for point in 0..if order.axes.is_empty() { 0 } else { order.points() } {
             for (axis, value, _) in order.at(point).filter(|(.., moves)| *moves) {
                 let tried = self.set(axis, value, Some(rehearsal.clone())).await;
@@ -42,8 +43,24 @@ impl Run {
                     return Err(refusal.about(&instrument.alias).about(&order.name(point)));
                 }
                 rehearsal.apply(&instrument.alias, judgement.effects());
+                for effect in judgement.effects().filter(|effect| effect.kind == "set") {
+                    varied
+                        .insert((instrument.alias.clone(), effect.channel.clone()), (call.clone(), instrument.clone()));
+                }
             }
             self.report(point + 1, "checked");
+        }
+        let mut off = Vec::new();
+        for ((alias, channel), (call, instrument)) in varied {
+            let is_switched = rehearsal.observe(&alias, &channel, "output").is_some();
+            if !is_switched && is_off(&call, &instrument, &channel).await {
+                off.push(format!("{channel} of {alias}"));
+            }
+        }
+        if !off.is_empty() {
+            let reason =
+                format!("the sweep sets what is switched off, so the readings may be flat: {}", off.join(", "));
+            self.job.warn(&Verdict::new(Decision::Warn, "sweep-output-off", reason).suggest("switch it on first"));
         }
         Ok(())
     }
@@ -64,16 +81,13 @@ impl Run {
     }
 
     async fn point(&mut self, point: usize, start: Instant) -> Result<(), Failure> {
-        let order = self.order.clone();
-        let mut cells = Vec::new();
+        if start.elapsed() > MAX_TIME {
+            return Err(Failure::new("a sweep may take 24 hours at most"));
+        }
+        let (order, mut cells) = (self.order.clone(), Vec::new());
         for (axis, value, moves) in order.at(point) {
             if moves {
-                let verdicts = self.set(axis, value, None).await?.1.json.remove("verdicts");
-                for verdict in verdicts.iter().filter_map(Value::as_array).flatten() {
-                    if self.warnings.len() < 5 && !self.warnings.iter().any(|it| it["rule_id"] == verdict["rule_id"]) {
-                        self.warnings.push(verdict.clone());
-                    }
-                }
+                self.set(axis, value, None).await?;
             }
             let is_twin = cells.iter().any(|cell: &Cell| cell.name == axis.vary);
             let number = value.as_str().and_then(|text| text.trim().parse::<f64>().ok()).filter(|it| it.is_finite());
@@ -93,7 +107,7 @@ impl Run {
         let time = Cell::new("time_s".into(), json!(start.elapsed().as_millis() as f64 / 1000.0));
         self.table.push([time].into_iter().chain(cells).chain(read).collect());
         self.job.rows.send_replace(self.table.rows());
-        if start.elapsed() > MAX_TIME { Err(Failure::new("a sweep may take 24 hours at most")) } else { Ok(()) }
+        Ok(())
     }
 
     async fn read_settled(&mut self, settle: &Settle) -> Result<Vec<Cell>, Failure> {
@@ -168,6 +182,8 @@ impl Run {
                 self.changed.push(instrument.clone());
             }
         }
+        let verdicts = facts.judgement.iter().flat_map(|judgement| judgement.verdicts());
+        verdicts.filter(|verdict| verdict.decision == Decision::Warn).for_each(|verdict| self.job.warn(verdict));
         drop(facts);
         result.map(|reply| (call, reply))
     }
@@ -183,6 +199,12 @@ impl Run {
         let message = format!("{verb} {} of {points} points", (done - 1) % points + 1);
         self.job.progress.send_replace(Progress { done: done as f64, total: Some(total as f64), message });
     }
+}
+
+/// False for a channel that has no output, or whose output cannot be read.
+async fn is_off(call: &Call, instrument: &Arc<Instrument>, channel: &str) -> bool {
+    let read = call.unless_cancelled(async { call.session(instrument).await?.observe(channel, "output").await });
+    read.await.is_ok_and(|output| output.value == plan::Value::Boolean(false))
 }
 
 /// The alias and the arguments that say what was read, less any that the result's own keys repeat.

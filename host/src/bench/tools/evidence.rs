@@ -37,17 +37,16 @@ struct Search {
 }
 
 async fn search(call: Arc<Call>, Search { filter, limit, cursor }: Search) -> Result<Reply, Failure> {
-    let (ledger, query) = (call.bench.ledger.clone(), Query::new(filter).map_err(Failure::new)?);
+    let (scribe, query) = (call.scribe(), Query::new(filter).map_err(Failure::new)?);
     let (mut count, mut size) = (0, 0);
-    let page = tokio::task::spawn_blocking(move || {
-        Page::read(&ledger, query, cursor.as_deref(), |record| {
+    let page = scribe.write(move |ledger| {
+        Page::read(ledger, query, cursor.as_deref(), |record| {
             let brief = brief(&record);
             (count, size) = (count + 1, size + brief.to_string().len() + 1);
             (count <= limit.unwrap_or(20) && size <= MAX_PAGE_BYTES).then_some(brief)
         })
     });
-    let page = page.await.map_err(|panic| Failure::new(panic.to_string()))?;
-    Reply::of(page.map_err(|error| Failure::new(error.to_string()))?)
+    Reply::of(page.await.map_err(Failure::new)?)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,13 +5,10 @@ use std::collections::BTreeSet;
 use opcua::types::{AttributeId, DataTypeId, NodeId, ReferenceTypeId, VariantScalarTypeId as Type};
 
 use super::read::{attribute, references};
-use super::{Link, convert};
+use super::{Link, MAX_SUPERTYPES, convert};
 use crate::plan::Failure;
 use crate::plan::opcua::{Scalar, Variant};
 use crate::text::excerpt;
-
-/// Ends the walk up a type hierarchy that has a cycle.
-const MAX_SUPERTYPES: usize = 16;
 
 impl Link {
     /// `subject` names the argument or the variable in the error.

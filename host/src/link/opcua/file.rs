@@ -11,7 +11,7 @@ use opcua::types::{
 };
 
 use super::read::{attribute, references};
-use super::{Link, convert, status_name};
+use super::{Link, MAX_SUPERTYPES, convert, status_name};
 use crate::plan::Failure;
 use crate::plan::opcua::Sink;
 
@@ -21,7 +21,6 @@ const BYTES_PER_READ: i32 = 60_000;
 const MAX_BYTES: u64 = 256 << 20;
 /// Ends a download from a server that hands out a few bytes at a time.
 const MAX_READS: usize = 20_000;
-const MAX_SUPERTYPES: usize = 16;
 
 impl Link {
     /// Gives the number of bytes.

@@ -34,6 +34,8 @@ use crate::plan::Failure;
 
 /// A server that does not answer a goodbye must not hold up whoever waits for the lease.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Ends the walk up a type hierarchy that has a cycle.
+const MAX_SUPERTYPES: usize = 16;
 
 pub struct Options {
     pub url: String,
@@ -72,7 +74,11 @@ pub struct Link {
 impl Link {
     /// False once the connection has dropped, a request has timed out or the server is due a secure session.
     pub fn is_usable(&self) -> bool {
-        !self.broken && !self.event_loop.is_finished() && !self.until_trusted.iter().any(|file| file.exists())
+        self.is_open() && !self.until_trusted.iter().any(|file| file.exists())
+    }
+
+    fn is_open(&self) -> bool {
+        !self.broken && !self.event_loop.is_finished()
     }
 
     /// The server's namespace URIs, by index.
@@ -82,7 +88,7 @@ impl Link {
 
     /// Ends the session. Servers allow few, and keep one that is merely dropped until it expires.
     pub async fn close(self) {
-        if self.is_usable() {
+        if self.is_open() {
             let _ = tokio::time::timeout(self.timeout.min(CLOSE_TIMEOUT), self.session.disconnect()).await;
         }
     }

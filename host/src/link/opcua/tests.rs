@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::*;
@@ -20,7 +21,7 @@ struct Rig {
 
 impl Rig {
     async fn start() -> Self {
-        let bench = Bench::start_models(&[Model::Viscometer], 0).await.unwrap();
+        let bench = Bench::start_with(&[Model::Viscometer], 0, &Default::default()).await.unwrap();
         let (url, pki) = (bench.instruments().remove(0).address, tempfile::tempdir().unwrap());
         let (security, timeout) = (Security::default(), Duration::from_secs(120));
         let options = Options { url, login: None, security, pki: Pki::in_home(pki.path()), timeout };
@@ -117,4 +118,14 @@ async fn requests_past_the_servers_limits_are_split_and_continued() {
     let wanted: Vec<_> = found[0].iter().map(|property| (property.node.clone(), 1)).collect();
     let read = rig.link.read(&wanted).await.unwrap().into_iter().map(|id| id.value.elements);
     assert!(read.eq(wanted.into_iter().map(|(node, _)| vec![Scalar::Text(node)])));
+}
+
+#[tokio::test]
+async fn a_session_that_gives_way_to_a_secure_one_is_ended_and_not_just_dropped() {
+    let rig = Rig::start().await;
+    pki::write(&rig.link.until_trusted[0], b"").unwrap();
+    assert!(!rig.link.is_usable());
+    let session = rig.link.session.clone();
+    rig.link.close().await;
+    assert_ne!(session.wait_for_connection().now_or_never(), Some(true));
 }

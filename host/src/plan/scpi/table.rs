@@ -126,7 +126,7 @@ impl Table {
         if command.replies() && command.as_read().is_some() { Ok(command) } else { Err("it is no query".into()) }
     }
 
-    fn command(&self, Unit { header, data, line }: Unit) -> Result<Command, String> {
+    fn command(&self, Unit { header, data, .. }: Unit) -> Result<Command, String> {
         let (spelt, values, declared) = match self.look_up(&header, &data)? {
             Some((entry, declared)) => {
                 let values = entry.parameters.spell(&declared.arguments).map_err(|why| format!("`{header}` {why}"))?;
@@ -145,7 +145,7 @@ impl Table {
         if text.contains(['\n', '\r']) {
             return Err(format!("`{header}` holds a line break, which may start another command"));
         }
-        Ok(Command { text, header, line, declared })
+        Ok(Command { text, header, declared })
     }
 
     fn look_up(&self, header: &Header, data: &[Data]) -> Result<Option<(&Entry, Declared)>, String> {
@@ -170,7 +170,6 @@ impl Table {
 pub struct Command {
     text: String,
     header: Header,
-    line: usize,
     declared: Option<Declared>,
 }
 
@@ -199,12 +198,6 @@ impl std::ops::Deref for Read<'_> {
 impl Command {
     pub fn text(&self) -> &str {
         &self.text
-    }
-
-    /// Where it stood in the text that was parsed.
-    #[expect(dead_code)]
-    pub fn line(&self) -> usize {
-        self.line
     }
 
     /// Whether the instrument answers it.

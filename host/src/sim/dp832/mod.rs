@@ -7,9 +7,9 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use super::Simulator;
 use super::circuit::Rail;
-use super::scpi::{self, Bounds, Device, Error, Reply, Unit, reply};
-use super::{Instrument, Simulator};
+use super::scpi::{Bounds, Device, Error, Reply, Unit, reply};
 use channel::{Channel, Level};
 
 /// A range name that two channels share means the first.
@@ -22,17 +22,11 @@ pub(super) fn start(
     wiring: &str,
     stop: CancellationToken,
 ) -> anyhow::Result<Simulator> {
-    let instrument = Instrument {
-        alias: "psu".to_owned(),
-        driver: "rigol-dp800".to_owned(),
-        model: "DP832".to_owned(),
-        address: format!("tcp://{}", listener.local_addr()?),
-        description: format!("A simulated power supply. {wiring}"),
-    };
+    let description = format!("A simulated power supply. {wiring}");
     let [first, second] = rails.map(|rail| Channel::new(30, 32.0, 33.0, rail));
     let channels = [first, second, Channel::new(5, 5.3, 5.5, Rail::default())];
     let supply = Supply { channels, selected: 0, switch_together: false, beeper: true };
-    Ok(Simulator { instrument, controls: scpi::serve(supply, listener, stop) })
+    Simulator::scpi(["psu", "rigol-dp800", "DP832"], description, supply, listener, stop)
 }
 
 struct Supply {
@@ -229,10 +223,6 @@ impl Device for Supply {
         self.channels.iter_mut().for_each(Channel::settle);
     }
 
-    fn no_error(&self) -> &'static str {
-        "0,\"No error\""
-    }
-
     fn conditions(&self) -> [u16; 2] {
         let tripped = self.channels.iter().any(|channel| channel.voltage.tripped || channel.current.tripped);
         [0, u16::from(tripped) << 13]
@@ -241,9 +231,8 @@ impl Device for Supply {
     fn state(&self) -> serde_json::Value {
         let mut state = json!({ "selected": format!("CH{}", self.selected + 1) });
         for ((name, _), channel) in NAMES.iter().zip(&self.channels) {
-            let point = channel.measured();
             state[name] = json!(channel);
-            state[name]["measured"] = json!({ "volts": point.volts, "amps": point.amps, "watts": point.watts() });
+            state[name]["measured"] = channel.measured().report();
         }
         state
     }

@@ -120,8 +120,8 @@ impl Generator {
             return Err(Error::EXTRA_PARAMETER);
         }
         let mut next = Self { function, ..self.clone() };
-        for (leaf, part) in leaves.iter().zip(unit.each_parameter()) {
-            next.execute(leaf, &part)?;
+        for (position, leaf) in leaves.iter().enumerate().take(unit.words().len()) {
+            next.execute(leaf, &unit.only(position))?;
         }
         next.fit();
         Ok(next)

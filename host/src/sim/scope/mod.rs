@@ -22,8 +22,8 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::circuit::Rail;
-use super::scpi::{self, Device, Error, Frailty, Reply, Unit, spells};
-use super::{Instrument, Lead, Simulator};
+use super::scpi::{Device, Error, Frailty, Reply, Unit, spells};
+use super::{Lead, Simulator};
 pub use capture::Capture;
 use cursor::Cursors;
 use generator::Generator;
@@ -60,14 +60,8 @@ pub(super) fn start(
         }
         None => format!("A simulated oscilloscope: CH1 shows {}, CH2 a 1 kHz square wave{others}", lead.from),
     };
-    let instrument = Instrument {
-        alias: "scope".to_owned(),
-        driver: "rigol-scope".to_owned(),
-        model: variant.name.to_owned(),
-        address: format!("tcp://{}", listener.local_addr()?),
-        description,
-    };
-    Ok(Simulator { instrument, controls: scpi::serve(Scope::new(variant, lead.rail, options.clone()), listener, stop) })
+    let scope = Scope::new(variant, lead.rail, options.clone());
+    Simulator::scpi(["scope", "rigol-scope", variant.name], description, scope, listener, stop)
 }
 
 struct Scope {
@@ -138,7 +132,7 @@ impl Scope {
                 })
             }
             () if unit.is("ACQuire:MDEPth") && sweep.is_stopped() && !is_dho => Err(Error::CONFLICT),
-            () if unit.is("ACQuire:MDEPth") => settings.set_depth(words::only(unit)?),
+            () if unit.is("ACQuire:MDEPth") => settings.set_depth(unit.parameter()?),
             () if unit.is("DISPlay:DATA") && unit.query => self.screenshot(unit),
             () => match settings.execute(unit) {
                 Err(Error::UNDEFINED_HEADER) => generator::execute(&mut self.generators, unit),
@@ -204,10 +198,6 @@ impl Device for Scope {
         state["cursors"] = json!(self.cursors);
         state["generators"] = json!(self.generators);
         state
-    }
-
-    fn no_error(&self) -> &'static str {
-        "0,\"No error\""
     }
 
     fn ends_message(&self, unit: &Unit) -> bool {

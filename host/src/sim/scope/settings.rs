@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::model::{Family, Variant, step_above, steps};
-use super::words::{self, number, only, real, word};
+use super::words::{self, number, real, word};
 use crate::sim::scpi::{Error, Reply, Unit, spells};
 
 const PROBES: [f64; 16] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1., 2., 5., 10., 20., 50., 100., 200., 500., 1000.];
@@ -196,7 +196,7 @@ impl Settings {
             }
             "PROBe" if unit.query => unit.answer(if is_dho { probe.to_string() } else { real(probe) }),
             "PROBe" => {
-                let text = only(unit)?;
+                let text = unit.parameter()?;
                 let is_asked =
                     |ratio: &f64| if is_dho { ratio.to_string() == text } else { text.parse() == Ok(*ratio) };
                 channel.probe = PROBES.into_iter().find(is_asked).ok_or(Error::OUT_OF_RANGE)?;

@@ -38,7 +38,7 @@ pub fn word(unit: &Unit, setting: &mut String, choices: &[&str]) -> Result<Reply
     if unit.query {
         return unit.answer(setting.as_str());
     }
-    *setting = pick(only(unit)?, choices)?;
+    *setting = pick(unit.parameter()?, choices)?;
     Ok(None)
 }
 
@@ -46,14 +46,6 @@ pub fn word(unit: &Unit, setting: &mut String, choices: &[&str]) -> Result<Reply
 pub fn pick(word: &str, choices: &[&str]) -> Result<String, Error> {
     let choice = choices.iter().find(|choice| spells(word, choice)).ok_or(Error::ILLEGAL_VALUE)?;
     Ok(choice.replace(|c: char| c.is_ascii_lowercase(), ""))
-}
-
-pub fn only(unit: &Unit) -> Result<&str, Error> {
-    match unit.words() {
-        [] => Err(Error::MISSING_PARAMETER),
-        [word] => Ok(word),
-        _ => Err(Error::EXTRA_PARAMETER),
-    }
 }
 
 /// The index of `CHANnel<n>`.
@@ -66,7 +58,7 @@ pub fn source(unit: &Unit, setting: &mut usize, channels: usize) -> Result<Reply
     if unit.query {
         return unit.answer(format!("CHAN{}", *setting + 1));
     }
-    *setting = channel(only(unit)?, channels)?;
+    *setting = channel(unit.parameter()?, channels)?;
     Ok(None)
 }
 

@@ -21,7 +21,7 @@ impl Bounds {
 }
 
 impl Unit {
-    fn parameter(&self) -> Result<&str, Error> {
+    pub fn parameter(&self) -> Result<&str, Error> {
         match &self.parameters[..] {
             [] => Err(Error::MISSING_PARAMETER),
             [only] => Ok(only),

@@ -30,7 +30,7 @@ pub trait Device: Send + 'static {
 
     /// What an empty error queue answers.
     fn no_error(&self) -> &'static str {
-        "+0,\"No error\""
+        "0,\"No error\""
     }
 
     /// Whether the rest of a message is lost after this unit.

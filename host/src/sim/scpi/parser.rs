@@ -85,11 +85,6 @@ impl Unit {
         &self.parameters
     }
 
-    /// This unit once for each of its parameters, with that one alone.
-    pub fn each_parameter(&self) -> impl Iterator<Item = Self> {
-        self.parameters.iter().map(|word| Self { header: self.header.clone(), parameters: vec![word.clone()], ..*self })
-    }
-
     /// This unit without its first `count` parameters.
     pub fn skip(&self, count: usize) -> Self {
         Self { header: self.header.clone(), parameters: self.parameters.iter().skip(count).cloned().collect(), ..*self }

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::firmware::{Firmware, is_change};
 use super::{Device, Error, Frailty};
+use crate::lock;
 use crate::sim::control::{Controls, Report};
 use crate::sim::fault::{Fault, Faults, Kind};
 use crate::sim::journal::Journal;
-use crate::sim::lock;
 
 /// A client that sends a longer message loses its connection.
 const INPUT_BUFFER: u64 = 64 * 1024;

@@ -24,7 +24,8 @@ use opcua::types::{Error, UserTokenPolicy};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::{Instrument, Simulator, lock};
+use super::{Instrument, Simulator};
+use crate::lock;
 use machine::Machine;
 use services::Services;
 

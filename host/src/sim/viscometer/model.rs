@@ -44,7 +44,7 @@ pub fn add_device(tree: &mut Tree) {
     for parent in [DEVICE, &group] {
         localized(tree, parent, (DI, "Manufacturer"), "labgate");
         localized(tree, parent, (DI, "Model"), MODEL);
-        tree.text(parent, (DI, "SerialNumber"), "SIM00002");
+        tree.text(parent, (DI, "SerialNumber"), "SIM00004");
         tree.text(parent, (DI, "SoftwareRevision"), env!("CARGO_PKG_VERSION"));
     }
     state_machine(tree, DEVICE, "DeviceState", lads::DEVICE_STATE, lads::OPERATE);

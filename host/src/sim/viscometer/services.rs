@@ -20,9 +20,9 @@ use opcua::types::{AttributeId, NodeId, ObjectId, ReadRawModifiedDetails, Status
 use super::machine::Machine;
 use super::tree::{Tree, path};
 use super::{lads, model};
+use crate::lock;
 use crate::sim::control::{Controls, Report};
 use crate::sim::fault::{Fault, Kind};
-use crate::sim::lock;
 
 pub struct Services {
     memory: Arc<InMemoryNodeManager<Namespaces>>,

@@ -1,11 +1,11 @@
 //! Adds instances to an address space. A node's id is its path from the device down.
 
-use opcua::server::address_space::{AddressSpace, MethodBuilder, NodeType, ObjectBuilder, VariableBuilder};
+use opcua::server::address_space::{AddressSpace, MethodBuilder, NodeType, VariableBuilder};
 use opcua::types::{
     Argument, DataTypeId, DataValue, Identifier, NodeId, QualifiedName, ReferenceTypeId, VariableTypeId, Variant,
 };
 
-use super::lads::VENDOR;
+use super::lads::{self, VENDOR};
 
 /// A browse name: namespace and text.
 pub type Name<'a> = (u16, &'a str);
@@ -45,9 +45,7 @@ impl<'a> Tree<'a> {
         of_type: impl Into<NodeId>,
     ) -> String {
         let path = format!("{parent}/{name}");
-        ObjectBuilder::new(&node(&path), QualifiedName::new(namespace, name), name)
-            .has_type_definition(of_type)
-            .insert(self.space);
+        lads::object(node(&path), (namespace, name), of_type).insert(self.space);
         self.space.insert_reference(&node(parent), &node(&path), reference);
         path
     }
