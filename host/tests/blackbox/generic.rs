@@ -1,10 +1,10 @@
 //! Instruments that are described in TOML: the two examples and a small supply, against scripted stand-ins.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::generic_scripted::Scripted;
+use crate::supply_effects::effects;
 use crate::support::Labgate;
-use crate::support::agent::Agent;
 
 pub const GENERATOR: &str = include_str!("../../../examples/instruments/rigol-dg1000z.toml");
 pub const METER: &str = include_str!("../../../examples/instruments/keysight-34461a.toml");
@@ -24,17 +24,6 @@ fn generator() -> Scripted {
     generator.holds(&[(":OUTPut1?", "OFF"), (":OUTPut2?", "OFF"), (":SOURce1:VOLTage? MAXimum", "8.0E+00")]);
     generator.holds(&[(":COUPling:AMPL?", "OFF"), (":COUPling:FREQuency?", "OFF")]);
     generator
-}
-
-/// The effects that the rules would see, such as `CH1 peak 4.0`.
-fn effects(agent: &mut Agent, command: &str) -> Vec<String> {
-    let plan = agent.call("send_raw", json!({"command": command, "dry_run": true}));
-    let text = |effect: &Value, key: &str| effect[key].as_str().unwrap().to_owned();
-    let line = |effect: &Value| match &text(effect, "kind")[..] {
-        "opaque" => "opaque".to_owned(),
-        _ => format!("{} {} {}", text(effect, "channel"), text(effect, "quantity"), effect["value"]),
-    };
-    plan["effects"].as_array().unwrap().iter().map(line).collect()
 }
 
 #[test]

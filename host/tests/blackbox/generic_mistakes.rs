@@ -5,7 +5,7 @@ use crate::support::Labgate;
 
 const TABLE: &str = "[instruments.it]\ndriver = \"scpi-generic\"\naddress = \"tcp://127.0.0.1:9\"\n";
 
-fn described_by(description: &str) -> Labgate {
+pub fn described_by(description: &str) -> Labgate {
     let labgate = Labgate::with(&format!("{TABLE}settings_file = \"it.toml\"\n"));
     labgate.write("it.toml", description);
     labgate
@@ -16,6 +16,8 @@ fn a_mistake_is_given_its_line_and_the_nearest_name() {
     for (right, wrong, expected) in [
         ("port = 5555", "prot = 5555", "unknown name `prot`; did you mean `port`?"),
         ("port = 5555", "port = ", ""),
+        ("port = 5555", "pacing_ms = 1001", "maximum of 1000"),
+        ("sets = [\"offset\"]", "sets = [\"offset\"], rest_s = 11", "maximum of 10"),
         ("port = 5555", "error_query = \"ERR?\"", "cannot use `ERR?`"),
         ("sets = [\"offset\"]", "set = [\"offset\"]", "did you mean `sets`?"),
         ("sets = [\"offset\"]", "sets = [\"ofset\"]", "no quantity `ofset`; did you mean `offset`?"),

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::scope::assert_says;
 use crate::support::load_bench;
 
 const RULE_ID: &str = "kikusui-plz5w-cr-conductance-hazard";
@@ -14,6 +15,11 @@ fn a_short_circuit_is_refused_and_its_fix_passes() {
     let verdict = &refusal["verdicts"][0];
     assert_eq!((&verdict["ok"], &verdict["severity"]), (&json!(false), &json!("dangerous")));
     assert_eq!(verdict["suggested_fix"], "CONDuctance 0.02");
+    assert_says(&verdict["reason"], "50 S, which is 0.02 Ω");
+    assert_says(
+        &verdict["reason"],
+        "If 50 Ω was meant, that is `resistance_ohm` 50 in load_set, or `CONDuctance 0.02`",
+    );
     assert_eq!(load.changes(), [""; 0]);
     assert_eq!(refusal["witness_hash"], labgate.records()[0]["sha256_hex"]);
 
@@ -30,7 +36,9 @@ fn load_set_takes_ohms_and_sends_siemens() {
     assert_eq!(load.changes(), [":CONDuctance 0.01", ":FUNCtion CR"]);
     assert_eq!((&state["mode"], &state["setpoints"]["resistance_ohm"]), (&json!("CR"), &json!(100.0)));
 
-    agent.refusal("load_set", json!({"resistance_ohm": 0.1}), RULE_ID);
+    let refusal = agent.refusal("load_set", json!({"resistance_ohm": 0.1}), RULE_ID);
+    assert_says(&refusal["error"], "which is 0.1 Ω");
+    assert_says(&refusal["error"], "the resistance must be at least 1 Ω");
     assert_eq!(load.state()["conductance"], 0.01);
 
     let measured = &agent.call("load_set_input", json!({"on": true}))["measured"];
@@ -89,6 +97,7 @@ fn the_operator_sets_the_limit_and_how_it_is_enforced() {
     let (load, labgate) = load_bench("[rules.kikusui-conductance]\nmax_siemens = 0.1\n");
     let refusal = labgate.serve().refusal("send_raw", json!({"command": "COND 0.5"}), RULE_ID);
     assert_eq!(refusal["verdicts"][0]["suggested_fix"], "CONDuctance 0.1");
+    assert!(refusal["verdicts"][0]["reason"].as_str().unwrap().ends_with("at least 10 Ω"), "0.5 Ω would not pass");
     assert_eq!(load.changes(), [""; 0]);
 
     let (load, labgate) = load_bench("[rules.kikusui-conductance]\nenforce = \"monitor\"\n");

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::generic_mistakes::described_by;
 use crate::rules::limits;
 use crate::support::{Labgate, Sim};
 
@@ -33,6 +34,33 @@ fn a_setting_that_would_be_idle_or_is_ambiguous_stops_start_up() {
     ] {
         let error = Labgate::with(&format!("{SUPPLY}{rules}")).startup_error();
         assert!(error.contains(cause) && error.contains("labgate.toml:7:"), "expected {cause:?} in {error}");
+    }
+}
+
+/// The text of each file in a folder of `examples/`, with the names in one of its tables.
+fn examples_in(folder: &str, table: &str) -> Vec<(String, Vec<String>)> {
+    let files = std::fs::read_dir(format!("{}/examples/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let read = |file: std::io::Result<std::fs::DirEntry>| {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let names = text.parse::<toml::Table>().unwrap()[table].as_table().unwrap().keys().cloned().collect();
+        (text, names)
+    };
+    let examples: Vec<_> = files.map(read).collect();
+    assert!(!examples.is_empty());
+    examples
+}
+
+/// A server that only starts contacts no instrument.
+#[test]
+fn every_example_configuration_and_description_loads() {
+    for (text, aliases) in examples_in("configurations", "instruments") {
+        let labgate = Labgate::with(&text);
+        let instructions = labgate.serve().server["instructions"].to_string();
+        assert!(aliases.iter().all(|alias| instructions.contains(&format!("- {alias} ("))), "{instructions}");
+    }
+    for (text, tools) in examples_in("instruments", "tools") {
+        let listed = described_by(&text).serve().tool_names();
+        assert!(tools.iter().all(|tool| listed.contains(tool)), "{tools:?} are not all in {listed:?}");
     }
 }
 

@@ -126,6 +126,24 @@ fn a_measurement_is_a_number_or_null_with_a_reason() {
 }
 
 #[test]
+fn a_signal_too_small_for_its_scale_is_measured_with_a_warning() {
+    for model in DIALECTS {
+        let (scope, _labgate, mut agent) = bench(model, "");
+        let mut warnings =
+            |item: &str| agent.call("measure", json!({"channel": "CHAN1", "item": item}))["warnings"].take();
+        scope.panel(":CHAN1:SCAL 2;:CHAN1:OFFS -10");
+        for item in ["VPP", "VAMP", "FREQ"] {
+            assert_says(&warnings(item), "coupling AC and a smaller scale_v_div");
+        }
+        assert_eq!(warnings("VAVG"), Value::Null, "the rail's level is sound");
+        scope.panel(":CHAN1:COUP AC;:CHAN1:OFFS 0");
+        assert_says(&warnings("VRMS"), "at 2 V/div");
+        scope.panel(":CHAN1:SCAL 0.01");
+        assert_eq!(["VPP", "VRMS", "VAVG", "FREQ"].map(&mut warnings), [(); 4].map(|()| Value::Null));
+    }
+}
+
+#[test]
 fn cursors_are_placed_in_seconds_in_both_dialects() {
     for (model, placed) in [("ds1054z", ":CURSor:MANUAL:AX 200"), ("dho804", ":CURSor:MANUAL:CAX -0.001")] {
         let (scope, _labgate, mut agent) = bench(model, "");

@@ -68,6 +68,23 @@ impl Failure {
     pub fn with(self, detail: serde_json::Value) -> Self {
         Self { detail: Some(detail.to_string()), ..self }
     }
+
+    /// For `observe`.
+    pub fn no_quantity(channel: &str, quantity: &str) -> Self {
+        Self::new(format!("there is no quantity `{quantity}` on `{channel}`"))
+    }
+}
+
+impl Expectation {
+    /// The channel's `output` is off.
+    pub fn off(channel: &str) -> Self {
+        Self { channel: channel.into(), quantity: "output".into(), value: false.into() }
+    }
+}
+
+/// Whether a read-back should match the plan. The host itself reports a step that failed.
+pub fn all_done(outcomes: &[StepOutcome]) -> bool {
+    outcomes.iter().all(|outcome| outcome.status == StepStatus::Done)
 }
 
 impl Prepared {

@@ -8,13 +8,13 @@ impl Effect {
         Self::new("set", channel, quantity, value.into(), unit)
     }
 
-    /// A quantity such as `output` goes on or off.
-    pub fn switch(channel: &str, quantity: &str, on: bool) -> Self {
+    /// A quantity such as `output` goes on or off. An unknown value says that it may go on.
+    pub fn switch(channel: &str, quantity: &str, on: impl Into<Value>) -> Self {
         Self::new("switch", channel, quantity, on.into(), "")
     }
 
     /// A program starts from a template.
-    pub fn start(channel: &str, template: &str) -> Self {
+    pub fn start(channel: &str, template: impl Into<Value>) -> Self {
         Self::new("start", channel, "program", template.into(), "")
     }
 
@@ -121,9 +121,4 @@ impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Unknown, Into::into)
     }
-}
-
-/// A number cut to six significant digits, for people to read.
-pub fn rounded(number: f64) -> f64 {
-    format!("{number:.5e}").parse().unwrap_or(number)
 }

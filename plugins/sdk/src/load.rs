@@ -1,14 +1,28 @@
 //! The tools that every electronic load shares. Drivers that declare them from here get one tool between them.
 
+mod level;
+mod run;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Nothing;
 use crate::driver::{Failure, Result};
-use crate::manifest::{Tool, ToolKind};
+use crate::manifest::{Channel, Model, Quantity, Tool, ToolKind};
+pub use level::Level;
+pub use run::{Load, finish, is_on, observe, prepare, require_input_off};
 
 /// The name of a load's only channel.
 pub const CHANNEL: &str = "CH1";
+
+/// A load with an input, a short function, a mode, three measurements and these further settings.
+pub fn model(vendor: &str, model: &str, settings: impl IntoIterator<Item = Quantity>) -> Model {
+    let common = ["output", "short", "mode"].map(|name| Quantity::setting(name, ""));
+    let measured = run::MEASURED.map(|(name, _, unit)| Quantity::measured(name, unit));
+    let quantities = common.into_iter().chain(settings).chain(measured).collect();
+    let channels = vec![Channel { name: CHANNEL.into(), role: "load".into(), quantities }];
+    Model { vendor: vendor.into(), model: model.into(), energy: true, channels, ..Model::default() }
+}
 
 /// `load_get_state`, `load_set` and `load_set_input`.
 pub fn tools() -> Vec<Tool> {
@@ -65,9 +79,9 @@ impl Set {
 /// The arguments of `load_set_input`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct SetInput {
+struct SetInput {
     /// True draws current from the device under test.
-    pub on: bool,
+    on: bool,
 }
 
 /// What a supply or a load measures.
@@ -79,23 +93,4 @@ pub struct Measured {
     pub current_a: f64,
     /// Watts.
     pub power_w: f64,
-}
-
-/// Refuses to change mode under load, where the current would jump to whatever the new mode's level gives.
-pub fn require_input_off(input_on: bool, from: &str, to: &str) -> Result<()> {
-    if input_on {
-        return Err(Failure::new(format!(
-            "the load is in {from} mode with its input on; switch it off with load_set_input before changing to {to}"
-        )));
-    }
-    Ok(())
-}
-
-/// Fails unless the input is as it was told to be.
-pub fn confirm_input(wanted: bool, held: bool) -> Result<()> {
-    if wanted != held {
-        let state = if held { "on" } else { "off" };
-        return Err(Failure::new(format!("the input reads back as {state}; see whether a protection has tripped")));
-    }
-    Ok(())
 }

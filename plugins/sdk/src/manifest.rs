@@ -1,7 +1,7 @@
 //! What a driver says about itself. `docs/plugins.md` specifies the JSON.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::schema_of;
 
@@ -65,8 +65,7 @@ pub struct Model {
 }
 
 /// A channel of a model.
-#[derive(Serialize, Deserialize, JsonSchema, Clone)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize, Clone)]
 pub struct Channel {
     /// The name in effects and observations.
     pub name: String,
@@ -77,16 +76,13 @@ pub struct Channel {
 }
 
 /// A quantity of a channel.
-#[derive(Serialize, Deserialize, JsonSchema, Clone)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize, Clone)]
 pub struct Quantity {
     /// The name in effects and observations.
     pub name: String,
     /// Empty if there is none.
-    #[serde(default)]
     pub unit: String,
     /// A setting that the instrument holds, not a live measurement.
-    #[serde(default)]
     pub settable: bool,
     /// The lowest rated value.
     pub min: Option<f64>,
@@ -112,7 +108,7 @@ impl Quantity {
 }
 
 /// What a tool may do.
-#[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
+#[derive(Serialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolKind {
     /// Reads settings or structure.
@@ -144,7 +140,7 @@ impl Tool {
 }
 
 /// What a SCPI command may do.
-#[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
+#[derive(Serialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum CommandKind {
     /// Returns something and changes nothing.

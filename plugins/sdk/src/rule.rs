@@ -15,12 +15,12 @@ use serde_json::json;
 
 use crate::bindings::rule::exports::labgate::plugin::rule_guest::Guest;
 pub use crate::bindings::rule::labgate::plugin::rules::{Bench, PastValue, Plan, Problem, Verdict};
-use crate::{Effect, schema_of};
-pub use amount::{Amount, Amounts, exact};
+use crate::schema_of;
+pub use amount::{Amount, Amounts};
 pub use condition::{Condition, Template};
 pub use course::{Breach, Course, Move, State};
 pub use findings::{Findings, Judged};
-pub use place::{Place, is_within};
+pub use place::Place;
 pub use values::{Values, Written};
 
 /// A safety rule.
@@ -41,18 +41,6 @@ pub trait Rule {
 
     /// Judges a plan.
     fn check(plan: &Plan, settings: &Self::Settings) -> Verdict;
-}
-
-impl Plan {
-    /// The effects on one quantity, in order.
-    pub fn effects_on(&self, quantity: &str) -> impl Iterator<Item = Effect> {
-        self.effects().into_iter().filter(move |effect| effect.quantity == quantity)
-    }
-
-    /// The verdict when a value that the rule needs is unknown: a refusal, or a warning where nothing can be sent.
-    pub fn cannot_know(&self, rule_id: &str, reason: &str) -> Verdict {
-        if self.is_offline() { Verdict::warn(rule_id, reason) } else { Verdict::deny(rule_id, reason) }
-    }
 }
 
 impl Verdict {
@@ -104,7 +92,7 @@ impl<R: Rule> Guest for Exported<R> {
     fn validate(settings: String, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {
         match serde_json::from_str(&settings) {
             Ok(settings) => R::validate(&settings, bench),
-            Err(error) => Err(vec![Problem { path: String::new(), message: error.to_string() }]),
+            Err(error) => Err(vec![Problem::new("", error.to_string())]),
         }
     }
 

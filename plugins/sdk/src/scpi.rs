@@ -63,6 +63,16 @@ pub fn query_word(link: &Link, command: &str, words: &[&'static str]) -> Result<
     })
 }
 
+/// `SIN` for `SINusoid`.
+pub fn short_form(mnemonic: &str) -> String {
+    mnemonic.replace(|c: char| c.is_ascii_lowercase(), "")
+}
+
+/// Whether `text` is the long or the short form of a mnemonic such as `FREQuency`, in any letter case.
+pub fn is_form_of(text: &str, mnemonic: &str) -> bool {
+    text.eq_ignore_ascii_case(mnemonic) || text.eq_ignore_ascii_case(&short_form(mnemonic))
+}
+
 impl ScpiCommand {
     /// The parameter at `position`, unless it was left out.
     pub fn argument(&self, position: usize) -> Option<&ScpiArgument> {

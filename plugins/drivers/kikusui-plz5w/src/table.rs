@@ -1,8 +1,8 @@
 //! The PLZ-5W's models and commands.
 
-use labgate_sdk::load::CHANNEL;
+use labgate_sdk::load::{self, Level};
 use labgate_sdk::manifest::CommandKind::{Change, Query, Setting};
-use labgate_sdk::manifest::{Channel, Model, Quantity, Row};
+use labgate_sdk::manifest::{Model, Quantity, Row};
 
 /// Model, rated amperes, rated watts. All are rated for 150 V.
 const RATINGS: [(&str, f64, f64); 3] =
@@ -10,10 +10,7 @@ const RATINGS: [(&str, f64, f64); 3] =
 
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {
-        let quantities = vec![
-            Quantity::setting("output", ""),
-            Quantity::setting("short", ""),
-            Quantity::setting("mode", ""),
+        let settings = [
             Quantity::setting("current", "A").rated(0.0, amperes),
             Quantity::setting("conductance", "S").rated(0.0, amperes),
             Quantity::setting("voltage", "V").rated(0.0, 150.0),
@@ -23,12 +20,8 @@ pub fn models() -> Vec<Model> {
             Quantity::setting("current-slew", "A/us"),
             Quantity::setting("uvp", "V"),
             Quantity::setting("uvp-armed", ""),
-            Quantity::measured("measured-voltage", "V"),
-            Quantity::measured("measured-current", "A"),
-            Quantity::measured("measured-power", "W"),
         ];
-        let channels = vec![Channel { name: CHANNEL.into(), role: "load".into(), quantities }];
-        Model { vendor: "KIKUSUI".into(), model: name.into(), energy: true, channels, ..Model::default() }
+        load::model("KIKUSUI", name, settings)
     };
     RATINGS.map(model).into()
 }
@@ -73,25 +66,12 @@ pub const COMMANDS: &[Row] = &[
     ("",              Change,  "SYSTem:COMMunicate:RLSTate",                           "LOCal|REMote"),
 ];
 
-/// A number that the load holds.
-pub struct Level {
-    pub quantity: &'static str,
-    pub header: &'static str,
-    pub unit: &'static str,
-    /// The mode that regulates to it.
-    pub mode: Option<&'static str>,
-}
-
 #[rustfmt::skip]
-pub const LEVELS: [Level; 6] = [
-    Level { quantity: "current",      header: ":CURRent",                  unit: "A",    mode: Some("CC") },
-    Level { quantity: "conductance",  header: ":CONDuctance",              unit: "S",    mode: Some("CR") },
-    Level { quantity: "voltage",      header: ":VOLTage",                  unit: "V",    mode: Some("CV") },
-    Level { quantity: "power",        header: ":POWer",                    unit: "W",    mode: Some("CP") },
-    Level { quantity: "current-slew", header: ":CURRent:SLEWrate",         unit: "A/us", mode: None },
-    Level { quantity: "uvp",          header: ":VOLTage:PROTection:LOWer", unit: "V",    mode: None },
+pub const LEVELS: &[Level] = &[
+    Level { quantity: "current",      node: "CURRent",                  unit: "A",    mode: Some("CC") },
+    Level { quantity: "conductance",  node: "CONDuctance",              unit: "S",    mode: Some("CR") },
+    Level { quantity: "voltage",      node: "VOLTage",                  unit: "V",    mode: Some("CV") },
+    Level { quantity: "power",        node: "POWer",                    unit: "W",    mode: Some("CP") },
+    Level { quantity: "current-slew", node: "CURRent:SLEWrate",         unit: "A/us", mode: None },
+    Level { quantity: "uvp",          node: "VOLTage:PROTection:LOWer", unit: "V",    mode: None },
 ];
-
-pub fn level(quantity: &str) -> Option<&'static Level> {
-    LEVELS.iter().find(|level| level.quantity == quantity)
-}

@@ -38,12 +38,6 @@ pub fn tools() -> [Tool; 4] {
     ]
 }
 
-impl AtFunction {
-    pub fn names_a_function(&self) -> bool {
-        self.function.is_some() || self.function_index.is_some()
-    }
-}
-
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Describe {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use labgate_sdk::NodeId;
 use labgate_sdk::driver::Result;
-use labgate_sdk::{NodeId, Quality, Scalar};
 use serde_json::{Value, json};
 
 use crate::control_tools::Describe;
 use crate::methods::{Methods, START_PROGRAM};
-use crate::model::{Function, Kind, Machine, Method, Server, Variable};
-use crate::page::MAX_BYTES;
-use crate::reading::{quality_name, to_json};
+use crate::model::{Function, Kind, Machine, Method, Server};
+use crate::page::{MAX_BYTES, fitting};
+use crate::reading::quality_name;
 use crate::signature::Signature;
 use crate::ua::Values;
 use crate::{programs, properties};
@@ -57,7 +57,10 @@ pub fn unit(server: &Server, asked: &Describe) -> Result<Value> {
     let templates =
         templates.iter().map(|it| json!({ "name": it.name, "description": format!("{:.600}", it.description) }));
     put(&mut result, "templates", templates.collect(), LIST_BYTES);
-    let property = |it: &properties::Property| json!({ "name": it.name, "target_of": Value::from_iter(it.controllers(server).map(|it| &*it.names.browse)) });
+    let property = |it: &properties::Property| {
+        let controllers = it.controllers(server).map(|controller| &*controller.names.browse);
+        json!({ "name": it.name, "target_of": Value::from_iter(controllers) })
+    };
     put(&mut result, "properties", properties::supported(link, unit)?.iter().map(property).collect(), LIST_BYTES / 2);
 
     let entries = functions.iter().map(|each| {
@@ -80,15 +83,12 @@ pub fn unit(server: &Server, asked: &Describe) -> Result<Value> {
 }
 
 /// Puts in as many entries as fit, and at least one. Returns how many.
-fn put(object: &mut Value, key: &str, mut entries: Vec<Value>, room: usize) -> usize {
-    let mut bytes = 0;
-    let fits = |entry: &&Value| {
-        bytes += entry.to_string().len() + 1;
-        bytes <= room
-    };
-    let shown = entries.iter().take_while(fits).count().max(1).min(entries.len());
-    if shown < entries.len() {
-        object[format!("{key}_omitted")] = json!(entries.split_off(shown).len());
+fn put(object: &mut Value, key: &str, entries: Vec<Value>, room: usize) -> usize {
+    let total = entries.len();
+    let entries = fitting(entries, room);
+    let shown = entries.len();
+    if shown < total {
+        object[format!("{key}_omitted")] = json!(total - shown);
     }
     object[key] = entries.into();
     shown
@@ -103,11 +103,11 @@ fn method(method: &Method, signature: &Signature) -> Value {
 
 /// A function's value, target and state.
 pub fn function(server: &Server, function: &Function, values: &Values) -> Value {
-    let mut entry = variable(&function.value, values);
+    let mut entry = function.value.shown_in(values, MAX_ELEMENTS);
     entry["function"] = json!(function.names.browse);
     entry["kind"] = json!(function.kind.name());
     if function.target.node.is_some() {
-        entry["target"] = variable(&function.target, values);
+        entry["target"] = function.target.shown_in(values, MAX_ELEMENTS);
     }
     if matches!(function.kind, Kind::Controller | Kind::Cover) {
         let state = function.machine.state_in(values, server.model.lads);
@@ -116,27 +116,6 @@ pub fn function(server: &Server, function: &Function, values: &Values) -> Value 
             entry["quality"] = json!(quality_name(state.quality));
             entry["time"] = json!(state.time);
         }
-    }
-    entry
-}
-
-pub fn variable(variable: &Variable, values: &Values) -> Value {
-    let Some(data) = values.get(&variable.node) else { return json!({}) };
-    let elements = values.elements(&variable.node).unwrap_or_default();
-    let mut shown = elements.iter().take(MAX_ELEMENTS).map(to_json);
-    let value = if data.value.array { shown.collect() } else { shown.next().unwrap_or_default() };
-    // Servers store NaN and call it good.
-    let is_nonsense = matches!(elements, [Scalar::Real(number)] if !number.is_finite());
-    let quality = quality_name(if is_nonsense { Quality::Bad } else { values.quality(&variable.node) });
-    let mut entry = json!({ "value": value, "unit": variable.unit_in(values), "quality": quality, "time": data.time });
-    let optional = [
-        ("status", (data.status != 0).then(|| json!(data.status_name))),
-        ("range", variable.range_in(values).map(|(min, max)| json!({ "min": min, "max": max }))),
-        ("label", variable.label_in(values).map(Value::from)),
-        ("values_omitted", (elements.len() > MAX_ELEMENTS).then(|| json!(elements.len() - MAX_ELEMENTS))),
-    ];
-    for (key, value) in optional.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-        entry[key] = value;
     }
     entry
 }

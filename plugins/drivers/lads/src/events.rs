@@ -4,7 +4,7 @@ use labgate_sdk::driver::{Link, Result};
 use labgate_sdk::opcua;
 use serde_json::{Value, json};
 
-use crate::page::MAX_BYTES;
+use crate::page::{MAX_BYTES, fitting};
 use crate::tools::RecentEvents;
 
 const DEFAULT_LIMIT: usize = 50;
@@ -25,7 +25,6 @@ pub fn recent(link: &Link, wanted: &RecentEvents) -> Result<Value> {
         Some(format!("{:.100}", crate::ua::text_of(name)?.split_once(':')?.1))
     };
 
-    let mut bytes = 0;
     let entries = shown.iter().map(|event| {
         json!({
             "time": event.time,
@@ -35,9 +34,5 @@ pub fn recent(link: &Link, wanted: &RecentEvents) -> Result<Value> {
             "message": event.message,
         })
     });
-    let fitting = entries.take_while(|entry| {
-        bytes += entry.to_string().len() + 1;
-        bytes <= MAX_BYTES
-    });
-    Ok(json!({ "events": Value::from_iter(fitting), "total": severe.len(), "known_since": log.since }))
+    Ok(json!({ "events": fitting(entries, MAX_BYTES), "total": severe.len(), "known_since": log.since }))
 }

@@ -65,7 +65,7 @@ fn of_unit_method(server: &Server, unit: &Unit, operation: &OpcuaOperation) -> R
             return Ok(effects);
         }
         (Some("Start"), values) if values.iter().all(|value| value.elements.is_empty()) => {
-            Effect { value: Value::Unknown, ..Effect::start(channel, "") }
+            Effect::start(channel, Value::Unknown)
         }
         (Some("Stop" | "Abort"), []) => Effect::switch(channel, "output", false),
         (Some("Clear"), []) => Effect::set(channel, "state", "Stopped", ""),
@@ -76,7 +76,7 @@ fn of_unit_method(server: &Server, unit: &Unit, operation: &OpcuaOperation) -> R
 /// Operators know templates by name, while the call carries an id, which several may share.
 fn of_program(server: &Server, unit: &Unit, id: Option<&str>) -> Result<Vec<Effect>> {
     let named = templates(server.link, unit)?.into_iter().filter(|template| Some(template.id.as_str()) == id);
-    let starts: Vec<_> = named.map(|template| Effect::start(&unit.names.channel, &template.name)).collect();
+    let starts: Vec<_> = named.map(|template| Effect::start(&unit.names.channel, &template.name[..])).collect();
     Ok(if starts.is_empty() { vec![Effect::opaque("", "the unit has no such template")] } else { starts })
 }
 

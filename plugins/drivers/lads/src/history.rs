@@ -12,7 +12,7 @@ use crate::model::Server;
 use crate::run_files::file_name;
 use crate::run_values::in_full;
 use crate::tools::ReadHistory;
-use crate::ua::Values;
+use crate::ua::{Values, true_quality};
 
 const KIND: &str = "history";
 /// The ends of a span that is left open. The first is before 1970, where the clock of a reset device starts.
@@ -35,7 +35,7 @@ pub fn read(server: &Server, wanted: &ReadHistory) -> Result<Value> {
     let values = &history.values;
     let mut timed: Vec<_> = values.iter().filter_map(|it| Some((seconds(it.time.as_ref()?)?, it))).collect();
     timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let count = |wanted| values.iter().filter(|value| quality(value) == wanted).count();
+    let count = |wanted| values.iter().filter(|value| true_quality(value) == wanted).count();
     let mut result = json!({
         "function": name,
         "unit": unit,
@@ -90,19 +90,9 @@ fn asked_span(server: &Server, wanted: &ReadHistory) -> Result<(Option<String>, 
     }
 }
 
-fn quality(value: &DataValue) -> Quality {
-    match (value.status >> 30, &value.value.elements[..]) {
-        // Servers store NaN and call it good.
-        (_, [Scalar::Real(number)]) if !number.is_finite() => Quality::Bad,
-        (0, _) => Quality::Good,
-        (1, _) => Quality::Uncertain,
-        _ => Quality::Bad,
-    }
-}
-
 fn number(value: &DataValue, wanted: Quality) -> Option<f64> {
     match value.value.elements[..] {
-        _ if quality(value) != wanted => None,
+        _ if true_quality(value) != wanted => None,
         [Scalar::Real(number)] => Some(number),
         [Scalar::Signed(number)] => Some(number as f64),
         [Scalar::Unsigned(number)] => Some(number as f64),

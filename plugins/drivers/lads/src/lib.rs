@@ -94,7 +94,10 @@ impl Driver for Lads {
         match (call.tool.as_str(), outcomes) {
             ("lads_set_target", [outcome]) => target::finish(link, &call.arguments()?, outcome),
             ("lads_call_method", [outcome]) => Ok(invoke::finish(link, &call.arguments()?, outcome)),
-            ("lads_call_state_machine_method", [outcome]) => Ok(methods::finish(link, &call.arguments()?, outcome)),
+            ("lads_call_state_machine_method", [outcome]) => {
+                let tools::CallMethod { at, method_name } = call.arguments()?;
+                Ok(methods::report(link, &at, &method_name, outcome))
+            }
             ("lads_start_program", [outcome]) => Ok(programs::finish(link, &call.arguments()?, outcome)),
             _ => Err(call.unknown()),
         }

@@ -83,10 +83,6 @@ fn input_names(link: &Link, method: &Method) -> Result<Vec<String>> {
     Ok(Signature::of(link, method)?.inputs.into_iter().map(|input| input.declared.name).collect())
 }
 
-pub fn finish(link: &Link, call: &CallMethod, outcome: &StepOutcome) -> Value {
-    report(link, &call.at, &call.method_name, outcome)
-}
-
 /// The status of a call, and what to do if it failed.
 pub fn invocation(method: &str, outcome: &StepOutcome) -> Value {
     let status = match outcome.status {

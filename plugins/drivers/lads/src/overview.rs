@@ -1,7 +1,6 @@
 //! The tools that list devices and units, and read a state or a value.
 
 use labgate_sdk::driver::{Failure, Result};
-use labgate_sdk::{Quality, Scalar};
 use serde_json::{Value, json};
 
 use crate::model::{Function, Kind, Server};
@@ -82,29 +81,7 @@ fn reading(function: &Function, values: &Values) -> Result<Value> {
             function.names.channel
         ))
     })?;
-    let elements = values.elements(&variable.node).unwrap_or_default();
-    let value = if data.value.array {
-        elements.iter().take(MAX_ELEMENTS).map(to_json).collect()
-    } else {
-        elements.first().map_or(Value::Null, to_json)
-    };
-    // Servers store NaN and call it good.
-    let is_nonsense = matches!(elements, [Scalar::Real(number)] if !number.is_finite());
-    let mut result = json!({
-        "value": value,
-        "unit": variable.unit_in(values),
-        "quality": quality_name(if is_nonsense { Quality::Bad } else { values.quality(&variable.node) }),
-        "status": data.status_name,
-        "time": data.time,
-    });
-    if let Some((min, max)) = variable.range_in(values) {
-        result["range"] = json!({ "min": min, "max": max });
-    }
-    if let Some(label) = variable.label_in(values) {
-        result["label"] = json!(label);
-    }
-    if elements.len() > MAX_ELEMENTS {
-        result["values_omitted"] = json!(elements.len() - MAX_ELEMENTS);
-    }
+    let mut result = variable.shown_in(values, MAX_ELEMENTS);
+    result["status"] = json!(data.status_name);
     Ok(result)
 }

@@ -8,6 +8,16 @@ use crate::tools::Listing;
 pub const MAX_BYTES: usize = 22_000;
 const DEFAULT_LIMIT: u64 = 50;
 
+/// The first entries that fit in so many bytes, and at least one.
+pub fn fitting(entries: impl IntoIterator<Item = Value>, room: usize) -> Vec<Value> {
+    let mut bytes = 0;
+    let fits = |(index, entry): &(usize, Value)| {
+        bytes += entry.to_string().len() + 1;
+        bytes <= room || *index == 0
+    };
+    entries.into_iter().enumerate().take_while(fits).map(|(_, entry)| entry).collect()
+}
+
 impl Listing {
     /// The entries that were asked for.
     pub fn window<'a, T>(&self, all: &'a [T]) -> &'a [T] {
@@ -15,16 +25,9 @@ impl Listing {
         &rest[..self.limit.unwrap_or(DEFAULT_LIMIT).min(rest.len() as u64) as usize]
     }
 
-    /// The result: under `key`, as many entries of the window as fit, and at least one.
+    /// The result: under `key`, the entries of the window that fit.
     pub fn page(&self, key: &str, window: impl IntoIterator<Item = Value>, total: usize) -> Value {
-        let (mut entries, mut bytes) = (Vec::new(), 0);
-        for entry in window {
-            bytes += entry.to_string().len() + 1;
-            if bytes > MAX_BYTES && !entries.is_empty() {
-                break;
-            }
-            entries.push(entry);
-        }
+        let entries = fitting(window, MAX_BYTES);
         let next = self.start(total) + entries.len();
         let mut page = json!({ key: entries, "total": total });
         if next < total {

@@ -33,6 +33,12 @@ impl Server<'_> {
     }
 }
 
+impl AtFunction {
+    pub fn names_a_function(&self) -> bool {
+        self.function.is_some() || self.function_index.is_some()
+    }
+}
+
 struct Choice<'a> {
     /// The name of the argument.
     what: &'a str,

@@ -10,7 +10,7 @@ use crate::place::refusal;
 use crate::properties;
 use crate::structure::encode_strings;
 use crate::tools::{Listing, Sample, StartProgram};
-use crate::ua::{self, HAS_ENCODING, OBJECT, Tree, Values};
+use crate::ua::{self, HAS_ENCODING, Values};
 
 /// The numbers of a data type and of its binary encoding in the LADS NodeSet.
 const KEY_VALUE_TYPE: (u32, u32) = (3003, 5045);
@@ -26,10 +26,7 @@ pub struct Template {
 }
 
 pub fn templates(link: &Link, unit: &Unit) -> Result<Vec<Template>> {
-    let Some(set) = &unit.template_set else { return Ok(Vec::new()) };
-    let listing = Tree::of(link, [set])?;
-    let members: Vec<_> = listing.of_class(set, OBJECT).collect();
-    let tree = Tree::of(link, members.iter().map(|member| &member.node))?;
+    let (members, tree) = ua::members(link, &unit.template_set)?;
     let nodes: Vec<_> = members
         .iter()
         .map(|member| ["DeviceTemplateId", "Description"].map(|name| tree.find(&member.node, name)))

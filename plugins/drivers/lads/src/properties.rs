@@ -6,7 +6,7 @@ use labgate_sdk::{Effect, NodeId};
 use crate::model::{Function, Server, Unit};
 use crate::reading::single;
 use crate::typed::Given;
-use crate::ua::{OBJECT, Tree};
+use crate::ua;
 
 const ORGANIZES: &str = "i=35";
 
@@ -17,9 +17,7 @@ pub struct Property {
 }
 
 pub fn supported(link: &Link, unit: &Unit) -> Result<Vec<Property>> {
-    let listing = Tree::of(link, &unit.property_set)?;
-    let members: Vec<_> = unit.property_set.iter().flat_map(|set| listing.of_class(set, OBJECT)).collect();
-    let tree = Tree::of(link, members.iter().map(|member| &member.node))?;
+    let (members, tree) = ua::members(link, &unit.property_set)?;
     let properties = members.iter().map(|member| {
         let links = tree.children(&member.node).iter().filter(|child| child.reference_type == ORGANIZES);
         Property {

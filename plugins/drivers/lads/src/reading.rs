@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::model::{Nameplate, Variable};
 use crate::structure;
-use crate::ua::{Values, text_of};
+use crate::ua::{Values, text_of, true_quality};
 
 impl Variable {
     /// What must be read for the other methods.
@@ -48,6 +48,26 @@ impl Variable {
 
     pub fn value_in(&self, values: &Values) -> Value {
         values.elements(&self.node).map_or(Value::Unknown, single)
+    }
+
+    /// As an agent is shown it; empty if the server lacks it.
+    pub fn shown_in(&self, values: &Values, max_elements: usize) -> serde_json::Value {
+        let Some(data) = values.get(&self.node) else { return json!({}) };
+        let elements = values.elements(&self.node).unwrap_or_default();
+        let mut shown = elements.iter().take(max_elements).map(to_json);
+        let value = if data.value.array { shown.collect() } else { shown.next().unwrap_or_default() };
+        let quality = quality_name(true_quality(data));
+        let mut entry = json!({ "value": value, "unit": self.unit_in(values), "quality": quality, "time": data.time });
+        let optional = [
+            ("status", (data.status != 0).then(|| json!(data.status_name))),
+            ("range", self.range_in(values).map(|(min, max)| json!({ "min": min, "max": max }))),
+            ("label", self.label_in(values).map(Into::into)),
+            ("values_omitted", (elements.len() > max_elements).then(|| json!(elements.len() - max_elements))),
+        ];
+        for (key, value) in optional.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            entry[key] = value;
+        }
+        entry
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::{Server, Unit};
 use crate::page::MAX_BYTES;
 use crate::structure::{self, decode_strings};
 use crate::tools::{Listing, Sample};
-use crate::ua::{self, OBJECT, Tree, Values};
+use crate::ua::{self, Tree, Values};
 
 /// A unit's results, newest first.
 pub struct Index {
@@ -60,9 +60,7 @@ pub fn running_template(link: &Link, unit: &Unit) -> Result<Option<String>> {
 
 impl Index {
     pub fn read(link: &Link, unit: &Unit) -> Result<Self> {
-        let listing = Tree::of(link, &unit.result_set)?;
-        let members: Vec<_> = unit.result_set.iter().flat_map(|set| listing.of_class(set, OBJECT)).collect();
-        let tree = Tree::of(link, members.iter().map(|member| &member.node))?;
+        let (members, tree) = ua::members(link, &unit.result_set)?;
         let starts: Vec<_> = members.iter().map(|member| tree.find(&member.node, "Started")).collect();
         let values = Values::read(link, &starts)?;
         let entries = members.iter().zip(&starts).map(|(member, started)| Entry {

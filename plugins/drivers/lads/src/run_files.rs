@@ -5,7 +5,7 @@ use labgate_sdk::driver::{Link, Result};
 use labgate_sdk::{NodeId, opcua};
 use serde_json::{Value, json};
 
-use crate::ua::{OBJECT, Tree, Values};
+use crate::ua::{self, Tree, Values};
 
 /// The kind of artifact.
 pub const KIND: &str = "results";
@@ -26,8 +26,7 @@ const EXTENSIONS: [(&str, &str); 8] = [
 
 /// Adds `files` to the result. One that cannot be saved has an `error`, and does not hold up the others.
 pub fn download(link: &Link, run: &str, set: &Option<NodeId>, offset: usize, result: &mut Value) -> Result<()> {
-    let listing = Tree::of(link, set)?;
-    let all: Vec<_> = set.iter().flat_map(|set| listing.of_class(set, OBJECT)).collect();
+    let all = ua::objects_in(link, set)?;
     let entries: Vec<_> = all.iter().enumerate().skip(offset).take(FILES_PER_CALL).collect();
     let tree = Tree::of(link, entries.iter().map(|(_, entry)| &entry.node))?;
     let nodes: Vec<_> =

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::control_tools::Wait;
 use crate::model::{Server, Unit};
 use crate::reading::single;
-use crate::ua::{OBJECT, Tree, Values};
+use crate::ua::{self, Tree, Values};
 use crate::wait::Look;
 
 /// How long a result must stay as it is to count as complete. LADS has no signal for that.
@@ -120,8 +120,7 @@ impl RunWatch {
 
     /// Finds the run's result again if the result set has changed, and says whether it has.
     fn seek(&mut self, link: &Link, unit: &Unit, asked: &Wait) -> Result<bool> {
-        let listing = Tree::of(link, &unit.result_set)?;
-        let members: Vec<_> = unit.result_set.iter().flat_map(|set| listing.of_class(set, OBJECT)).collect();
+        let members = ua::objects_in(link, &unit.result_set)?;
         let nodes: Vec<_> = members.iter().map(|member| member.node.clone()).collect();
         if self.members.as_ref() == Some(&nodes) {
             return Ok(false);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use labgate_sdk::driver::{Draft, Expectation, Failure, Result, SafeSteps};
+use labgate_sdk::is_within;
 
 use crate::model::{Kind, Machine, Method, Names, Server};
 use crate::ua::{self, Values};
@@ -12,9 +13,7 @@ const STOPS: [&str; 2] = ["Stop", "Abort"];
 
 pub fn steps(server: &Server, channel: Option<&str>) -> Result<SafeSteps> {
     let Server { link, model } = server;
-    let covers = |names: &Names| {
-        channel.is_none_or(|outer| names.channel == outer || names.channel.starts_with(&format!("{outer}/")))
-    };
+    let covers = |names: &Names| channel.is_none_or(|outer| is_within(&names.channel, outer));
     let devices = model.devices.iter().map(|device| &device.names);
     let mut everything = devices.chain(model.units().map(|it| &it.names)).chain(model.functions().map(|it| &it.names));
     if !everything.any(covers) {
@@ -35,7 +34,7 @@ pub fn steps(server: &Server, channel: Option<&str>) -> Result<SafeSteps> {
         let ends_a_run = covers(&unit.names) && !state_of(&unit.machine).is_surely_idle();
         if covers(&unit.names) {
             calls.extend(stop_of(&unit.machine).filter(|_| ends_a_run));
-            confirm.push(off(&unit.names));
+            confirm.push(Expectation::off(&unit.names.channel));
         }
         for controller in unit.functions.iter().filter(|it| it.kind == Kind::Controller && covers(&it.names)) {
             let (state, stop) = (state_of(&controller.machine), stop_of(&controller.machine));
@@ -43,7 +42,7 @@ pub fn steps(server: &Server, channel: Option<&str>) -> Result<SafeSteps> {
             calls.extend(stop.filter(|_| ends_a_run || !state.is_surely_idle()));
             // One with neither a state nor a way to stop is a selector, such as a viscometer's choice of spindle.
             if state.name.is_some() || stop.is_some() {
-                confirm.push(off(&controller.names));
+                confirm.push(Expectation::off(&controller.names.channel));
             }
         }
     }
@@ -55,8 +54,4 @@ pub fn steps(server: &Server, channel: Option<&str>) -> Result<SafeSteps> {
 
 fn stops(machine: &Machine) -> impl Iterator<Item = &Method> {
     STOPS.iter().filter_map(|name| machine.methods.iter().find(|method| method.name == *name))
-}
-
-fn off(names: &Names) -> Expectation {
-    Expectation { channel: names.channel.clone(), quantity: "output".into(), value: false.into() }
 }

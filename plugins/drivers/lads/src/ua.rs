@@ -62,6 +62,18 @@ impl Tree {
     }
 }
 
+/// The objects in a set such as ResultSet, and a tree of their children.
+pub fn members(link: &Link, set: &Option<NodeId>) -> Result<(Vec<Reference>, Tree)> {
+    let members = objects_in(link, set)?;
+    let tree = Tree::of(link, members.iter().map(|member| &member.node))?;
+    Ok((members, tree))
+}
+
+pub fn objects_in(link: &Link, set: &Option<NodeId>) -> Result<Vec<Reference>> {
+    let Some(set) = set else { return Ok(Vec::new()) };
+    Ok(Tree::of(link, [set])?.of_class(set, OBJECT).cloned().collect())
+}
+
 /// The values of some variables, from one read. Nodes are optional throughout, as they are in the model.
 pub struct Values(BTreeMap<NodeId, DataValue>);
 
@@ -78,11 +90,7 @@ impl Values {
     }
 
     pub fn quality(&self, node: &Option<NodeId>) -> Quality {
-        match self.get(node).map(|value| value.status >> 30) {
-            Some(0) => Quality::Good,
-            Some(1) => Quality::Uncertain,
-            _ => Quality::Bad,
-        }
+        self.get(node).map_or(Quality::Bad, |value| stated_quality(value.status))
     }
 
     /// None if the node is missing or its value is bad.
@@ -98,6 +106,22 @@ impl Values {
     /// The body of a structure. Servers use a null one for "not set".
     pub fn body(&self, node: &Option<NodeId>) -> Option<&[u8]> {
         body_of(self.elements(node)?.first()?)
+    }
+}
+
+fn stated_quality(status: u32) -> Quality {
+    match status >> 30 {
+        0 => Quality::Good,
+        1 => Quality::Uncertain,
+        _ => Quality::Bad,
+    }
+}
+
+/// Servers store NaN and call it good.
+pub fn true_quality(data: &DataValue) -> Quality {
+    match data.value.elements[..] {
+        [Scalar::Real(number)] if !number.is_finite() => Quality::Bad,
+        _ => stated_quality(data.status),
     }
 }
 

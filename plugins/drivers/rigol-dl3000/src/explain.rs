@@ -1,12 +1,11 @@
 //! What each DL3000 command does, given the steps before it.
 
 use labgate_sdk::driver::{Explanation, Link, Result};
-use labgate_sdk::load::CHANNEL;
-use labgate_sdk::scpi::query_number;
+use labgate_sdk::load::{self, CHANNEL, Level, Load};
 use labgate_sdk::{Effect, ScpiCommand, Step, Value};
 
-use crate::state;
-use crate::table::{self, LEVELS, Level};
+use crate::table::{self, LEVELS};
+use crate::{Dl3000, state};
 
 const INPUT_KEY: f64 = 32.0;
 const SHORT_KEY: f64 = 33.0;
@@ -41,10 +40,11 @@ impl<'a> Walk<'a> {
     }
 
     fn step(&mut self, command: &ScpiCommand) -> Result<Explanation> {
-        if let Some(level) = table::level(&command.id) {
-            return self.level(level, command);
+        if let Some(level) = Dl3000::level(&command.id) {
+            self.adrift.retain(|adrift| *adrift != level.quantity);
+            return level.explain(self.link, command, self.can_ask && !self.ranged);
         }
-        if let Some(level) = command.id.strip_suffix("-range").and_then(table::level) {
+        if let Some(level) = command.id.strip_suffix("-range").and_then(Dl3000::level) {
             return self.range(level, command);
         }
         Ok(match (command.id.as_str(), command.keyword(0)) {
@@ -74,34 +74,12 @@ impl<'a> Walk<'a> {
     fn press_key(&mut self, key: Option<f64>) -> Explanation {
         let mut explanation = self.lose_track("what a key does depends on the panel's state");
         let toggled = [(INPUT_KEY, "output"), (SHORT_KEY, "short")].into_iter().find(|(code, _)| key == Some(*code));
-        let toggle = |(_, quantity)| Effect { value: Value::Unknown, ..Effect::switch(CHANNEL, quantity, true) };
-        explanation.effects.extend(toggled.map(toggle));
+        explanation.effects.extend(toggled.map(|(_, quantity)| Effect::switch(CHANNEL, quantity, Value::Unknown)));
         explanation
     }
 
-    fn level(&mut self, level: &Level, command: &ScpiCommand) -> Result<Explanation> {
-        let Level { quantity, node, unit, .. } = level;
-        let number = match command.keyword(0) {
-            None => command.number(0),
-            Some(keyword) if self.can_ask && !self.ranged => {
-                Some(query_number(self.link, &format!(":{node}? {keyword}"))?)
-            }
-            Some("MINimum") if matches!(*quantity, "current" | "voltage" | "power") => Some(0.0),
-            Some(_) => None,
-        };
-        self.adrift.retain(|adrift| adrift != quantity);
-        let set = Effect::set(CHANNEL, quantity, number, unit);
-        Ok(match number {
-            Some(number) => Explanation::of([set]).sent_as(format!(":{node} {number}")),
-            None => Explanation::of([
-                set,
-                Effect::opaque(CHANNEL, "the keyword's value depends on a range that cannot be read; give a number"),
-            ]),
-        })
-    }
-
     fn range(&mut self, level: &'static Level, command: &ScpiCommand) -> Result<Explanation> {
-        let Some((low, high)) = level.ranges(self.link) else {
+        let Some((low, high)) = table::ranges(self.link, level) else {
             return Ok(self.lose_track("the ranges of this model are not known"));
         };
         let is_low = command.number(0).map_or(command.keyword(0) == Some("MINimum"), |top| top <= low);
@@ -130,7 +108,7 @@ impl<'a> Walk<'a> {
     fn energising(&mut self, effect: Effect) -> Result<Explanation> {
         let Some(adrift) = self.adrift.first() else { return Ok(Explanation::of([effect])) };
         if self.input.is_none() && self.can_ask {
-            self.input = Some(state::is_on(self.link)?);
+            self.input = Some(load::is_on(self.link)?);
         }
         let why =
             format!("a change of range may move the {adrift}; change it with the input off, then set the {adrift}");

@@ -1,9 +1,9 @@
 //! The DL3000's models and commands.
 
 use labgate_sdk::driver::Link;
-use labgate_sdk::load::CHANNEL;
+use labgate_sdk::load::{self, Level};
 use labgate_sdk::manifest::CommandKind::{Change, Query, Setting};
-use labgate_sdk::manifest::{Channel, Model, Quantity, Row};
+use labgate_sdk::manifest::{Model, Quantity, Row};
 
 /// Model, rated amperes, rated watts. All are rated for 150 V.
 const RATINGS: [(&str, f64, f64); 4] =
@@ -11,10 +11,7 @@ const RATINGS: [(&str, f64, f64); 4] =
 
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {
-        let quantities = vec![
-            Quantity::setting("output", ""),
-            Quantity::setting("short", ""),
-            Quantity::setting("mode", ""),
+        let settings = [
             Quantity::setting("current", "A").rated(0.0, amperes),
             Quantity::setting("resistance", "ohm").rated(0.08, 15000.0),
             Quantity::setting("voltage", "V").rated(0.0, 150.0),
@@ -23,13 +20,8 @@ pub fn models() -> Vec<Model> {
             Quantity::setting("resistance-range", ""),
             Quantity::setting("voltage-range", ""),
             Quantity::setting("current-slew", "A/us"),
-            Quantity::measured("measured-voltage", "V"),
-            Quantity::measured("measured-current", "A"),
-            Quantity::measured("measured-power", "W"),
         ];
-        let channels = vec![Channel { name: CHANNEL.into(), role: "load".into(), quantities }];
-        let vendor = "RIGOL".into();
-        Model { vendor, model: name.into(), energy: true, channels, serial_crlf: true, ..Model::default() }
+        Model { serial_crlf: true, ..load::model("RIGOL", name, settings) }
     };
     RATINGS.map(model).into()
 }
@@ -62,18 +54,9 @@ pub const COMMANDS: &[Row] = &[
     ("",                 Setting, "STATus:QUEStionable:ENABle",             "<integer>"),
 ];
 
-/// A number that the load holds.
-pub struct Level {
-    pub quantity: &'static str,
-    /// The header, which for a level with a mode is also the word that selects that mode.
-    pub node: &'static str,
-    pub unit: &'static str,
-    /// The mode that regulates to it.
-    pub mode: Option<&'static str>,
-}
-
+/// The node of a level with a mode is also the word that selects that mode.
 #[rustfmt::skip]
-pub const LEVELS: [Level; 5] = [
+pub const LEVELS: &[Level] = &[
     Level { quantity: "current",      node: "CURRent",      unit: "A",    mode: Some("CC") },
     Level { quantity: "resistance",   node: "RESistance",   unit: "ohm",  mode: Some("CR") },
     Level { quantity: "voltage",      node: "VOLTage",      unit: "V",    mode: Some("CV") },
@@ -81,22 +64,16 @@ pub const LEVELS: [Level; 5] = [
     Level { quantity: "current-slew", node: "CURRent:SLEW", unit: "A/us", mode: None },
 ];
 
-pub fn level(quantity: &str) -> Option<&'static Level> {
-    LEVELS.iter().find(|level| level.quantity == quantity)
-}
-
-impl Level {
-    /// The tops of its low and its high range, if it has two.
-    pub fn ranges(&self, link: &Link) -> Option<(f64, f64)> {
-        match self.quantity {
-            "current" => {
-                let model = link.instrument().identity().model;
-                let (_, amperes, _) = RATINGS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(&model))?;
-                Some((amperes / 10.0, *amperes))
-            }
-            "resistance" => Some((15.0, 15000.0)),
-            "voltage" => Some((15.0, 150.0)),
-            _ => None,
+/// The tops of a level's low and high range, if it has two.
+pub fn ranges(link: &Link, level: &Level) -> Option<(f64, f64)> {
+    match level.quantity {
+        "current" => {
+            let model = link.instrument().identity().model;
+            let (_, amperes, _) = RATINGS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(&model))?;
+            Some((amperes / 10.0, *amperes))
         }
+        "resistance" => Some((15.0, 15000.0)),
+        "voltage" => Some((15.0, 150.0)),
+        _ => None,
     }
 }

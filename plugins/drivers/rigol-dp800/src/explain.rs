@@ -2,7 +2,7 @@
 
 use labgate_sdk::driver::{Explanation, Link, Result};
 use labgate_sdk::supply::Level;
-use labgate_sdk::{Effect, ScpiArgument, ScpiCommand, Step, Value, rounded};
+use labgate_sdk::{Effect, ScpiArgument, ScpiCommand, Step, rounded};
 
 use crate::known::Known;
 use crate::models::name;
@@ -228,8 +228,7 @@ impl Walk<'_> {
         match self.switches_with(channel)? {
             None | Some((_, Some(false))) => {}
             Some((partner, certain)) => {
-                let value = certain.map_or(Value::Unknown, Value::Boolean);
-                self.effects.push(Effect { value, ..Effect::switch(&name(partner), "output", true) });
+                self.effects.push(Effect::switch(&name(partner), "output", certain));
                 switched.push(partner);
             }
         }

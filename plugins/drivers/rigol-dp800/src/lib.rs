@@ -9,7 +9,7 @@ mod table;
 use std::collections::BTreeMap;
 
 use labgate_sdk::driver::{
-    Call, Draft, Driver, Expectation, Explanation, Failure, Link, Prepared, Result, SafeSteps, StepOutcome, StepStatus,
+    Call, Draft, Driver, Expectation, Explanation, Failure, Link, Prepared, Result, SafeSteps, StepOutcome, all_done,
 };
 use labgate_sdk::manifest::Manifest;
 use labgate_sdk::supply::{self, GetState, Level, Set, SetOutput};
@@ -74,7 +74,7 @@ impl Driver for Dp800 {
             let confirmed = confirm_output(on, &state);
             (state, confirmed)
         };
-        if outcomes.iter().all(|outcome| outcome.status == StepStatus::Done) {
+        if all_done(outcomes) {
             confirmed.map_err(|failure| failure.with(json!(state)))?;
         }
         Ok(json!(state))
@@ -90,7 +90,7 @@ impl Driver for Dp800 {
             "measured-current" => (state::measure(link, number)?.current_a.into(), "A"),
             "measured-power" => (state::measure(link, number)?.power_w.into(), "W"),
             _ => {
-                let level = Level::named(quantity).ok_or_else(|| Failure::new(format!("no quantity `{quantity}`")))?;
+                let level = Level::named(quantity).ok_or_else(|| Failure::no_quantity(channel, quantity))?;
                 (state::level(link, number, level)?.into(), level.unit())
             }
         };
@@ -108,7 +108,7 @@ impl Driver for Dp800 {
             commands.extend((supply.channels().len() > 1).then(|| format!(":INSTrument:NSELect {channel}")));
             commands.extend([":TIMEr OFF".into(), ":DELAY OFF".into(), off(channel)]);
         }
-        let is_off = |channel| Expectation { channel: name(channel), quantity: "output".into(), value: false.into() };
+        let is_off = |channel| Expectation::off(&name(channel));
         Ok(SafeSteps { steps: Draft::of(commands), confirm: channels.into_iter().map(is_off).collect() })
     }
 }

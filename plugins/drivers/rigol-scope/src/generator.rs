@@ -2,10 +2,10 @@
 
 use labgate_sdk::driver::{Draft, Expectation, Explanation, Failure, Result, SafeSteps};
 use labgate_sdk::manifest::{Channel, Quantity};
-use labgate_sdk::scpi::query_boolean;
+use labgate_sdk::scpi::{query_boolean, short_form};
 use labgate_sdk::{Effect, Observation, ScpiCommand, Value, rounded};
 
-use crate::model::{Scope, short_form};
+use crate::model::Scope;
 
 pub fn channel(number: u32) -> Channel {
     let quantities = [
@@ -137,7 +137,7 @@ pub fn observe(scope: &Scope, number: u32, quantity: &str) -> Result<Observation
         "frequency" => (scope.number(&query)?.into(), "Hz"),
         "amplitude" | "offset" => (scope.number(&query)?.into(), "V"),
         "peak-voltage" => (Level::read(scope, number)?.map(Level::peak).into(), "V"),
-        _ => return Err(Failure::new(format!("no quantity `{quantity}`"))),
+        _ => return Err(Failure::no_quantity(&name(number), quantity)),
     };
     Ok(Observation::good(&name(number), quantity, value, unit))
 }
@@ -145,7 +145,7 @@ pub fn observe(scope: &Scope, number: u32, quantity: &str) -> Result<Observation
 /// Empty for a model with no generator, and for an input.
 pub fn safe_state(scope: &Scope, channel: Option<&str>) -> SafeSteps {
     let numbers = || (1..=scope.spec.generators).filter(|&n| channel.is_none_or(|channel| channel == name(n)));
-    let off = |number| Expectation { channel: name(number), quantity: "output".into(), value: false.into() };
+    let off = |number| Expectation::off(&name(number));
     let steps = Draft::of(numbers().map(|number| header(scope, number, "output") + " 0"));
     SafeSteps { steps, confirm: numbers().map(off).collect() }
 }

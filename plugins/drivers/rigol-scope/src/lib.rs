@@ -15,9 +15,7 @@ mod tools;
 mod transfer;
 mod waveform;
 
-use labgate_sdk::driver::{
-    Call, Draft, Driver, Explanation, Link, Prepared, Result, SafeSteps, StepOutcome, StepStatus,
-};
+use labgate_sdk::driver::{Call, Draft, Driver, Explanation, Link, Prepared, Result, SafeSteps, StepOutcome, all_done};
 use labgate_sdk::manifest::Manifest;
 use labgate_sdk::{Observation, Step, export_driver};
 use model::Scope;
@@ -65,13 +63,12 @@ impl Driver for RigolScope {
 
     fn finish(link: &Link, call: &Call, outcomes: &[StepOutcome]) -> Result<Value> {
         let scope = &Scope::on(link)?;
-        let is_done = outcomes.iter().all(|outcome| outcome.status == StepStatus::Done);
         match call.tool.as_str() {
             "set_channel" => settings::confirm(scope, &call.arguments::<SetChannel>()?),
             "set_timebase" => settings::confirm(scope, &call.arguments::<SetTimebase>()?),
             "set_trigger" => settings::confirm(scope, &call.arguments::<SetTrigger>()?),
             "set_acquisition" => settings::confirm(scope, &call.arguments::<SetAcquisition>()?),
-            _ if !is_done => Ok(json!({})),
+            _ if !all_done(outcomes) => Ok(json!({})),
             "set_cursors" => cursors::confirm(scope, &call.arguments()?),
             "run" => acquire::confirm_running(scope, true),
             "stop" => acquire::confirm_running(scope, false),

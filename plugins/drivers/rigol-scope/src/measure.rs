@@ -2,11 +2,12 @@
 
 use labgate_sdk::driver::{Failure, Result};
 use labgate_sdk::manifest::Quantity;
-use labgate_sdk::scpi::{parse_number, query_as};
+use labgate_sdk::scpi::{is_form_of, parse_number, query_as};
 use labgate_sdk::{Observation, Quality};
 use serde_json::{Value, json};
 
-use crate::model::{Scope, hidden, input_number, is_form_of};
+use crate::analysis::{LEAST_SPAN, TO_SEE_RIPPLE};
+use crate::model::{Scope, hidden, input_number};
 use crate::tools::{Measure, MeasureBetween};
 
 /// Mnemonic and unit. Duty cycles and overshoots come as fractions.
@@ -27,6 +28,9 @@ pub const PAIR_ITEMS: &[(Option<&str>, &str, &str)] = &[
     (Some("RPHase"), "RRPHase", "deg"), (Some("FPHase"), "FFPHase", "deg"),
     (None, "RFDelay", "s"), (None, "FRDelay", "s"), (None, "RFPHase", "deg"), (None, "FRPHase", "deg"),
 ];
+
+/// The input range, which goes a division beyond each edge of the screen.
+const RANGE_DIVISIONS: f64 = 10.0;
 
 /// What rules may observe on an input: quantity, item and unit.
 const OBSERVED: [(&str, &str, &str); 6] = [
@@ -86,7 +90,29 @@ fn report(scope: &Scope, item: &str, unit: &str, inputs: &[u32]) -> Result<Value
         (None, "WAIT") => result["reason"] = "the scope has no valid value, and is waiting for a trigger".into(),
         (None, _) => result["reason"] = NO_VALUE.into(),
     }
+    let warning = |&input: &u32| resolution_warning(scope, input, item, unit, value).transpose();
+    let warnings: Vec<String> = inputs.iter().filter_map(warning).collect::<Result<_>>()?;
+    if !warnings.is_empty() {
+        result["warnings"] = warnings.into();
+    }
     Ok(result)
+}
+
+/// A level that is large for the scale, such as a rail's mean, is sound however flat the trace.
+fn resolution_warning(scope: &Scope, input: u32, item: &str, unit: &str, value: Option<f64>) -> Result<Option<String>> {
+    let scale = scope.number(&format!(":CHANnel{input}:SCALe?"))?;
+    let is_small = |volts: &f64| volts.abs() < LEAST_SPAN * RANGE_DIVISIONS * scale;
+    let span = match item {
+        "VPP" => value,
+        _ if unit == "V" && value.filter(is_small).is_none() => None,
+        _ => read(scope, "VPP", &[input])?,
+    };
+    Ok(span.filter(is_small).map(|span| {
+        format!(
+            "Resolution: CHAN{input} spans only {span} V at {scale} V/div, so the scope's own steps and noise spoil \
+             this measurement. {TO_SEE_RIPPLE}"
+        )
+    }))
 }
 
 const NOT_WHILE_STOPPED: &str =
@@ -111,7 +137,7 @@ pub fn quantities() -> Vec<Quantity> {
 }
 
 pub fn observe(scope: &Scope, channel: &str, quantity: &str) -> Result<Observation> {
-    let missing = || Failure::new(format!("no quantity `{quantity}` on `{channel}`"));
+    let missing = || Failure::no_quantity(channel, quantity);
     let input = input_number(channel).ok_or_else(missing)?;
     let query = |node: &str| format!(":CHANnel{input}:{node}?");
     let good = |value: labgate_sdk::Value, unit| Observation::good(channel, quantity, value, unit);

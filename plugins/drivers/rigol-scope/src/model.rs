@@ -150,12 +150,3 @@ pub fn hidden(input: u32) -> String {
 pub fn input_number(name: &str) -> Option<u32> {
     name.strip_prefix("CHAN")?.parse().ok()
 }
-
-/// Whether `text` is the long or the short form of a mnemonic such as `FREQuency`, in any letter case.
-pub fn is_form_of(text: &str, mnemonic: &str) -> bool {
-    text.eq_ignore_ascii_case(mnemonic) || text.eq_ignore_ascii_case(&short_form(mnemonic))
-}
-
-pub fn short_form(mnemonic: &str) -> String {
-    mnemonic.chars().filter(|c| !c.is_ascii_lowercase()).collect()
-}

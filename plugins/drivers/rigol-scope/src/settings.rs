@@ -1,11 +1,14 @@
 //! The tools that change settings and read them back.
 
 use labgate_sdk::driver::{Failure, Result};
+use labgate_sdk::scpi::is_form_of;
 use serde_json::Value;
 
-use crate::model::{Scope, is_form_of};
+use crate::model::Scope;
 use crate::state;
 use crate::tools::{SetAcquisition, SetChannel, SetTimebase, SetTrigger};
+
+const ROUNDED: &str = "the scope takes the nearest value that it can";
 
 /// One setting that a call asks for.
 pub struct Wish {
@@ -23,7 +26,7 @@ pub trait Settings {
 
     /// Why the scope may hold something else.
     fn hint(&self, _key: &str, _state: &Value) -> &'static str {
-        "the scope takes the nearest value that it can"
+        ROUNDED
     }
 }
 
@@ -80,7 +83,7 @@ impl Settings for SetChannel {
 
     fn hint(&self, _: &str, state: &Value) -> &'static str {
         match state["display"] == true {
-            true => "the scope takes the nearest value that it can",
+            true => ROUNDED,
             false => "a channel that is off may ignore settings, so give display true",
         }
     }
@@ -165,7 +168,7 @@ impl Settings for SetAcquisition {
         match key {
             "memory_depth" if state["status"] == "STOP" => "a stopped scope may keep its depth, so call run first",
             "memory_depth" => "the depths on offer depend on the model and on how many channels are on",
-            _ => "the scope takes the nearest value that it can",
+            _ => ROUNDED,
         }
     }
 }

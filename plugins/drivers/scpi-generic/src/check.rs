@@ -1,5 +1,6 @@
 //! The mistakes in a description that its schema cannot see. Each message starts with a JSON pointer to its place.
 
+use labgate_sdk::hint;
 use labgate_sdk::manifest::CommandKind;
 
 use crate::description::{ArgumentType, CHANNEL, Description, Quantity, Row, Tool, Type, Values, placeholders};
@@ -12,10 +13,7 @@ fn require(is_so: bool, path: &str, message: &str) -> Checked {
 }
 
 fn unknown<'a>(path: &str, what: &str, wrong: &str, valid: impl Iterator<Item = &'a str>) -> String {
-    let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), &name.to_lowercase());
-    let nearest = valid.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let hint = nearest.map_or("there are none".into(), |nearest| format!("did you mean `{nearest}`?"));
-    format!("{path}: there is no {what} `{wrong}`; {hint}")
+    format!("{path}: there is no {what} `{wrong}`; {}", hint(wrong, valid.collect()))
 }
 
 fn check_range(path: &str, min: Option<f64>, max: Option<f64>) -> Checked {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use labgate_sdk::Value;
 use labgate_sdk::manifest::CommandKind;
+use labgate_sdk::scpi::{is_form_of, short_form};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,7 +27,7 @@ pub struct Description {
     pub energy: bool,
     pub port: Option<u16>,
     #[serde(default)]
-    #[schemars(range(max = 10_000))]
+    #[schemars(range(max = 1000))]
     pub pacing_ms: u32,
     #[serde(default)]
     pub serial_crlf: bool,
@@ -108,7 +109,7 @@ pub struct Row {
     pub rescales: Vec<String>,
     #[schemars(range(min = 0, max = 600))]
     pub takes_s: Option<f64>,
-    #[schemars(range(min = 0, max = 60))]
+    #[schemars(range(min = 0, max = 10))]
     pub rest_s: Option<f64>,
 }
 
@@ -183,14 +184,9 @@ impl Quantity {
 
     /// The one spelling of a text: upper case, and the short form of a keyword.
     pub fn word(&self, text: &str) -> Value {
-        let is_it = |keyword: &&String| [keyword, &short(keyword)].iter().any(|form| form.eq_ignore_ascii_case(text));
-        Value::Text(self.keywords.iter().find(is_it).map_or_else(|| text.to_uppercase(), |keyword| short(keyword)))
+        let keyword = self.keywords.iter().find(|keyword| is_form_of(text, keyword));
+        Value::Text(keyword.map_or_else(|| text.to_uppercase(), |keyword| short_form(keyword)))
     }
-}
-
-/// `SIN` for `SINusoid`.
-pub fn short(keyword: &str) -> String {
-    keyword.replace(|c: char| c.is_ascii_lowercase(), "")
 }
 
 impl Row {

@@ -2,10 +2,10 @@
 
 use labgate_sdk::driver::{Explanation, Link, Result};
 use labgate_sdk::manifest::CommandKind;
-use labgate_sdk::scpi::{parse_number, query};
+use labgate_sdk::scpi::{parse_number, query, short_form};
 use labgate_sdk::{Effect, ScpiArgument, ScpiCommand, Step, Value};
 
-use crate::description::{Description, INFINITY, Quantity, Row, Type, short};
+use crate::description::{Description, INFINITY, Quantity, Row, Type};
 use crate::product;
 use crate::state::{Known, Sheet, State};
 
@@ -150,11 +150,11 @@ fn value_of(quantity: &Quantity, argument: Option<&ScpiArgument>) -> Known {
     use ScpiArgument::{Boolean, Keyword, Number, Text};
     match (quantity.kind, argument.ok_or("the parameter is left out")?) {
         (Type::Number, Number(number)) => Ok((*number).into()),
-        (Type::Number, Keyword(word)) if quantity.infinity && short(word) == "INF" => Ok(INFINITY.into()),
+        (Type::Number, Keyword(word)) if quantity.infinity && short_form(word) == "INF" => Ok(INFINITY.into()),
         (Type::Switch | Type::Boolean, Boolean(on)) => Ok((*on).into()),
         (Type::Switch | Type::Boolean, Keyword(word)) if word == "ON" || word == "OFF" => Ok((word == "ON").into()),
-        (Type::Text, Keyword(word)) if !["MIN", "MAX", "DEF"].contains(&&short(word)[..]) => {
-            Ok(quantity.word(&short(word)))
+        (Type::Text, Keyword(word)) if !["MIN", "MAX", "DEF"].contains(&&short_form(word)[..]) => {
+            Ok(quantity.word(&short_form(word)))
         }
         (Type::Text, Text(text)) => Ok(quantity.word(text)),
         (_, Keyword(word)) => Err(format!("{word} cannot be resolved here; give the value itself")),

@@ -12,7 +12,7 @@ use std::cell::Cell;
 
 use description::{Description, Values};
 use labgate_sdk::driver::{
-    Call, Draft, Driver, Expectation, Explanation, Failure, Link, Prepared, Result, SafeSteps, StepOutcome, StepStatus,
+    Call, Draft, Driver, Expectation, Explanation, Failure, Link, Prepared, Result, SafeSteps, StepOutcome, all_done,
 };
 use labgate_sdk::manifest::Manifest;
 use labgate_sdk::{Observation, Step, export_driver, schema_of};
@@ -76,7 +76,7 @@ impl Driver for Generic {
         let channel = tools::channel(&description, &call.arguments()?)?;
         let planned = PLANNED.take().ok_or_else(|| Failure::new("the driver has lost the plan; read the state"))?;
         let mut state = State::new(link, &description);
-        if outcomes.iter().all(|outcome| outcome.status == StepStatus::Done) {
+        if all_done(outcomes) {
             tools::confirm(&description, &mut state, &planned)?;
         }
         let changed = planned.keys().filter(|(on, _)| *on == channel).map(|(_, name)| name);

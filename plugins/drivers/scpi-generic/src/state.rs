@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use labgate_sdk::Value;
 use labgate_sdk::driver::{Failure, Link, Result};
-use labgate_sdk::scpi::{parse_number, query_as, query_boolean};
+use labgate_sdk::scpi::{query_as, query_boolean};
+use labgate_sdk::{Value, exact};
 
 use crate::description::{Description, INFINITY, Quantity, Type};
 use crate::product;
@@ -97,8 +97,10 @@ impl<'a> State<'a> {
             operands.insert(name, known.map(|value| value.number().unwrap_or(f64::NAN)));
         }
         Ok(product::evaluate(&quantity.product, |name| operands[name].clone()).and_then(|number| {
-            // Twelve digits, so that binary rounding does not carry a value that is on a bound past it.
-            parse_number(&format!("{number:.11e}")).map(Value::Number).ok_or("the product is not finite".into())
+            Some(exact(number))
+                .filter(|it| it.abs() < 9e37)
+                .map(Value::Number)
+                .ok_or("the product is not finite".into())
         }))
     }
 }

@@ -2,10 +2,9 @@
 //! The harm is the same whether the heater starts behind an open door or the door opens on a running heater.
 
 use labgate_sdk::rule::{
-    Bench, Condition, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, State, Verdict, is_within,
-    validate_each,
+    Bench, Condition, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, State, Verdict, validate_each,
 };
-use labgate_sdk::{Effect, Value, export_rule};
+use labgate_sdk::{Effect, Value, export_rule, is_within};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -58,7 +58,7 @@ impl Rule for KikusuiConductance {
                             return Err(near_short("the load holds a conductance of", siemens, max_siemens));
                         }
                         Breach::Eases(value) => findings.warn(format!(
-                            "the conductance is still {}, above the limit of {max_siemens} S. This load takes siemens, not ohms",
+                            "the conductance is still {}, above the limit of {max_siemens} S: close to a short circuit",
                             value.shown("S")
                         )),
                         _ => findings.cannot_know("the load's conductance cannot be known".into())?,
@@ -77,11 +77,17 @@ fn is_plz5w(identity: &Identity) -> bool {
 }
 
 fn near_short(what: &str, siemens: f64, max_siemens: f64) -> Verdict {
-    let ohms = rounded(1.0 / siemens);
-    let reason = format!(
-        "{what} {siemens} S, which is {ohms} Ω: close to a short circuit, and above the limit of {max_siemens} S. \
-         This load takes siemens, not ohms; {siemens} Ω is {ohms} S"
+    let (ohms, min_ohms) = (rounded(1.0 / siemens), rounded(1.0 / max_siemens));
+    let mut reason = format!(
+        "{what} {siemens} S, which is {ohms} Ω: close to a short circuit. The limit is {max_siemens} S, so the resistance \
+         must be at least {min_ohms} Ω"
     );
+    if ohms <= max_siemens {
+        reason += &format!(
+            ". If {siemens} Ω was meant, that is `resistance_ohm` {siemens} in load_set, or `CONDuctance {ohms}`: this \
+             load's own commands take siemens, not ohms"
+        );
+    }
     Verdict::deny(RULE_ID, &reason)
         .suggest(format!("CONDuctance {}", ohms.min(max_siemens)))
         .detail(json!({"siemens": siemens, "ohms": ohms, "max_siemens": max_siemens}))

@@ -1,10 +1,8 @@
 //! LADS servers accept a new target in the middle of a run, and the result then describes a method that was not followed.
 //! They may also accept a start while the device sleeps, with its heaters, pumps and sensors not ready.
 
-use labgate_sdk::rule::{
-    Bench, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Verdict, is_within, validate_each,
-};
-use labgate_sdk::{Value, export_rule};
+use labgate_sdk::rule::{Bench, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Verdict, validate_each};
+use labgate_sdk::{Value, export_rule, is_within};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -3,9 +3,9 @@
 
 use labgate_sdk::rule::{
     Amount, Amounts, Bench, Breach, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Template, Values,
-    Verdict, Written, exact, is_within, validate_each,
+    Verdict, Written, validate_each,
 };
-use labgate_sdk::{Value, export_rule};
+use labgate_sdk::{Value, exact, export_rule, is_within};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

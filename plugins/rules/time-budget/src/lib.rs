@@ -1,8 +1,8 @@
 //! A laser, a heater or a battery discharge does harm by staying on, and nothing switches it off if the agent simply
 //! stops calling. This rule lets a channel go on only for as long as its budget lasts, and has the host end it then.
 
-use labgate_sdk::rule::{Amount, Bench, PastValue, Place, Plan, Problem, Rule, Verdict, is_within, validate_each};
-use labgate_sdk::{Effect, Value, export_rule};
+use labgate_sdk::rule::{Amount, Bench, PastValue, Place, Plan, Problem, Rule, Verdict, validate_each};
+use labgate_sdk::{Effect, Value, export_rule, is_within};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::Value;
+use crate::{Value, exact};
 
 /// Spellings that take no prefix, each with its base unit and how many of that it is.
 #[rustfmt::skip]
@@ -93,11 +93,6 @@ impl Amounts {
     pub fn all(&self) -> Vec<Amount> {
         self.0.as_array().map_or(std::slice::from_ref(&self.0), Vec::as_slice).iter().cloned().map(Amount).collect()
     }
-}
-
-/// Takes the binary noise off a product or a difference, so that 0.1 × 3 is not above 0.3.
-pub fn exact(number: f64) -> f64 {
-    format!("{number:.11e}").parse().unwrap_or(number)
 }
 
 /// The number at the start of the text, and what follows it.

@@ -1,7 +1,7 @@
 //! The state of an instrument as a plan goes on: what it holds, then each effect in turn.
 
-use super::{Place, Plan, Values, exact, is_within};
-use crate::{Channel, Effect, Step, Value};
+use super::{Place, Plan, Values};
+use crate::{Channel, Effect, Step, Value, exact, is_within};
 
 /// A load's modes, and the level that it regulates to in each.
 const LEVELS: [(&str, &str); 5] =
@@ -58,10 +58,7 @@ impl<'a> Course<'a> {
         for step in plan.steps() {
             let own = step.effects();
             if own.iter().any(Effect::is_opaque) && clears_a_trip(&step) {
-                let may_resume = |channel: &Channel| Effect {
-                    value: Value::Unknown,
-                    ..Effect::switch(&channel.name, "output", true)
-                };
+                let may_resume = |channel: &Channel| Effect::switch(&channel.name, "output", Value::Unknown);
                 effects.extend(channels.iter().filter(|channel| channel.has("output")).map(may_resume));
             }
             effects.extend(own);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Bench, Problem};
-use crate::{Channel, Instrument, Quantity};
+use crate::{Channel, Instrument, Quantity, hint};
 
 /// One quantity on one channel, under the instrument's own names.
 pub struct Place {
@@ -97,22 +97,6 @@ impl Bench {
     }
 }
 
-/// Whether a channel is `outer` or a part of it.
-pub fn is_within(channel: &str, outer: &str) -> bool {
-    channel.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
 fn last_parts(name: &str, count: usize) -> &str {
     name.rmatch_indices('/').nth(count - 1).map_or(name, |(slash, _)| &name[slash + 1..])
-}
-
-/// The nearest valid name, or all of them.
-pub(super) fn hint(wrong: &str, valid: Vec<&str>) -> String {
-    let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), &name.to_lowercase());
-    // Of equals, the first is the nearest.
-    match valid.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        None => "there are none".into(),
-        Some(nearest) if likeness(nearest) > 0.75 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("choose one of: {}", valid.join(", ")),
-    }
 }

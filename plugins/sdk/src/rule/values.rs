@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::place::hint;
 use super::{Amount, Amounts, Place, Problem};
-use crate::Value;
+use crate::{Value, hint};
 
 /// The states that LADS defines, by the role of the channel.
 #[rustfmt::skip]

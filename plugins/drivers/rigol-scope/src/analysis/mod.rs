@@ -11,6 +11,10 @@ use levels::Levels;
 use serde::Serialize;
 use spectrum::Spectrum;
 
+/// The share of the input range below which a trace is mostly the converter's steps and noise.
+pub const LEAST_SPAN: f64 = 0.03;
+pub const TO_SEE_RIPPLE: &str = "To see ripple, call set_channel with coupling AC and a smaller scale_v_div.";
+
 /// Samples as the converter gave them, which keeps 25 million in 50 MB.
 pub struct Record {
     /// Never empty.
@@ -82,7 +86,9 @@ pub fn analyse(record: &Record, is_screen: bool, sample_rate_hz: f64) -> Analysi
     let by_spectrum = spectrum.dominant(levels.ac_rms_v, if has_two_levels { 0.7 } else { 0.2 });
     let (frequency_hz, frequency_from) = by_edges.or(by_spectrum.map(|hertz| (hertz, "spectrum"))).unzip();
     let reason = frequency_hz.is_none().then_some(match &edges {
-        None => "the trace is flat or noise, with no line that stands out",
+        None => {
+            "the trace is flat or noise, with no line that stands out; for ripple, try AC coupling and a finer scale"
+        }
         Some(edges) if edges.rising.max(edges.falling) < 2 => "the trace holds no whole period; try a slower timebase",
         Some(_) => "the edges are not evenly spaced",
     });
@@ -116,12 +122,11 @@ fn warnings(analysis: &Analysis, record: &Record, is_screen: bool, step_s: f64) 
             levels.clipped,
             record.codes.len()
         ));
-    } else if levels.peak_to_peak_v < 0.03 * f64::from(record.full_scale) * record.volts_per_code {
-        warnings.push(
+    } else if levels.peak_to_peak_v < LEAST_SPAN * f64::from(record.full_scale) * record.volts_per_code {
+        warnings.push(format!(
             "Resolution: the trace spans under 3 % of the input range, so its peak-to-peak value is mostly the \
-             scope's own. To see ripple, use AC coupling and a smaller scale_v_div."
-                .into(),
-        );
+             scope's own. {TO_SEE_RIPPLE}"
+        ));
     }
     if let Some(samples) = period_s.map(|period| period / step_s).filter(|samples| *samples < 5.0) {
         warnings.push(format!(

@@ -115,7 +115,8 @@ fn flat_traces_and_noise_have_no_frequency() {
     for seed in 0..40 {
         let analysis = screen([0.0, 0.01, 0.05, 0.5][seed as usize % 4], seed, |_| 1.0);
         assert_eq!((analysis.frequency_hz, analysis.duty_percent, analysis.overshoot_percent), (None, None, None));
-        assert!(analysis.reason.unwrap().contains("flat or noise"), "seed {seed}: {:?}", analysis.reason);
+        let reason = analysis.reason.unwrap();
+        assert!(reason.contains("flat or noise") && reason.contains("AC coupling"), "seed {seed}: {reason}");
         assert!(analysis.spectrum.lines.is_empty(), "seed {seed}");
     }
     assert_eq!(kinds(&screen(0.01, 1, |_| 1.0)), ["Resolution"]);
