@@ -34,7 +34,7 @@ impl Bench {
         let aliases = compat::Aliases::new(&config).map_err(explain)?;
         let wanted = drivers_in_use(&config, &aliases);
         check_drivers_on(&config, &wanted).map_err(explain)?;
-        let folder = plugins.map_or_else(|| home.root.join("plugins"), Into::into);
+        let folder = home.plugin_folder(plugins);
         let catalog = Catalog::load(&home.cache, &folder, &wanted, &config.plugins, explain).await?;
         let instruments = instruments(&home, &config, &catalog).await.map_err(explain)?;
         let view: BenchView = instruments.values().map(|instrument| instrument.configured.clone()).collect();

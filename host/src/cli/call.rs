@@ -1,14 +1,18 @@
 //! `labgate call`: one tool call from the shell, through the same gate.
 
+use std::convert::Infallible;
+
 use anyhow::Context;
 use clap::Args;
 use futures::FutureExt;
+use tokio::sync::watch;
 
 use super::signals::told_to_end;
 use super::{Exit, Global, output, stop};
-use crate::bench::Caller;
+use crate::bench::{Caller, Progress};
 use crate::demo::Simulators;
 use crate::plan::Object;
+use crate::text::printable;
 
 #[derive(Args)]
 #[command(after_help = examples![
@@ -43,7 +47,8 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
         bench => bench?,
     };
     let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
-    let caller = Caller { initiator: "cli".into(), stays: true, ..Caller::default() };
+    let (progress, reports) = watch::channel(Progress::default());
+    let caller = Caller { initiator: "cli".into(), stays: true, progress: Some(progress), ..Caller::default() };
     // A signal asks the call to end, so that a change under way still gets its outcome record.
     let (cancel, ended, _watch) = (caller.cancel.clone(), told_to_end()?, bench.keep_watch());
     tokio::spawn(ended.map(move |()| cancel.cancel()));
@@ -51,7 +56,10 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     if tool.name != "emergency_stop" {
         bench.meet_overdue_deadlines().await;
     }
-    let result = bench.call(tool, arguments, caller).await;
+    let result = tokio::select! {
+        result = bench.call(tool, arguments, caller) => result,
+        never = show_progress(reports) => match never {},
+    };
     if bench.meet_overdue_deadlines().await && bench.is_unattended() {
         tracing::warn!(
             "a channel has a deadline, and no `labgate serve` is running to keep it; switch it off yourself"
@@ -62,4 +70,15 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
         Ok(reply) => Ok(output::json(&reply.json)?),
         Err(failure) => output::json(&failure).map_err(Exit::from).and(Err(Exit::Reported)),
     }
+}
+
+/// From a call's first report on, so that a short call shows nothing.
+async fn show_progress(mut reports: watch::Receiver<Progress>) -> Infallible {
+    let mut spinner = None;
+    while reports.changed().await.is_ok() {
+        let Progress { done, total, message } = reports.borrow_and_update().clone();
+        let share = total.map(|total| format!("{:.0} % ", 100.0 * done / total)).unwrap_or_default();
+        spinner.get_or_insert_with(|| output::progress(String::new())).set_message(share + &printable(&message));
+    }
+    std::future::pending().await
 }
