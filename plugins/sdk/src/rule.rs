@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::bindings::rule::exports::labgate::plugin::rule_guest::Guest;
 pub use crate::bindings::rule::labgate::plugin::rules::{Bench, PastValue, Plan, Problem, Verdict};
-use crate::schema_of;
+use crate::{Effect, schema_of};
 pub use amount::{Amount, Amounts};
 pub use condition::{Condition, Template};
 pub use course::{Breach, Course, Move, State};
@@ -41,6 +41,13 @@ pub trait Rule {
 
     /// Judges a plan.
     fn check(plan: &Plan, settings: &Self::Settings) -> Verdict;
+}
+
+impl Plan {
+    /// The effects on one quantity, in order.
+    pub fn effects_on(&self, quantity: &str) -> impl Iterator<Item = Effect> {
+        self.effects().into_iter().filter(move |effect| effect.quantity == quantity)
+    }
 }
 
 impl Verdict {
