@@ -142,7 +142,7 @@ fn the_tool_list_follows_the_drivers_in_use_while_instruments_are_off() {
 fn a_first_start_compiles_only_what_it_needs_and_can_stop_an_instrument() {
     let load = Sim::start("plz405w");
     load.panel("INP ON");
-    let labgate = Labgate::with(&LOAD.replace("tcp://127.0.0.1:9", load.address()));
+    let labgate = Labgate::with(&LOAD.replace("tcp://127.0.0.1:9", &load.address()));
     let cache = labgate.home().join("own-cache");
     let labgate = labgate.env("LABGATE_CACHE_DIR", cache.to_str().unwrap());
     let rules = labgate.run(&["call", "list_rules"]).json();
