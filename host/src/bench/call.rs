@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use futures::FutureExt;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -158,15 +159,23 @@ impl Call {
     }
 
     /// Runs work that may be dropped at any point.
-    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let cancelled = || Err(Failure::new("the call was cancelled"));
+    pub fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> impl Future<Output = Result<T, Failure>> {
         let work = self.bench.closing.run_until_cancelled(self.unless_interrupted(work));
-        self.caller.cancel.run_until_cancelled(work).await.flatten().unwrap_or_else(cancelled)
+        let cancelled = || Err(Failure::new("the call was cancelled"));
+        self.caller.cancel.run_until_cancelled(work).map(move |done| done.flatten().unwrap_or_else(cancelled))
     }
 
     /// Runs work that only a stop may drop.
-    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    ///
+    /// The work is boxed before any `async fn` gets it. Each would hold it twice, and a few levels of that fill a stack.
+    pub fn unless_interrupted<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> impl Future<Output = Result<T, Failure>> {
         let interrupted = || Err(Failure::new("the call was cut short by a stop, to make an instrument safe"));
-        self.interrupt.run_until_cancelled(Box::pin(work)).await.unwrap_or_else(interrupted)
+        self.interrupt.run_until_cancelled(Box::pin(work)).map(move |done| done.unwrap_or_else(interrupted))
     }
 }

@@ -37,7 +37,7 @@ fn a_call_from_the_shell_reaches_the_served_demo_under_the_same_limits() {
     agent.refusal("supply_set", json!({"channel": "CH1", "voltage_v": 5}), "limits");
     assert_eq!([set(&labgate, 3.3).status, set(&labgate, 5.0).status], [0, 1]);
     let state = agent.call("supply_get_state", json!({}));
-    assert_eq!(state["channels"][0]["setpoints"]["voltage_v"], 3.3, "{state}");
+    assert_eq!(state["channels"]["CH1"]["setpoints"]["voltage_v"], 3.3, "{state}");
     labgate.run(&["stop"]);
     assert!(set(&labgate, 1.0).stdout.contains("labgate reset"));
     labgate.run(&["reset"]);

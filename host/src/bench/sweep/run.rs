@@ -15,6 +15,9 @@ use crate::bench::{Call, Caller, Instrument, Progress, Reply};
 use crate::plan::{self, Decision, Failure, Object, Verdict};
 use crate::text::{excerpt, hint};
 
+/// By alias and channel, a call that set it.
+type Varied = BTreeMap<(String, String), (Arc<Call>, Arc<Instrument>)>;
+
 pub struct Run {
     pub call: Arc<Call>,
     pub job: Arc<Job>,
@@ -44,12 +47,17 @@ impl Run {
                 }
                 rehearsal.apply(&instrument.alias, judgement.effects());
                 for effect in judgement.effects().filter(|effect| effect.kind == "set") {
-                    varied
-                        .insert((instrument.alias.clone(), effect.channel.clone()), (call.clone(), instrument.clone()));
+                    let place = (instrument.alias.clone(), effect.channel.clone());
+                    varied.insert(place, (call.clone(), instrument.clone()));
                 }
             }
             self.report(point + 1, "checked");
         }
+        self.warn_if_off(varied, &rehearsal).await;
+        Ok(())
+    }
+
+    async fn warn_if_off(&self, varied: Varied, rehearsal: &Rehearsal) {
         let mut off = Vec::new();
         for ((alias, channel), (call, instrument)) in varied {
             let is_switched = rehearsal.observe(&alias, &channel, "output").is_some();
@@ -62,7 +70,6 @@ impl Run {
                 format!("the sweep sets what is switched off, so the readings may be flat: {}", off.join(", "));
             self.job.warn(&Verdict::new(Decision::Warn, "sweep-output-off", reason).suggest("switch it on first"));
         }
-        Ok(())
     }
 
     /// Reads once before anything is sent, so that a mistake in a read costs no change.
