@@ -3,6 +3,7 @@
 import itertools
 import os
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -79,6 +80,9 @@ def change(scratch: Path) -> Iterator[Row]:
         add_rules(crowded_home, added)
         crowded = stack.enter_context(serve(crowded_home.labgate("serve")))
         assert count_rules(crowded) == RULES
+        # For a moment after it first sees them, labgate reads the plugin files again at each change.
+        set_voltage(crowded)()
+        time.sleep(2.5)
         gated, floor, with_more = medians(set_voltage(server), bare, set_voltage(crowded), rounds=30, each=50)
     yield against("A gated, witnessed change", (gated, floor), most=2)
     each = (with_more - gated) / added * 1e6

@@ -27,7 +27,7 @@ def download(socket: Socket, points: int, path: Path) -> None:
 
 
 def export_channel(server: Server, points: int) -> None:
-    (channel,) = server.call("export_acquisition", {"channels": [2]})["channels"]
+    (channel,) = server.call("export_acquisition", {"channels": ["CHAN2"]})["channels"]
     assert channel["points"] == points
 
 

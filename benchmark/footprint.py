@@ -12,7 +12,7 @@ from rig import LIMITS, Home, Row, against, duration, growth, medians, timed
 from support.sim import start_sim
 
 MINIMAL = Program([sys.executable, str(Path(__file__).with_name("minimal_server.py"))])
-MEASURE: tuple[str, Json] = ("measure", {"channel": 2, "item": "VPP"})
+MEASURE: tuple[str, Json] = ("measure", {"channel": "CHAN2", "item": "VPP"})
 DEMO_BENCH = [
     ("psu", "rigol-dp800", "dp832"),
     ("load", "kikusui-plz5w", "plz405w"),

@@ -6,9 +6,9 @@ server = MCPServer("minimal")
 
 
 @server.tool()
-def measure(channel: int, item: str) -> float:
+def measure(channel: str, item: str) -> float:
     """Gives a number."""
-    return float(channel + len(item))
+    return float(len(channel + item))
 
 
 server.run()

@@ -80,20 +80,20 @@ impl Schema {
         // A misspelt key also shows as a missing one, and is the better thing to report.
         let is_unknown_key = |kind: &_| matches!(kind, ValidationErrorKind::AdditionalProperties { .. });
         let validator = self.validator().map_err(|why| Problem::new("", format!("its schema is {why}")))?;
-        let Some(error) = validator.iter_errors(document).min_by_key(|error| !is_unknown_key(&error.kind)) else {
+        let Some(error) = validator.iter_errors(document).min_by_key(|error| !is_unknown_key(error.kind())) else {
             return Ok(());
         };
-        let path = error.instance_path.to_string();
-        if let ValidationErrorKind::AdditionalProperties { unexpected } = &error.kind
+        let path = error.instance_path().to_string();
+        if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind()
             && let Some(key) = unexpected.first()
         {
-            let owner = error.schema_path.as_str().rsplit_once('/').unwrap_or_default().0;
+            let owner = error.schema_path().as_str().rsplit_once('/').unwrap_or_default().0;
             let known = self.json.pointer(&format!("{owner}/properties")).and_then(Value::as_object);
             let hint = hint(key, known.into_iter().flat_map(|known| known.keys()));
             return Err(Problem::new(format!("{path}/{key}"), format!("unknown name `{}`; {hint}", excerpt(key, 60))));
         }
         let subject = if path.is_empty() { "it".to_owned() } else { format!("`{}`", excerpt(&path[1..], 100)) };
-        let message = match &error.kind {
+        let message = match error.kind() {
             ValidationErrorKind::Enum { options } => format!("{subject} must be one of {options}"),
             _ => error.masked_with(subject).to_string(),
         };

@@ -82,6 +82,7 @@ impl Gate {
             }));
             verdicts.extend(Some(verdict).filter(|verdict| verdict.decision != Decision::Allow));
         }
+        self.renew();
         let (steps, readings, history) = (plan.steps.clone(), recorder.readings(), recorder.recollections());
         Judgement {
             steps,
@@ -94,6 +95,18 @@ impl Gate {
             approval: None,
         }
         .and(opaque_step(&plan))
+    }
+
+    /// In the background, while the call waits for the disk and the instrument.
+    fn renew(&self) {
+        let plugins: Vec<_> = self.rules.iter().map(|rule| rule.plugin.clone()).collect();
+        tokio::spawn(async move {
+            // A new task goes ahead of those that are ready, and this one can wait.
+            tokio::task::yield_now().await;
+            for plugin in plugins {
+                plugin.renew().await;
+            }
+        });
     }
 }
 

@@ -80,7 +80,7 @@ pub(super) fn load(cache: &Path, name: &str) -> anyhow::Result<Plugin> {
         ensure!(sha256 == origin.sha256, "its description is that of other bytes; run plugins/build");
         Ok(if is_rule(name) {
             let (about, code) = (About::parse(json)?, Code::deferred(cache, bytes));
-            Plugin::Rule(Arc::new(RulePlugin { about, origin, default_notes: Some(notes), code }))
+            Plugin::Rule(Arc::new(RulePlugin::new(about, origin, Some(notes), code)))
         } else {
             let (manifest, code) = (Manifest::parse_bundled(json)?, Code::deferred(cache, bytes));
             Plugin::Driver(Arc::new(DriverPlugin { manifest, origin, code }))

@@ -1,12 +1,13 @@
 //! Calling a rule. Each call gets a fresh instance, so that a verdict depends on nothing but what the rule is shown.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{anyhow, bail};
-use wasmtime::component::Resource;
+use wasmtime::Store;
+use wasmtime::component::{Resource, ResourceTable};
 
 use super::Origin;
-use super::bindings::rule::RulePre;
+use super::bindings::rule::{Rule, RulePre};
 use super::code::Code;
 use super::convert::MAX_TEXT_CHARS;
 use super::engine::Linked;
@@ -45,6 +46,10 @@ pub struct RulePlugin {
     /// What it enforces with no settings, if that is known without running it.
     pub default_notes: Option<Vec<String>>,
     pub(super) code: Code<RulePre<Sandbox>>,
+    /// An instance that has never been called, for the next check.
+    spare: Mutex<Option<(Store<Sandbox>, Rule)>>,
+    /// The store of the last check, which is only waiting to be freed.
+    spent: Mutex<Option<Store<Sandbox>>>,
 }
 
 impl TryFrom<Linked> for RulePre<Sandbox> {
@@ -66,10 +71,19 @@ pub(super) async fn describe(component: &RulePre<Sandbox>) -> anyhow::Result<Str
 }
 
 impl RulePlugin {
+    pub(super) fn new(
+        about: About,
+        origin: Origin,
+        default_notes: Option<Vec<String>>,
+        code: Code<RulePre<Sandbox>>,
+    ) -> Self {
+        Self { about, origin, default_notes, code, spare: Mutex::default(), spent: Mutex::default() }
+    }
+
     pub(super) async fn load(linked: Linked, origin: Origin) -> anyhow::Result<Self> {
         let component = linked.try_into()?;
         let about = About::parse(&describe(&component).await?)?;
-        Ok(Self { about, origin, default_notes: None, code: Code::compiled(component) })
+        Ok(Self::new(about, origin, None, Code::compiled(component)))
     }
 
     /// What the settings enforce, in the rule's own sentences, or the first mistake in them.
@@ -95,14 +109,36 @@ impl RulePlugin {
 
     /// The rule's verdict, or how it failed.
     pub async fn check(&self, plan: Arc<PlanView>, settings: &str) -> Result<Verdict, String> {
-        let component = self.code.get().await?;
-        let mut store = Sandbox::store(component.engine(), &sandbox::RULE);
+        let spare = crate::lock(&self.spare).take();
+        let (mut store, rule) = match spare {
+            Some(spare) => spare,
+            None => self.instantiate().await?,
+        };
         let checked = Meter::start(&mut store).run(async {
-            let rule = component.instantiate_async(&mut store).await?;
             let plan = Resource::new_borrow(store.data_mut().table.push(plan)?.rep());
             let verdict = rule.labgate_plugin_rule_guest().call_check(&mut store, plan, &settings.into()).await?;
             Ok(store.data_mut().table.delete(verdict)?)
         });
-        checked.await
+        let verdict = checked.await?;
+        // The plan holds leases, which must not stay with the store.
+        store.data_mut().table = ResourceTable::new();
+        *crate::lock(&self.spent) = Some(store);
+        Ok(verdict)
+    }
+
+    /// Frees the last instance and makes the next. That takes longer than most checks, so no call should wait for it.
+    pub async fn renew(&self) {
+        let spent = crate::lock(&self.spent).take();
+        if spent.map(drop).is_some() {
+            let spare = self.instantiate().await.ok();
+            *crate::lock(&self.spare) = spare;
+        }
+    }
+
+    async fn instantiate(&self) -> Result<(Store<Sandbox>, Rule), String> {
+        let component = self.code.get().await?;
+        let mut store = Sandbox::store(component.engine(), &sandbox::RULE);
+        let rule = Meter::start(&mut store).run(component.instantiate_async(&mut store)).await?;
+        Ok((store, rule))
     }
 }

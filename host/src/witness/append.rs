@@ -95,10 +95,13 @@ impl Locked<'_> {
             return Err(Error::WriteFailed { path: self.dir.to_owned(), cause: cause.clone() });
         }
         let mut paths = files::list(self.dir)?;
-        let mut head = head.map_or_else(|| Head::find(paths.clone()), Ok)?;
+        let mut months = files::open_all(paths.clone()).rev().peekable();
+        let may_be_torn = months.peek().is_some_and(|newest| !newest.as_ref().is_ok_and(|it| it.torn.is_empty()));
+        let mut head = head.map_or_else(|| Head::find(months), Ok)?;
         // Named after the record that will report it, so that a repair which is itself interrupted gets finished.
         let kept_in = format!("torn-{}.bin", head.seq + 1);
-        if let Some(month) = files::open_all(paths.clone()).next_back().transpose()?
+        if may_be_torn
+            && let Some(month) = files::open_all(paths.clone()).next_back().transpose()?
             && !month.torn.is_empty()
         {
             self.set_aside(&month, &self.dir.join(&kept_in))?;
@@ -181,8 +184,8 @@ pub(super) struct Head {
 
 impl Head {
     /// Damage after the head is an error, even in what looks like an unchained record: that may be the real head.
-    fn find(paths: Vec<PathBuf>) -> Result<Self, Error> {
-        for month in files::open_all(paths).rev() {
+    fn find(newest_first: impl Iterator<Item = Result<Month, Error>>) -> Result<Self, Error> {
+        for month in newest_first {
             if let Some(link) = month?.backwards(Link::read).find_map(Result::transpose) {
                 return Self::after(Some(link?));
             }

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::{Damage, Error, MAX_RECORD_BYTES};
 
-const BACKWARD_BLOCK: u64 = 8 << 10;
+const BACKWARD_BLOCK: u64 = 4 << 10;
 const FORWARD_BLOCK: u64 = 128 << 10;
 /// A record and its carriage return.
 const MAX_LINE: usize = MAX_RECORD_BYTES + 1;

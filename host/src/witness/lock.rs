@@ -13,9 +13,13 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Held until the file is dropped.
 pub fn exclusive(dir: &Path) -> Result<File, Error> {
-    fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
     let path = dir.join(NAME);
-    let file = File::options().create(true).truncate(false).write(true).open(&path);
+    let open = || File::options().create(true).truncate(false).write(true).open(&path);
+    let mut file = open();
+    if file.is_err() {
+        fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
+        file = open();
+    }
     wait(file.map_err(Error::io("open", &path))?, &path, File::try_lock)
 }
 

@@ -178,7 +178,7 @@ pub(super) struct Body(Map<String, Value>);
 impl Body {
     pub fn new(body: &impl Serialize) -> Result<Self, Error> {
         let mut value = serde_json::to_value(body).map_err(|error| Error::BadBody(error.to_string()))?;
-        quote_large_integers(&mut value);
+        tidy_numbers(&mut value);
         match value {
             Value::Object(keys) => Ok(Self(keys)),
             _ => Err(Error::BadBody("its body is not a JSON object".to_owned())),
@@ -194,12 +194,18 @@ impl Body {
         self.add("phase", serde_json::json!(phase))?;
         self.add("timestamp_utc", format!("{now:.6}"))?;
         self.add(HASH_KEY, NO_PREVIOUS)?;
-        let mut line = canonical(&self.0)?;
+        // Plain JSON is far quicker to write, and is nearly always canonical too. The scan tells.
+        let mut line = serde_json::to_vec(&self.0).unwrap_or_default();
+        let mut scanned = Scanned::of(&line);
+        if scanned.is_none() {
+            line = canonical(&self.0)?;
+            scanned = Scanned::of(&line);
+        }
         if line.len() > MAX_RECORD_BYTES {
             return Err(Error::TooLarge(line.len()));
         }
         // The hash takes the place of the zeros, which moves nothing else.
-        if let Some(Scanned { hash_at, .. }) = Scanned::of(&line) {
+        if let Some(Scanned { hash_at, .. }) = scanned {
             let sha256 = scan::hash_around(&line, &hash_at);
             line[hash_at].copy_from_slice(&sha256);
             return Ok((sha256.map(char::from).iter().collect(), line));
@@ -223,17 +229,19 @@ impl Body {
 }
 
 /// RFC 8785 rounds an integer past 2^53 - 1. It also writes a float below 1e21 as an integer, which other
-/// implementations then refuse.
-fn quote_large_integers(value: &mut Value) {
+/// implementations then refuse. Such numbers become text, and other whole ones lose their `.0`.
+fn tidy_numbers(value: &mut Value) {
     match value {
         Value::Number(number) => {
             let float = number.as_f64().unwrap_or_default();
             if (9_007_199_254_740_992.0..1e21).contains(&float.abs()) {
                 *value = Value::String(if number.is_f64() { float.to_string() } else { number.to_string() });
+            } else if float.fract() == 0.0 && float.abs() < 1e21 {
+                *value = Value::from(float as i64);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(quote_large_integers),
-        Value::Object(keys) => keys.values_mut().for_each(quote_large_integers),
+        Value::Array(items) => items.iter_mut().for_each(tidy_numbers),
+        Value::Object(keys) => keys.values_mut().for_each(tidy_numbers),
         _ => {}
     }
 }
