@@ -79,6 +79,12 @@ fn the_demo_tells_its_story_and_leaves_nothing_behind() {
     {
         assert!(ran.stdout.contains(part), "no {part:?} in {}", ran.stdout);
     }
+    let without_hashes = |text: &str| -> String {
+        let is_hash = |word: &&str| word.len() == 12 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        text.split_whitespace().filter(|word| !is_hash(word)).collect()
+    };
+    let readme = without_hashes(include_str!("../../../README.md"));
+    assert!(readme.contains(&without_hashes(&ran.stdout)), "README.md does not show this:\n{}", ran.stdout);
     assert_eq!(folder.path().read_dir().unwrap().count() + labgate.home().read_dir().unwrap().count(), 0);
 }
 
