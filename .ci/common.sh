@@ -38,3 +38,8 @@ use_python() {
     once "$cache/venv/installed" "$(sha256sum <"$root/interop/requirements.txt")" install_python
     export PATH=$cache/venv/bin:$PATH
 }
+
+# Has cargo lint the workspace's crates while it builds them.
+use_clippy() {
+    export RUSTC_WORKSPACE_WRAPPER=$root/.ci/clippy
+}
