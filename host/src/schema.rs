@@ -75,6 +75,21 @@ impl Schema {
         &self.json
     }
 
+    /// Checks what a person has typed, and returns it with each choice in the letter case of the schema.
+    pub fn read(&self, mut document: Value) -> Result<Value, Problem> {
+        let errors = self.validator().into_iter().flat_map(|validator| validator.iter_errors(&document));
+        let meant: Vec<_> = errors
+            .filter_map(|error| {
+                let ValidationErrorKind::Enum { options } = error.kind() else { return None };
+                Some((error.instance_path().to_string(), choice(options, error.instance().as_str()?)?))
+            })
+            .collect();
+        for (path, choice) in meant {
+            *document.pointer_mut(&path).expect("an error is inside its document") = choice;
+        }
+        self.check(&document).map(|()| document)
+    }
+
     /// The message never quotes a value, which may be a password.
     pub fn check(&self, document: &Value) -> Result<(), Problem> {
         // A misspelt key also shows as a missing one, and is the better thing to report.
@@ -99,6 +114,13 @@ impl Schema {
         };
         Err(Problem::new(path, message))
     }
+}
+
+/// The one of `choices` that is `text` in some letter case. None if that fits two, as `mv` fits `mV` and `MV`.
+pub fn choice(choices: &Value, text: &str) -> Option<Value> {
+    let is_meant = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(text));
+    let mut meant = choices.as_array()?.iter().filter(is_meant);
+    meant.next().filter(|_| meant.next().is_none()).cloned()
 }
 
 /// Some clients fail on formats and on nullable types.

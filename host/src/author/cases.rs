@@ -79,8 +79,7 @@ pub struct Difference {
 impl Cases {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let source = Source::read(path)?;
-        let json = source.json()?;
-        Schema::of::<Self>().check(&json).map_err(|problem| source.explain(problem))?;
+        let json = Schema::of::<Self>().read(source.json()?).map_err(|problem| source.explain(problem))?;
         let cases = Self { source, ..serde_json::from_value(json)? };
         let idle = cases
             .case

@@ -107,7 +107,7 @@ impl<'a> Trial<'a> {
                 })?))
             }
             Plugin::Driver(driver) => {
-                driver.manifest.about.check_settings(settings).map_err(in_settings)?;
+                let settings = &driver.manifest.about.read_settings(settings.clone()).map_err(in_settings)?;
                 let manifest = driver.describe(&serde_json::json!(settings).to_string()).await;
                 let manifest = manifest.map_err(|error| in_settings(Problem::new("", format!("{error:#}"))))?;
                 let offline = Offline::of_driver(self.bench, driver, &manifest, settings, model);

@@ -40,12 +40,13 @@ impl Instrument {
     pub async fn new(
         home: &Home,
         alias: &str,
-        config: InstrumentConfig,
+        mut config: InstrumentConfig,
         driver: &Arc<DriverPlugin>,
     ) -> Result<Arc<Self>, Problem> {
         Self::check_alias(alias).map_err(|why| Problem::new("", why))?;
         let settings = config.settings.clone().unwrap_or_default();
-        driver.manifest.about.check_settings(&settings).map_err(|problem| problem.under("/settings"))?;
+        let settings = driver.manifest.about.read_settings(settings).map_err(|problem| problem.under("/settings"))?;
+        config.settings = config.settings.map(|_| settings.clone());
         let manifest = match settings.is_empty() {
             true => driver.manifest.clone(),
             false => {

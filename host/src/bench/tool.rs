@@ -11,7 +11,7 @@ use super::entry::{Facts, MAX_ARGUMENT_BYTES};
 use super::{Call, Reply};
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
-use crate::schema::Schema;
+use crate::schema::{Schema, choice};
 
 /// Clients cut a longer result, or move it out of the agent's sight.
 pub const MAX_RESULT_CHARS: usize = 24_000;
@@ -114,11 +114,10 @@ impl Tool {
                 *value = value.to_string().into();
             }
             let (schema, Value::String(text)) = (&self.schema()["properties"][name], &*value) else { continue };
-            let is_choice = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(text));
             let meant = match schema["type"].as_str() {
                 Some("integer") => text.trim().parse::<i64>().ok().map(Value::from),
                 Some("number") => text.trim().parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from),
-                _ => schema["enum"].as_array().and_then(|choices| choices.iter().find(is_choice)).cloned(),
+                _ => choice(&schema["enum"], text),
             };
             if let Some(meant) = meant {
                 *value = meant;

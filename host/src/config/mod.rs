@@ -136,7 +136,7 @@ impl Config {
     }
 
     fn from_json(json: serde_json::Value, source: Source) -> anyhow::Result<Self> {
-        Schema::of::<Self>().check(&json).map_err(|problem| source.explain(problem))?;
+        let json = Schema::of::<Self>().read(json).map_err(|problem| source.explain(problem))?;
         let mut config = Self { source, ..serde_json::from_value(json)? };
         config.read_settings_files()?;
         Ok(config)

@@ -89,12 +89,18 @@ impl Source {
     }
 }
 
-/// What the parser's message leaves unsaid, for the usual slips in a value. It never quotes the value, which may hold a
+/// What the parser's message leaves unsaid, for the usual slips in a line. It never quotes the value, which may hold a
 /// password.
 fn advice(text: &str, offset: usize) -> Option<&'static str> {
     let (before, after) = text.split_at_checked(offset)?;
     let line = before.rsplit('\n').next()?;
-    let value = [line.rsplit_once('=')?.1, after.lines().next().unwrap_or_default()].concat();
+    let end = after.lines().next().unwrap_or_default();
+    if line.starts_with("```") || end.starts_with("```") {
+        return Some("delete the lines of ``` that were copied with the text");
+    } else if [line, end].iter().any(|part| part.contains('\u{a0}')) {
+        return Some("the line has a no-break space, as text from a web page may; type its spaces again");
+    }
+    let value = [line.rsplit_once('=')?.1, end].concat();
     let value = value.trim_start().trim_start_matches(['[', ' ']);
     let (first, rest) = value.split_at(value.find([',', '}', ']', '#']).unwrap_or(value.len()));
     let is_decimal = rest.strip_prefix(',').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));

@@ -116,13 +116,13 @@ fn in_rule(name: &str, problem: Problem) -> Problem {
 
 impl Rule {
     async fn new(plugin: &Arc<RulePlugin>, mut settings: Object, bench: &BenchView) -> Result<Self, Problem> {
-        let enforce = settings.remove("enforce").map_or(Ok(Enforce::Deny), serde_json::from_value);
+        let word = settings.remove("enforce").map(|word| word.as_str().unwrap_or_default().to_ascii_lowercase());
+        let enforce = word.map_or(Ok(Enforce::Deny), |word| serde_json::from_value(word.into()));
         let enforce = enforce.map_err(|_| Problem::new("/enforce", "`enforce` must be deny, ask or monitor"))?;
         if let Some(notes) = plugin.default_notes.clone().filter(|_| settings.is_empty()) {
             return Ok(Self { plugin: plugin.clone(), enforce, settings: "{}".into(), notes });
         }
-        plugin.about.check_settings(&settings)?;
-        let settings = Value::Object(settings).to_string();
+        let settings = Value::Object(plugin.about.read_settings(settings)?).to_string();
         let notes = plugin.validate(&settings, bench.clone()).await?;
         Ok(Self { plugin: plugin.clone(), enforce, settings, notes })
     }

@@ -38,11 +38,11 @@ impl About {
     }
 
     /// A plugin that gives no schema takes no settings.
-    pub fn check_settings(&self, settings: &Object) -> Result<(), Problem> {
+    pub fn read_settings(&self, settings: Object) -> Result<Object, Problem> {
         let none = || json!({"type": "object", "properties": {}, "additionalProperties": false});
         let schema = Schema::checked(self.settings_schema.clone().unwrap_or_else(none))
             .map_err(|why| Problem::new("", format!("the settings schema of `{}` is {why}", self.name)))?;
-        schema.check(&Value::Object(settings.clone()))
+        Ok(schema.read(settings.into())?.as_object().cloned().unwrap_or_default())
     }
 }
 

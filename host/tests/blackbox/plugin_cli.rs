@@ -124,6 +124,12 @@ fn a_driver_is_tested_on_its_effects() {
 }
 
 #[test]
+fn a_verdict_may_be_in_any_letter_case() {
+    let cases = |verdict: &str| format!("model = 'PLZ405W'\n[[case]]\ncommand = 'COND 100'\nverdict = '{verdict}'\n");
+    assert_eq!(["Deny", "ALLOW"].map(|verdict| test("kikusui-conductance", &cases(verdict), &[]).status), [0, 1]);
+}
+
+#[test]
 fn a_mistake_in_the_cases_is_given_its_line() {
     let case = |more: &str| format!("model = 'DP832'\n[[case]]\ncommand = ':SOUR1:VOLT 1'\n{more}\n");
     for (cases, words) in [

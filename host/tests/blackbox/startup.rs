@@ -46,11 +46,25 @@ fn a_value_that_is_not_toml_is_told_how_to_be_written() {
         ("max = .5", "as in 0.5"),
         ("allowed = False", "lower case"),
         ("channel = “CH1”", "straight quotes"),
+        ("max =\u{a0}3", "no-break space"),
+        ("channel =\u{a0}\"CH1\"", "no-break space"),
+        ("\u{a0}max = 3", "no-break space"),
+        ("```toml", "delete the lines of ```"),
         (r#"settings_file = "C:\Users\me\dmm.toml""#, "single quotes"),
     ] {
         let error = Labgate::with(&format!("[rules.limits]\n{line}\n")).startup_error();
         assert!(error.contains("labgate.toml:2: ") && error.contains(advice), "{line}: {error}");
     }
+}
+
+#[test]
+fn a_choice_in_the_configuration_may_be_in_any_letter_case() {
+    let load = Sim::start("plz405w");
+    let lads = "[instruments.lab]\ndriver = 'lads'\naddress = 'opc.tcp://127.0.0.1:9'\nsecurity = 'Sign'\n";
+    let rule = "[rules.kikusui-conductance]\nenforce = 'Monitor'\n";
+    let labgate = Labgate::with(&[&instrument("load", "kikusui-plz5w", &load), lads, rule].concat()).raw();
+    labgate.serve().call("send_raw", json!({"instrument": "load", "command": "COND 2"}));
+    assert_eq!(load.changes(), [":CONDuctance 2"]);
 }
 
 #[test]
