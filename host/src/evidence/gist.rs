@@ -80,10 +80,22 @@ impl<'a> Gist<'a> {
         self.items("verdicts").map(verdict).collect()
     }
 
+    /// What a `reloaded` record says of each rule, with what the rule then enforces.
+    pub fn rule_changes(self) -> Vec<String> {
+        let change = |it: &Value| {
+            let [rule, change, enforce] = ["rule", "change", "enforce"].map(|key| it[key].as_str().unwrap_or_default());
+            let change = if change == "settings" { "has new settings" } else { change };
+            let enforce = if matches!(enforce, "" | "deny") { String::new() } else { format!(" ({enforce})") };
+            let limits = it["limits"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            limits.fold(format!("Rule {rule} {change}{enforce}."), |line, limit| line + " " + limit)
+        };
+        self.items("changes").map(change).collect()
+    }
+
     /// The one thing most worth knowing.
     pub fn headline(self) -> String {
         let told = [self.note(), self.text("error")].into_iter().find(|text| !text.is_empty());
-        told.map_or_else(|| self.steps().join("; "), str::to_owned)
+        told.map_or_else(|| [self.steps(), self.rule_changes()].concat().join("; "), str::to_owned)
     }
 }
 

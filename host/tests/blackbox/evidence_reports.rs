@@ -73,6 +73,7 @@ fn a_report_tells_a_job_on_the_demo_bench_and_shows_only_intact_pictures() {
     let told = [
         "<b>Simulated.", "The ledger verifies", ":SOURce1:VOLTage 5", "Refusals and approvals (1)", "Stops (1)",
         "Notes (1)", "smelt hot", "Pictures (1)", "src=\"data:image/png;base64,iVBOR",
+        "Other changes to these instruments meanwhile: 1.",
     ];
     for text in told.into_iter().chain(recorded.map(|it| it.as_str().unwrap())) {
         assert!(page.contains(text), "no {text} in {ran:?}");
@@ -88,4 +89,30 @@ fn a_report_tells_a_job_on_the_demo_bench_and_shows_only_intact_pictures() {
     assert!(page.contains(">changed<") && !page.contains("<img"));
     fs::remove_file(&picture).unwrap();
     assert!(report().stdout.contains(">missing<"));
+}
+
+#[test]
+fn a_report_says_who_changed_what_under_which_rules_and_shows_a_sweep_as_a_table() {
+    let labgate = Labgate::new();
+    let mut agent = labgate.serve_with(&["--demo"]);
+    let axis =
+        json!({"tool": "supply_set", "arguments": {"channel": "CH1"}, "vary": "voltage_v", "values": [1.5, 2.5]});
+    let read = json!({"tool": "supply_get_state", "arguments": {"channel": "CH1"}, "pick": ["measured"]});
+    agent.call("sweep", json!({"axes": [axis], "reads": [read], "job_id": "j"}));
+    let report = || labgate.run(&["witness", "report", "--demo", "--job-id", "j"]).stdout;
+    let page = report();
+    for text in ["<td>voltage_v (V)</td>", "<td>1.5</td>", "<td>2.5</td>", "(none, or an empty file)"] {
+        assert!(page.contains(text), "no {text} in {page}");
+    }
+    assert!(!["Other changes", ", by ", ", configuration "].iter().any(|text| page.contains(text)), "{page}");
+
+    let bound = r#"{ instrument = "psu", channel = "CH1", quantity = "voltage", max = 3.6 }"#;
+    labgate.write("demo/labgate.toml", format!("[rules.limits]\nbounds = [{bound}]\n"));
+    agent.refusal("supply_set", json!({"channel": "CH1", "voltage_v": 5}), "limits");
+    labgate.run(&["call", "--demo", "supply_set", r#"{"channel": "CH1", "voltage_v": 3, "job_id": "j"}"#]);
+    let page = report();
+    for text in ["Rule limits has new settings.", "at most 3.6 V", "job j, by cli, configuration ", "job j, by mcp:"] {
+        assert!(page.contains(text), "no {text} in {page}");
+    }
+    assert!(labgate.run(&["witness", "list", "--demo"]).stdout.contains("Rule limits has new settings."));
 }

@@ -25,6 +25,9 @@ pub struct Entry {
     operation: String,
     simulated: bool,
     chained: bool,
+    initiator: String,
+    /// The start of the hash of the configuration that judged it.
+    configuration: String,
     /// The samples and jobs that it names.
     about: Vec<String>,
     /// The steps or, if it has none, the arguments.
@@ -35,6 +38,8 @@ pub struct Entry {
     /// What was measured, by name.
     values: Vec<(String, String)>,
     more_values: usize,
+    /// A sweep's rows, behind their titles.
+    table: Vec<Vec<String>>,
 }
 
 impl Entry {
@@ -48,7 +53,11 @@ impl Entry {
             let arguments = flatten(gist.at(&["params"])).into_iter().filter(|(name, _)| !is_shown_elsewhere(name));
             steps = arguments.map(|(name, value)| format!("{name} = {value}")).collect();
         }
-        let mut values = grouped(flatten(gist.at(&["result"])));
+        let table = table(gist);
+        let mut values = flatten(gist.at(&["result"]));
+        values.retain(|(path, _)| table.is_empty() || !(path == "data" || path.starts_with("columns.")));
+        let mut values = grouped(values);
+        let configuration = gist.at(&["hashes", "configuration"]).as_str().unwrap_or_default();
         let more_values = values.split_off(values.len().min(MAX_VALUES)).len();
         Self {
             cursor,
@@ -60,12 +69,15 @@ impl Entry {
             operation: short("operation"),
             simulated: gist.is_simulated(),
             chained: gist.0.is_chained(),
+            initiator: short("initiator"),
+            configuration: configuration.chars().take(12).collect(),
             about: bounded([named("sample", gist.sample_ids()), named("job", gist.job_ids())].concat()),
             steps: bounded(steps),
             remarks: bounded(remarks(gist)),
             note: gist.note().lines().map(|line| excerpt(line, 4000)).collect(),
             values,
             more_values,
+            table,
         }
     }
 
@@ -76,7 +88,7 @@ impl Entry {
 
 fn remarks(gist: Gist) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let mut remarks = gist.verdicts();
+    let mut remarks = [gist.verdicts(), gist.rule_changes()].concat();
     // The error of a refusal by the rules only says the strictest verdict again.
     if gist.items("verdicts").all(|verdict| verdict["ok"] == true) {
         remarks.push(gist.text("error").into());
@@ -95,6 +107,26 @@ fn remarks(gist: Gist) -> Vec<String> {
     remarks.extend(gist.items("instruments").map(stopped));
     remarks.retain(|remark| !remark.is_empty());
     remarks
+}
+
+/// Empty unless the record ends a sweep that was short enough to have its rows recorded.
+fn table(gist: Gist) -> Vec<Vec<String>> {
+    let ("ended", Value::Array(columns), Value::Array(rows)) =
+        (gist.text("phase"), gist.at(&["result", "columns"]), gist.at(&["result", "data"]))
+    else {
+        return Vec::new();
+    };
+    let cell = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => excerpt(text, 100),
+        other => excerpt(&other.to_string(), 100),
+    };
+    let title = |column: &Value| match [&column["name"], &column["unit"]].map(cell) {
+        [name, unit] if unit.is_empty() => name,
+        [name, unit] => format!("{name} ({unit})"),
+    };
+    let rows = rows.iter().map(|row| row.as_array().into_iter().flatten().map(cell).collect());
+    [columns.iter().map(title).collect()].into_iter().chain(rows).collect()
 }
 
 fn bounded(lines: Vec<String>) -> Vec<String> {

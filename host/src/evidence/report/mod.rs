@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::ensure;
 use serde::Serialize;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use self::entry::Entry;
 use self::files::Files;
@@ -22,6 +23,8 @@ struct Report {
     entries: Vec<Entry>,
     records: usize,
     simulated: usize,
+    /// For a job or a sample: how often its instruments were changed meanwhile for something else.
+    other_changes: usize,
     /// Alias, vendor, model, serial, firmware and address.
     instruments: BTreeSet<(Vec<String>, bool)>,
     samples: BTreeSet<String>,
@@ -46,7 +49,7 @@ pub fn render(ledger: &Ledger, query: &Query, is_demo: bool) -> anyhow::Result<(
     }
     ensure!(report.records > 0 || !report.damaged.is_none(), "no record in {} matches", ledger.dir().display());
     if query.filter.job_id.is_some() || query.filter.sample_id.is_some() {
-        report.add_stops_meanwhile(ledger)?;
+        report.add_meanwhile(ledger)?;
     }
     let verification = ledger.verify()?;
     let shown = |time: jiff::Timestamp| time.strftime("%F %T").to_string();
@@ -61,6 +64,7 @@ pub fn render(ledger: &Ledger, query: &Query, is_demo: bool) -> anyhow::Result<(
         "verification": verification,
         "folder": ledger.dir().display().to_string(),
         "is_demo": is_demo,
+        "hash_of_nothing": hex::encode(Sha256::digest("")),
         "made": shown(jiff::Timestamp::now()),
         "version": env!("CARGO_PKG_VERSION"),
     });
@@ -115,7 +119,8 @@ impl Report {
         self.samples.extend(gist.sample_ids().into_iter().map(short));
         self.jobs.extend(gist.job_ids().into_iter().map(short));
         let roles = [("operator", "operator"), ("os_user", "OS user"), ("initiator", "client")];
-        let people = roles.into_iter().filter(|(key, _)| !gist.text(key).is_empty());
+        let people =
+            roles.into_iter().filter(|(key, _)| !matches!((*key, gist.text(key)), (_, "") | ("initiator", "labgate")));
         self.people.extend(people.map(|(key, role)| format!("{} ({role})", short(gist.text(key)))));
         let hashes = gist.at(&["hashes"]);
         let rules =
@@ -132,16 +137,24 @@ impl Report {
         }
     }
 
-    /// An emergency stop names no job and no sample, yet it is part of what happened to them.
-    fn add_stops_meanwhile(&mut self, ledger: &Ledger) -> anyhow::Result<()> {
+    /// A stop, an edit of the rules and another job's change name neither this job nor this sample, yet bear on them.
+    fn add_meanwhile(&mut self, ledger: &Ledger) -> anyhow::Result<()> {
         let own: BTreeSet<Cursor> = self.entries.iter().map(|entry| entry.cursor.clone()).collect();
         let (Some(first), Some(last)) = (own.first(), own.last()) else { return Ok(()) };
-        let mut stops =
-            Query::new(Filter { phase: Some("stopped".into()), ..Filter::default() }).map_err(anyhow::Error::msg)?;
-        stops.since = self.entries.iter().filter_map(|entry| entry.instant).min();
-        for stop in ledger.search_forwards(&stops)?.flatten().take_while(|stop| stop.cursor < *last) {
-            if stop.cursor > *first && !own.contains(&stop.cursor) {
-                self.add(stop)?;
+        let since = self.entries.iter().filter_map(|entry| entry.instant).min();
+        let aliases: BTreeSet<String> = self.instruments.iter().map(|(row, _)| row[0].clone()).collect();
+        for phase in ["accepted", "stopped", "reloaded"] {
+            let filter = Filter { phase: Some(phase.into()), ..Filter::default() };
+            let mut query = Query::new(filter).map_err(anyhow::Error::msg)?;
+            query.since = since;
+            let found = ledger.search_forwards(&query)?.flatten().take_while(|it| it.cursor < *last);
+            for found in found.filter(|it| it.cursor > *first && !own.contains(&it.cursor)) {
+                match phase {
+                    "accepted" => {
+                        self.other_changes += usize::from(aliases.contains(Gist(&found.record).text("node_alias")));
+                    }
+                    _ => self.add(found)?,
+                }
             }
         }
         self.entries.sort_by(|a, b| a.cursor.cmp(&b.cursor));
