@@ -48,7 +48,9 @@ fn a_run_leaves_files_events_and_history_and_reading_them_changes_nothing() {
     assert!(
         viscosity > 100.0 && (report["steps"][0]["values"]["Viscosity"].as_f64().unwrap() - viscosity).abs() < 1e-9
     );
-    assert!(text_of(&result["files"][1]).starts_with("step,quantity,value\nViscosity 30°C,Viscosity,"));
+    assert_eq!(result["value_units"]["Viscosity 30°C/Viscosity"], "mPa·s");
+    let table = text_of(&result["files"][1]);
+    assert!(table.starts_with("step,quantity,value,unit\nViscosity 30°C,Viscosity,") && table.contains(",mPa·s\n"));
     let observed = labgate.records().pop().unwrap();
     assert_eq!(observed["labels"]["started_by_sha256"], started["witness_hash"]);
     assert_eq!(observed["artifacts"].as_array().unwrap().len(), 3);

@@ -161,10 +161,15 @@ pub fn add_result(tree: &mut Tree, run_id: &str, template: &Template, order: &Or
 pub fn add_step_values(tree: &mut Tree, result: &str, step: &str, values: &[(&str, f64)]) {
     let step = tree.object(&format!("{result}/VariableSet"), (VENDOR, step), ObjectTypeId::BaseObjectType);
     for &(name, value) in values {
-        tree.variable(&step, (VENDOR, name), VariableTypeId::BaseDataVariableType, |it| {
+        let variable = tree.variable(&step, (VENDOR, name), VariableTypeId::AnalogUnitType, |it| {
             it.data_type(DataTypeId::Double).value(value)
         });
+        add_unit(tree, &variable, sensor_unit(name));
     }
+}
+
+pub fn sensor_unit(name: &str) -> Unit {
+    SENSORS.iter().find(|sensor| sensor.0 == name).expect("only sensors give values").1
 }
 
 pub fn show_state(tree: &mut Tree, machine: &str, running: bool) {
@@ -199,18 +204,22 @@ fn localized(tree: &mut Tree, parent: &str, name: (u16, &str), text: &str) {
     tree.property(parent, name, DataTypeId::LocalizedText, LocalizedText::from(text));
 }
 
-fn analog(tree: &mut Tree, function: &str, name: &str, (symbol, code): Unit, span: Span) {
+fn analog(tree: &mut Tree, function: &str, name: &str, unit: Unit, span: Span) {
     let value = tree.variable(function, (LADS, name), VariableTypeId::AnalogUnitRangeType, |it| {
         let it = it.data_type(DataTypeId::Double).value(0.0);
         if name == "TargetValue" { it.writable() } else { it.historizing(true).history_readable() }
     });
+    let range = span.map_or_else(ExtensionObject::null, |(low, high)| ExtensionObject::new(Range { low, high }));
+    add_unit(tree, &value, unit);
+    tree.property(&value, (0, "EURange"), DataTypeId::Range, Variant::ExtensionObject(range));
+}
+
+fn add_unit(tree: &mut Tree, variable: &str, (symbol, code): Unit) {
     let units = EUInformation {
         namespace_uri: "http://www.opcfoundation.org/UA/units/un/cefact".into(),
         unit_id: code.map_or(-1, |code| code.bytes().fold(0, |id, byte| id << 8 | i32::from(byte))),
         display_name: symbol.into(),
         description: symbol.into(),
     };
-    let range = span.map_or_else(ExtensionObject::null, |(low, high)| ExtensionObject::new(Range { low, high }));
-    tree.property(&value, (0, "EngineeringUnits"), DataTypeId::EUInformation, units);
-    tree.property(&value, (0, "EURange"), DataTypeId::Range, Variant::ExtensionObject(range));
+    tree.property(variable, (0, "EngineeringUnits"), DataTypeId::EUInformation, units);
 }

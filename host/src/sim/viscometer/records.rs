@@ -13,7 +13,7 @@ use opcua::types::{
 use serde_json::json;
 
 use super::lads::{self, LADS, VENDOR};
-use super::model::UNIT_STATE;
+use super::model::{UNIT_STATE, sensor_unit};
 use super::tree::{Tree, node, path};
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(200);
@@ -68,9 +68,9 @@ impl Records {
     }
 
     pub fn add_files(&mut self, tree: &mut Tree, result: &str, steps: &[Step]) {
-        let mut table = "step,quantity,value\n".to_owned();
+        let mut table = "step,quantity,value,unit\n".to_owned();
         for (step, values) in steps {
-            table.extend(values.iter().map(|(quantity, value)| format!("{step},{quantity},{value}\n")));
+            table.extend(values.map(|(name, value)| format!("{step},{name},{value},{}\n", sensor_unit(name).0)));
         }
         let steps = steps.iter().map(|(step, values)| json!({"step": step, "values": BTreeMap::from(*values)}));
         let report = json!({ "steps": steps.collect::<Vec<_>>() }).to_string();
