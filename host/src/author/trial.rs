@@ -28,6 +28,7 @@ pub struct Outcome {
     pub ok: bool,
     pub differences: Vec<Difference>,
     pub verdict: Verdict,
+    pub effects: Vec<Effect>,
 }
 
 /// An error is a mistake in the cases. `drivers` is a plugin folder for models that no bundled driver knows.
@@ -81,7 +82,13 @@ impl<'a> Trial<'a> {
         let deadline_s = due.map(|due| due.as_duration().as_secs_f64() - now);
         let differences = case.differences(&verdict, is_fault(&verdict), &effects, deadline_s);
         let name = case.name.clone().unwrap_or_else(|| case.command.clone());
-        Ok(Outcome { name, ok: differences.is_empty(), differences, verdict })
+        Ok(Outcome {
+            name,
+            ok: differences.is_empty(),
+            differences,
+            verdict,
+            effects: effects.into_iter().cloned().collect(),
+        })
     }
 
     /// A rule judges alone, on a known driver's effects. A driver's effects go before the bundled rules.

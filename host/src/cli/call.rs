@@ -26,7 +26,7 @@ pub struct Call {
     /// Its arguments, as a JSON object
     #[arg(default_value = "{}", value_name = "JSON")]
     arguments: String,
-    /// On the simulated bench: that of a running `labgate serve --demo`, or else a new one
+    /// On the simulated bench: that of a running `labgate serve --demo`, with its rules, or else a new one
     #[arg(long)]
     demo: bool,
 }

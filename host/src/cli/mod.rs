@@ -75,7 +75,10 @@ struct Global {
 
 impl Global {
     fn on(&self, demo: Option<Simulators>) -> Self {
-        Self { config: self.config.clone(), plugins: self.plugins.clone(), json: self.json, demo }
+        let served = demo.as_ref().map(|simulators| &simulators.rule_files);
+        let config = self.config.clone().or_else(|| served?.config.clone());
+        let plugins = self.plugins.clone().or_else(|| served?.plugins.clone());
+        Self { config, plugins, json: self.json, demo }
     }
 
     /// For a command that takes `--demo`.
@@ -124,7 +127,11 @@ enum Command {
     Init(init::Init),
     /// Check the configuration, the plugins, the ledger and each instrument
     #[command(after_help = examples!["labgate doctor", "labgate doctor --config bench.toml --json"])]
-    Doctor,
+    Doctor {
+        /// Check the simulated bench
+        #[arg(long)]
+        demo: bool,
+    },
     /// Make one tool call, through the same gate as an agent's
     Call(call::Call),
     /// Give the rules' verdicts on SCPI text, with no connection
@@ -192,7 +199,7 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
             Command::Serve(serve) => serve::run(&global, serve).await,
             Command::Demo => demo::run(&global).await,
             Command::Init(init) => init::run(&global, init).await,
-            Command::Doctor => doctor::run(&global).await,
+            Command::Doctor { demo } => doctor::run(&global.on_demo_if(demo).await?).await,
             Command::Completions { shell } => {
                 clap_complete::generate(shell, &mut Cli::command(), "labgate", &mut std::io::stdout());
                 Ok(())

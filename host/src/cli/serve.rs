@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::signals::told_to_end;
 use super::{Exit, Global};
-use crate::demo::Simulators;
+use crate::demo::{RuleFiles, Simulators};
 use crate::mcp;
 use crate::switches::Switches;
 
@@ -25,7 +25,8 @@ pub struct Serve {
 
 pub async fn run(global: &Global, Serve { demo, read_only }: Serve) -> Result<(), Exit> {
     let switches = Switches { read_only, ..global.switches()? };
-    let simulators = if demo { Some(Simulators::for_server(&global.home()?.demo()).await?) } else { None };
+    let rule_files = RuleFiles { config: global.config.clone(), plugins: global.plugins.clone() };
+    let simulators = if demo { Some(Simulators::for_server(&global.home()?.demo(), rule_files).await?) } else { None };
     let global = global.on(simulators);
     let bench = global.bench_with(switches).await?;
     let ended = told_to_end()?;

@@ -3,5 +3,5 @@
 mod simulators;
 mod tour;
 
-pub use simulators::Simulators;
+pub use simulators::{RuleFiles, Simulators};
 pub use tour::tour;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::config::{Config, InstrumentConfig};
@@ -14,14 +14,23 @@ use crate::home::Home;
 use crate::schema::Problem;
 use crate::{input, sim};
 
-/// A server's instruments are in `TABLES` for as long as it holds `LOCK`. Windows lets nobody read a locked file.
-const TABLES: &str = "simulators.json";
+/// A server's instruments and rule files are in `OFFER` while it holds `LOCK`. Windows lets nobody read a locked file.
+const OFFER: &str = "simulators.json";
 const LOCK: &str = "simulators.lock";
 const MAX_BYTES: u64 = 64 << 10;
+
+/// What a server's `--config` and `--plugins` name.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RuleFiles {
+    pub config: Option<PathBuf>,
+    pub plugins: Option<PathBuf>,
+}
 
 pub struct Simulators {
     /// As under `[instruments]`.
     tables: Value,
+    /// Those of the server that runs them in another process, so that a command meets the same limits as its agent.
+    pub rule_files: RuleFiles,
     /// None if they run in another process. They stop when this is dropped.
     own: Option<sim::Bench>,
     _lock: Option<File>,
@@ -35,36 +44,43 @@ impl Simulators {
             let model = Some(model).filter(|_| !address.starts_with("opc.tcp:"));
             (alias, json!({"driver": driver, "address": address, "model": model, "description": description}))
         };
-        Ok(Self { tables: own.instruments().into_iter().map(table).collect(), own: Some(own), _lock: None })
+        let tables = own.instruments().into_iter().map(table).collect();
+        Ok(Self { tables, rule_files: RuleFiles::default(), own: Some(own), _lock: None })
     }
 
     /// New ones, which commands in the same home then use too. Of several servers, the first is theirs.
-    pub async fn for_server(home: &Home) -> anyhow::Result<Self> {
+    pub async fn for_server(home: &Home, rule_files: RuleFiles) -> anyhow::Result<Self> {
         // These simulators are new, so no earlier stop is about them.
         let latch = Latch::new(&home.root);
         latch.reset(&latch.stored()?)?;
         let simulators = Self::start().await?;
-        let lock = simulators.offer(home);
+        let lock = simulators.offer(home, rule_files);
         let lock = lock.inspect_err(|why| tracing::warn!("`labgate call --demo` will not reach this server: {why:#}"));
         Ok(Self { _lock: lock.ok(), ..simulators })
     }
 
-    fn offer(&self, home: &Home) -> anyhow::Result<File> {
+    fn offer(&self, home: &Home, RuleFiles { config, plugins }: RuleFiles) -> anyhow::Result<File> {
         std::fs::create_dir_all(&home.root)?;
         let lock = File::create(home.root.join(LOCK))?;
         lock.try_lock().context("another is running")?;
-        crate::replace_file(&home.root.join(TABLES), self.tables.to_string().as_bytes())?;
+        let whole = |path: Option<PathBuf>| path.map(std::path::absolute).transpose();
+        let rule_files = RuleFiles { config: whole(config)?, plugins: whole(plugins)? };
+        crate::replace_file(&home.root.join(OFFER), &serde_json::to_vec(&(&self.tables, rule_files))?)?;
         Ok(lock)
     }
 
     /// Those of the server in this home if one is running, or else new ones.
     pub async fn for_command(home: &Home) -> anyhow::Result<Self> {
-        let is_held = |lock: File| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
-        if !File::open(home.root.join(LOCK)).is_ok_and(is_held) {
+        if !Self::are_served(home) {
             return Self::start().await;
         }
-        let tables = serde_json::from_slice(&input::read(&home.root.join(TABLES), MAX_BYTES)?)?;
-        Ok(Self { tables, own: None, _lock: None })
+        let (tables, rule_files) = serde_json::from_slice(&input::read(&home.root.join(OFFER), MAX_BYTES)?)?;
+        Ok(Self { tables, rule_files, own: None, _lock: None })
+    }
+
+    pub fn are_served(home: &Home) -> bool {
+        let is_held = |lock: File| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
+        File::open(home.root.join(LOCK)).is_ok_and(is_held)
     }
 
     pub fn are_own(&self) -> bool {

@@ -52,6 +52,27 @@ fn a_call_from_the_shell_reaches_the_served_demo_under_the_same_limits() {
 }
 
 #[test]
+fn a_command_takes_the_files_that_the_served_demo_was_given() {
+    let labgate = Labgate::new();
+    let (file, rule) = (labgate.write("limits.toml", limit(3.6)), labgate.write("mine.wasm", RULE));
+    let folder = labgate.write("mine/notes.txt", "").with_file_name("");
+    let [file, rule, folder] = [&file, &rule, &folder].map(|path| path.to_str().unwrap());
+    let mut agent = labgate.serve_with(&["--demo", "--config", file, "--plugins", folder]);
+    assert_eq!([set(&labgate, 3.3).status, set(&labgate, 3.7).status], [0, 1]);
+    let doctor = labgate.run(&["doctor", "--demo"]);
+    assert!(
+        doctor.status == 0 && doctor.stdout.contains("limits.toml") && doctor.stdout.contains("DP832"),
+        "{doctor:?}"
+    );
+
+    let three = json!({"channel": "CH1", "voltage_v": 3});
+    assert!(labgate.run(&["plugin", "install", rule]).stdout.contains("add --demo"));
+    agent.call("supply_set", three.clone());
+    assert!(!labgate.run(&["plugin", "install", "--demo", rule]).stdout.contains("add --demo"));
+    agent.refusal("supply_set", three, "it refuses everything");
+}
+
+#[test]
 fn a_rule_is_installed_for_the_demo_alone() {
     let labgate = Labgate::new();
     labgate.write("demo/labgate.toml", limit(3.6));

@@ -100,6 +100,7 @@ fn a_failing_case_shows_expected_and_actual() {
     let ran = test("kikusui-conductance", cases, &[]);
     let shown = "FAILED  wrong\\u{1b}[2J\n    expected verdict: allow\n    actual   verdict: deny\n";
     assert!(ran.status == 1 && ran.stdout.starts_with(shown), "{ran:?}");
+    assert!(ran.stdout.contains("    effect: set CH1 conductance 50 S\n"), "{ran:?}");
     let report = test("kikusui-conductance", cases, &["--json"]).json();
     let keys = |case: &Value| case["differences"].as_array().unwrap().iter().map(|it| it["key"].clone()).collect();
     let keys: Vec<Value> = report["cases"].as_array().unwrap().iter().map(keys).collect();

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::{Exit, Global, output};
 use crate::author::{self, Cases, Kind, Language};
 use crate::config::Config;
+use crate::demo::Simulators;
 use crate::home::Home;
 use crate::plugin::{Catalog, Listed, Plugin, Probed, Standing, bundled, read_file};
 use crate::text::{excerpt, hint};
@@ -120,9 +121,12 @@ async fn install(global: &Global, file: &Path) -> Result<(), Exit> {
     lines.push(format!("SHA-256: {sha256}"));
     lines.extend(installed.replaced.iter().map(|old| format!("It replaces version {}.", old.about().version)));
     lines.push(match plugin {
-        Plugin::Rule(_) => "A running server applies it from its next call.".into(),
+        Plugin::Rule(_) => "A server that uses this folder applies it from its next call.".into(),
         Plugin::Driver(_) => format!("Give an instrument `driver = \"{}\"`, and restart the server.", about.name),
     });
+    if global.demo.is_none() && global.plugins.is_none() && Simulators::are_served(&home.demo()) {
+        lines.push("The running `labgate serve --demo` has its own plugins. To install it there, add --demo.".into());
+    }
     let mut json = show::summary(&plugin, Some(&installed.file));
     json["replaced"] = json!(installed.replaced.map(|old| show::summary(&old, Some(&installed.file))));
     report(global, json, &lines)

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::author::Outcome;
 use crate::cli::output;
+use crate::plan::Effect;
 use crate::plugin::manifest::Manifest;
 use crate::plugin::{Listed, Plugin, Probed};
 use crate::text::excerpt;
@@ -104,7 +105,7 @@ pub fn outcomes(plugin: &Plugin, outcomes: &[Outcome], as_json: bool) -> anyhow:
         let json = json!({"ok": failed == 0, "plugin": name, "passed": passed, "failed": failed, "cases": outcomes});
         return output::json(&json);
     }
-    for Outcome { name, ok, differences, verdict } in outcomes {
+    for Outcome { name, ok, differences, verdict, effects } in outcomes {
         output::line(&format!("{}  {}", if *ok { "ok    " } else { "FAILED" }, excerpt(name, 200)));
         for difference in differences {
             output::line(&format!("    expected {}: {}", difference.key, plain(&difference.expected)));
@@ -112,6 +113,9 @@ pub fn outcomes(plugin: &Plugin, outcomes: &[Outcome], as_json: bool) -> anyhow:
         }
         if !ok {
             output::verdict("    ", verdict);
+            for Effect { kind, channel, quantity, value, unit } in effects {
+                output::line(format!("    effect: {kind} {channel} {quantity} {value} {unit}").trim_end());
+            }
         }
     }
     output::line(&format!("{name}: {passed} passed, {failed} failed"));
