@@ -47,7 +47,7 @@ fn two_axes_on_the_demo_bench_agree_with_its_circuit() {
     let reply = agent.reply(call);
     let result = &reply["result"]["structuredContent"];
     assert_eq!([&result["state"], &reply["result"]["content"][1]["mimeType"]], ["completed", "image/png"], "{reply}");
-    assert!(agent.backlog.iter().any(|message| message["params"]["total"] == 20.0));
+    assert!(agent.backlog.iter().any(|message| message["params"]["total"] == 11.0));
 
     let (header, rows) = csv(result);
     let measured = ["current_a (A)", "power_w (W)", "voltage_v (V)"].map(|name| format!("load.measured.{name}"));

@@ -51,7 +51,7 @@ impl Run {
                     varied.insert(place, (call.clone(), instrument.clone()));
                 }
             }
-            self.report(point + 1, "checked");
+            self.report("checked", point + 1, (point + 1) as f64 / self.order.points() as f64);
         }
         self.warn_if_off(varied, &rehearsal).await;
         Ok(())
@@ -82,7 +82,7 @@ impl Run {
         let (order, start) = (self.order.clone(), Instant::now());
         for point in 0..order.points() {
             self.point(point, start).await.map_err(|failure| failure.about(&order.name(point)))?;
-            self.report(if order.axes.is_empty() { 0 } else { order.points() } + point + 1, "measured");
+            self.report("measured", point + 1, (point + 2) as f64);
         }
         Ok(())
     }
@@ -200,11 +200,11 @@ impl Run {
         waited.ok_or_else(|| Failure::new("the sweep was cancelled"))
     }
 
-    fn report(&self, done: usize, verb: &str) {
+    /// Checking is quick, so all of it counts for as much as measuring one point.
+    fn report(&self, verb: &str, count: usize, done: f64) {
         let points = self.order.points();
-        let total = if self.order.axes.is_empty() { points } else { 2 * points };
-        let message = format!("{verb} {} of {points} points", (done - 1) % points + 1);
-        self.job.progress.send_replace(Progress { done: done as f64, total: Some(total as f64), message });
+        let message = format!("{verb} {count} of {points} points");
+        self.job.progress.send_replace(Progress { done, total: Some((points + 1) as f64), message });
     }
 }
 
