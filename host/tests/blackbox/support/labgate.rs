@@ -10,12 +10,17 @@ use tempfile::TempDir;
 use super::agent::Agent;
 use super::sim::Sim;
 
+/// The binary under test. `LABGATE_BIN` names another, such as a release; the simulators stay this build's.
+fn binary() -> PathBuf {
+    std::env::var_os("LABGATE_BIN").map_or_else(|| env!("CARGO_BIN_EXE_labgate").into(), Into::into)
+}
+
 /// Filled before the first test, so that none has to wait for the compiler halfway.
 static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
     let bundled = Path::new(env!("CARGO_MANIFEST_DIR")).join("host/bundled").read_dir().unwrap();
     for file in bundled.map(|entry| entry.unwrap().path()).filter(|file| file.extension().unwrap() == "wasm") {
-        let mut inspect = Command::new(env!("CARGO_BIN_EXE_labgate"));
+        let mut inspect = Command::new(binary());
         let ran = inspect.args(["plugin", "inspect"]).arg(file).env("LABGATE_CACHE_DIR", &cache).output().unwrap();
         assert!(ran.status.success(), "{ran:?}");
     }
@@ -72,7 +77,7 @@ impl Labgate {
 
     /// All tests share one compile cache, and none sees the variables of whoever runs them.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_labgate"));
+        let mut command = Command::new(binary());
         let is_ours =
             |name: &str| ["LABGATE_", "RIGOL_", "BENCHTOP_", "REI_LADS_"].iter().any(|ours| name.starts_with(ours));
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
