@@ -30,6 +30,7 @@ mod stop;
 mod sweep;
 mod tool;
 mod tools;
+mod underway;
 mod watch;
 
 use std::collections::BTreeMap;
