@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{Exit, Global, output};
-use crate::sim::{Bench, Capture, Model, ScopeOptions, control};
+use crate::sim::{Bench, Capture, Model, Options, ScopeOptions, control};
 use crate::text::excerpt;
 
 const MAX_LINE_MIB: u64 = 16;
@@ -18,8 +18,9 @@ const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer ea
   {"command": "report"}
   {"command": "panel", "text": "CURR 2"}
   {"command": "fault", "fault": {"kind": "delay", "ms": 500, "on": "MEAS", "lasting": true}}
+  {"command": "trace", "aliases": ["psu", "load"]}
 
-Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), drop, errors (errors), reject and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
+Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), drop, errors (errors), reject, stuck (function) and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
 
 #[derive(Args)]
 #[command(after_help = examples![
@@ -34,6 +35,9 @@ pub struct Sim {
     /// The port; with no MODEL, the first of consecutive ports [default: a free one]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
+    /// The serial number [default: SIM and the port]
+    #[arg(long, value_name = "TEXT", requires = "model")]
+    serial: Option<String>,
     /// Take JSON commands on stdin, to inspect the simulator or inject faults
     #[arg(long, long_help = CONTROL_HELP)]
     control: bool,
@@ -59,7 +63,7 @@ pub async fn run(global: &Global, sim: Sim) -> Result<(), Exit> {
     }
     let capture = sim.play.as_deref().map(Capture::open).transpose()?.map(Into::into);
     let models = if sim.model.is_some() { sim.model.as_slice() } else { clap::ValueEnum::value_variants() };
-    let options = ScopeOptions { capture, realistic: sim.realistic };
+    let options = Options { serial: sim.serial, scope: ScopeOptions { capture, realistic: sim.realistic } };
     let bench = Bench::start_with(models, sim.port.unwrap_or(0), &options).await?;
     for fault in &sim.fault {
         let answer = control::answer(&bench, json!({ "command": "fault", "fault": fault }).to_string().as_bytes());

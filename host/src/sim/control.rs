@@ -6,11 +6,15 @@ use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::journal::Journal;
+use super::trace::Source;
 use super::{Bench, Simulator};
 
 /// What a tester can do to a simulator from outside its protocol.
 pub(super) trait Controls: Send + Sync {
     fn report(&self) -> Report;
+    fn state(&self) -> Value {
+        self.report().state
+    }
     fn panel(&self, text: &str) -> anyhow::Result<()>;
     fn fault(&self, fault: Fault) -> anyhow::Result<()>;
 }
@@ -36,6 +40,7 @@ enum Command {
     Report,
     Panel { text: String },
     Fault { fault: Fault },
+    Trace { aliases: Vec<String> },
 }
 
 /// Carries out one command. A bad one is answered with `{"error": ...}`.
@@ -45,11 +50,18 @@ pub fn answer(bench: &Bench, line: &[u8]) -> Value {
 
 fn carry_out(bench: &Bench, line: &[u8]) -> anyhow::Result<Value> {
     let request: Request = serde_json::from_slice(line).context("this is not a control command")?;
-    let controls = &choose(bench, request.alias.as_deref())?.controls;
+    let chosen = choose(bench, request.alias.as_deref());
     match request.command {
-        Command::Report => return Ok(serde_json::to_value(controls.report())?),
-        Command::Panel { text } => controls.panel(&text)?,
-        Command::Fault { fault } => controls.fault(fault)?,
+        Command::Report => return Ok(serde_json::to_value(chosen?.controls.report())?),
+        Command::Panel { text } => {
+            let Simulator { instrument, controls } = chosen?;
+            bench.trace.record(&instrument.address, Source::Panel, &text, || controls.panel(&text))?;
+        }
+        Command::Fault { fault } => chosen?.controls.fault(fault)?,
+        Command::Trace { aliases } => {
+            let watched = aliases.iter().map(|alias| choose(bench, Some(alias)).cloned());
+            return Ok(bench.trace.collect(watched.collect::<anyhow::Result<_>>()?));
+        }
     }
     Ok(json!({ "ok": true }))
 }

@@ -2,12 +2,10 @@
 
 use serde::Serialize;
 use serde_json::json;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use super::circuit::{Demand, Protection, Rail, Sink, Trip};
 use super::scpi::{Bounds, Device, Error, Reply, Unit, reply};
-use super::{Lead, Simulator};
+use super::{Lead, Simulator, Site};
 
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.025;
@@ -15,9 +13,9 @@ const MODES: [(&str, &str); 4] = [("CURRent", "CC"), ("RESistance", "CR"), ("VOL
 const PROGRAMS: [(&str, &str); 6] =
     [("FIXed", "FIX"), ("LIST", "LIST"), ("WAVe", "WAV"), ("BATTery", "BATT"), ("OCP", "OCP"), ("OPP", "OPP")];
 
-pub(super) fn start(listener: TcpListener, lead: Lead, stop: CancellationToken) -> anyhow::Result<Simulator> {
+pub(super) fn start(site: Site, lead: Lead) -> anyhow::Result<Simulator> {
     let description = format!("A simulated electronic load, wired to {}", lead.from);
-    Simulator::scpi(["load", "rigol-dl3000", "DL3021"], description, Load::new(lead.rail), listener, stop)
+    Simulator::scpi(["load", "rigol-dl3000", "DL3021"], description, Load::new(lead.rail), site)
 }
 
 #[derive(Serialize)]
@@ -101,8 +99,8 @@ impl Load {
 }
 
 impl Device for Load {
-    fn identity(&self) -> &'static str {
-        "RIGOL TECHNOLOGIES,DL3021,SIM00003,00.01.05.00.01"
+    fn identity(&self, serial: &str) -> String {
+        format!("RIGOL TECHNOLOGIES,DL3021,{serial},00.01.05.00.01")
     }
 
     fn reset(&mut self) {
@@ -156,6 +154,13 @@ impl Device for Load {
         if let Some(trip) = self.rail.draw(self.sink()) {
             (self.input, self.alarm) = (false, Some(trip));
         }
+    }
+
+    fn force_on(&mut self, function: &str) -> bool {
+        if function == "list" {
+            self.program = "LIST";
+        }
+        function == "list"
     }
 
     fn conditions(&self) -> [u16; 2] {

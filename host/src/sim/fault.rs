@@ -49,6 +49,8 @@ pub enum Kind {
     Errors { errors: Vec<String> },
     /// The message is not carried out, and leaves an error in the queue.
     Reject {},
+    /// This function goes on at once, and stays on whatever it is told, with no error.
+    Stuck { function: String },
     /// Disarms every fault.
     Clear {},
 }

@@ -12,6 +12,7 @@ mod journal;
 mod plz405w;
 mod scope;
 mod scpi;
+mod trace;
 mod viscometer;
 
 use std::net::Ipv4Addr;
@@ -26,6 +27,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use circuit::Rail;
 use control::Controls;
 pub use scope::{Capture, ScopeOptions};
+use trace::Trace;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Model {
@@ -57,6 +59,23 @@ pub struct Instrument {
     pub description: String,
 }
 
+/// How simulators depart from their usual selves.
+#[derive(Default)]
+pub struct Options {
+    /// In place of the one that is made from the port.
+    pub serial: Option<String>,
+    pub scope: ScopeOptions,
+}
+
+/// A simulator's place on the bench.
+struct Site {
+    listener: TcpListener,
+    serial: String,
+    trace: Trace,
+    stop: CancellationToken,
+}
+
+#[derive(Clone)]
 struct Simulator {
     instrument: Instrument,
     controls: Arc<dyn Controls>,
@@ -64,16 +83,11 @@ struct Simulator {
 
 impl Simulator {
     /// Serves a SCPI device under an alias, a driver and a model.
-    fn scpi(
-        names: [&str; 3],
-        description: String,
-        device: impl scpi::Device,
-        listener: TcpListener,
-        stop: CancellationToken,
-    ) -> anyhow::Result<Self> {
-        let ([alias, driver, model], address) = (names.map(String::from), format!("tcp://{}", listener.local_addr()?));
-        let instrument = Instrument { alias, driver, model, address, description };
-        Ok(Self { instrument, controls: scpi::serve(device, listener, stop) })
+    fn scpi(names: [&str; 3], description: String, device: impl scpi::Device, site: Site) -> anyhow::Result<Self> {
+        let [alias, driver, model] = names.map(String::from);
+        let address = format!("tcp://{}", site.listener.local_addr()?);
+        let controls = scpi::serve(device, site, &address);
+        Ok(Self { instrument: Instrument { alias, driver, model, address, description }, controls })
     }
 }
 
@@ -88,6 +102,7 @@ struct Lead {
 /// Running simulators. They stop when this is dropped.
 pub struct Bench {
     simulators: Vec<Simulator>,
+    trace: Trace,
     _stop: DropGuard,
 }
 
@@ -95,13 +110,13 @@ impl Bench {
     /// Starts the demo bench, each on a free port.
     pub async fn start() -> anyhow::Result<Self> {
         let models = [Model::Dp832, Model::Plz405w, Model::Ds1054z, Model::Viscometer];
-        Self::start_with(&models, 0, &ScopeOptions::default()).await
+        Self::start_with(&models, 0, &Options::default()).await
     }
 
     /// Starts these simulators on consecutive ports from `first_port`, or on free ones if that is 0.
-    pub async fn start_with(models: &[Model], first_port: u16, options: &ScopeOptions) -> anyhow::Result<Self> {
+    pub async fn start_with(models: &[Model], first_port: u16, options: &Options) -> anyhow::Result<Self> {
         let stop = CancellationToken::new();
-        let mut bench = Self { simulators: Vec::new(), _stop: stop.clone().drop_guard() };
+        let mut bench = Self { simulators: Vec::new(), trace: Trace::default(), _stop: stop.clone().drop_guard() };
         let sources = if models.contains(&Model::Dp832) { ["CH1 of psu", "CH2 of psu"] } else { ["a 12 V source"; 2] };
         let [ch1, ch2] = sources.map(|from| Lead { rail: Rail::default(), from });
         for (offset, model) in (0..).zip(models) {
@@ -112,17 +127,19 @@ impl Bench {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
                 .await
                 .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
+            // No two simulators that run at once share a port, and one that is restarted on its port is the same device.
+            let own_serial = format!("SIM{:05}", listener.local_addr()?.port());
+            let serial = options.serial.clone().unwrap_or(own_serial);
+            let site = Site { listener, serial, trace: bench.trace.clone(), stop: stop.clone() };
             bench.add(match model {
-                Model::Dp832 => {
-                    dp832::start(listener, [ch1.rail.clone(), ch2.rail.clone()], &wiring(models), stop.clone())?
-                }
-                Model::Dl3021 => dl3021::start(listener, ch2.clone(), stop.clone())?,
-                Model::Plz405w => plz405w::start(listener, ch1.clone(), stop.clone())?,
-                Model::Ds1054z => scope::start(&scope::DS1054Z, listener, ch1.clone(), options, stop.clone())?,
-                Model::Ds1074zS => scope::start(&scope::DS1074Z_S, listener, ch1.clone(), options, stop.clone())?,
-                Model::Dho804 => scope::start(&scope::DHO804, listener, ch1.clone(), options, stop.clone())?,
-                Model::Dho802 => scope::start(&scope::DHO802, listener, ch1.clone(), options, stop.clone())?,
-                Model::Viscometer => viscometer::start(listener, stop.clone())?,
+                Model::Dp832 => dp832::start(site, [ch1.rail.clone(), ch2.rail.clone()], &wiring(models))?,
+                Model::Dl3021 => dl3021::start(site, ch2.clone())?,
+                Model::Plz405w => plz405w::start(site, ch1.clone())?,
+                Model::Ds1054z => scope::start(&scope::DS1054Z, site, ch1.clone(), &options.scope)?,
+                Model::Ds1074zS => scope::start(&scope::DS1074Z_S, site, ch1.clone(), &options.scope)?,
+                Model::Dho804 => scope::start(&scope::DHO804, site, ch1.clone(), &options.scope)?,
+                Model::Dho802 => scope::start(&scope::DHO802, site, ch1.clone(), &options.scope)?,
+                Model::Viscometer => viscometer::start(site)?,
             });
         }
         Ok(bench)

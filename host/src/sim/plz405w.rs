@@ -4,12 +4,10 @@ use std::time::Instant;
 
 use serde::Serialize;
 use serde_json::json;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use super::circuit::{Demand, OperatingPoint, Protection, Rail, Sink, Trip};
 use super::scpi::{Bounds, Device, Error, Reply, Unit, real};
-use super::{Lead, Simulator};
+use super::{Lead, Simulator, Site};
 
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.01;
@@ -22,9 +20,9 @@ const CURRENT_RANGES: [(&str, Range); 3] = [("LOW", Range::Low), ("MEDium", Rang
 const VOLTAGE_RANGES: [(&str, Range); 2] = [("LOW", Range::Low), ("HIGH", Range::High)];
 const PANEL_STATES: [(&str, &str); 3] = [("LOCal", "LOC"), ("REMote", "REM"), ("RWLock", "RWL")];
 
-pub(super) fn start(listener: TcpListener, lead: Lead, stop: CancellationToken) -> anyhow::Result<Simulator> {
+pub(super) fn start(site: Site, lead: Lead) -> anyhow::Result<Simulator> {
     let description = format!("A simulated electronic load, wired to {}", lead.from);
-    Simulator::scpi(["load", "kikusui-plz5w", "PLZ405W"], description, Load::new(lead.rail), listener, stop)
+    Simulator::scpi(["load", "kikusui-plz5w", "PLZ405W"], description, Load::new(lead.rail), site)
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -235,8 +233,8 @@ impl Load {
 }
 
 impl Device for Load {
-    fn identity(&self) -> &'static str {
-        "KIKUSUI,PLZ405W,SIM00001,1.00"
+    fn identity(&self, serial: &str) -> String {
+        format!("KIKUSUI,PLZ405W,{serial},1.00")
     }
 
     fn reset(&mut self) {
@@ -266,6 +264,11 @@ impl Device for Load {
             self.settings.input = false;
         }
         self.point = self.rail.point();
+    }
+
+    fn force_on(&mut self, function: &str) -> bool {
+        self.settings.short |= function == "short";
+        function == "short"
     }
 
     fn no_error(&self) -> &'static str {

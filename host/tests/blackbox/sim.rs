@@ -1,5 +1,6 @@
 //! The simulators, seen from a plain socket and a plain OPC UA client.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
@@ -17,13 +18,17 @@ use serde_json::{Value, json};
 use crate::support::sim::Sim;
 
 const NO_ERROR: &str = "+0,\"No error\"";
-const IDENTITY: &str = "KIKUSUI,PLZ405W,SIM00001,1.00";
+const IDENTITY: &str = "KIKUSUI,PLZ405W,SIM1,1.00";
 
 struct Socket(BufReader<TcpStream>);
 
 impl Socket {
     fn to(sim: &Sim) -> Self {
-        let stream = TcpStream::connect(("127.0.0.1", sim.port())).unwrap();
+        Self::at(&sim.address())
+    }
+
+    fn at(address: &str) -> Self {
+        let stream = TcpStream::connect(address.trim_start_matches("tcp://")).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         Self(BufReader::new(stream))
     }
@@ -49,7 +54,7 @@ impl Socket {
 }
 
 fn load() -> (Sim, Socket) {
-    let sim = Sim::start("PLZ405W");
+    let sim = Sim::start_with(&["PLZ405W", "--serial", "SIM1"]);
     let socket = Socket::to(&sim);
     (sim, socket)
 }
@@ -170,11 +175,81 @@ fn a_lasting_fault_acts_until_it_is_cleared() {
 }
 
 #[test]
+fn a_stuck_function_stays_on_until_the_fault_is_cleared() {
+    for (model, function, off, pointer, on) in [
+        ("plz405w", "short", "INP:SHOR OFF", "/short", json!(true)),
+        ("dl3021", "list", "FUNC:MODE FIX", "/program", json!("LIST")),
+        ("dp832", "CH2 timer", "INST CH2;:TIME OFF", "/CH2/timer/on", json!(true)),
+        ("dp832", "CH3 delayer", "INST CH3;:DELAY OFF", "/CH3/delayer/on", json!(true)),
+    ] {
+        let sim = Sim::start(model);
+        let mut socket = Socket::to(&sim);
+        sim.fault(json!({ "kind": "stuck", "function": function }));
+        assert!(socket.error_after(off).contains("No error"), "{function}");
+        assert_eq!(sim.state().pointer(pointer), Some(&on), "{function}");
+        sim.fault(json!({ "kind": "clear" }));
+        socket.error_after(off);
+        assert_ne!(sim.state().pointer(pointer), Some(&on), "{function}");
+    }
+}
+
+#[test]
+fn a_load_obeys_while_it_hides_its_identity_and_its_errors_never_end() {
+    let (sim, mut socket) = load();
+    let error = "-310,\"System error\"";
+    sim.fault(json!({ "kind": "silence", "on": "*IDN?", "lasting": true }));
+    sim.fault(json!({ "kind": "nonsense", "text": error, "on": "ERR", "lasting": true }));
+    assert_eq!(socket.ask("*IDN?\nCURR 2\nCURR?"), "+2.00000E+00");
+    for _ in 0..100 {
+        assert_eq!(socket.ask("SYST:ERR?"), error);
+    }
+}
+
+#[test]
+fn a_serial_number_goes_with_the_port_unless_one_is_given() {
+    let serial = |address: &str| Socket::at(address).ask("*IDN?").split(',').nth(2).unwrap().to_owned();
+    let bench = Sim::start_with(&[]);
+    let alone = Sim::start("dp832");
+    let addresses = ["psu", "load", "load2", "scope", "scope3"].map(|alias| bench.address_of(alias));
+    let serials: HashSet<String> = addresses.iter().chain([&alone.address()]).map(|it| serial(it)).collect();
+    assert_eq!(serials.len(), 6);
+    assert_eq!(serial(&alone.address()), format!("SIM{:05}", alone.port()));
+    for given in ["", "0", "DP8C1234"] {
+        let sim = Sim::start_with(&["dp832", "--serial", given]);
+        assert_eq!(serial(&sim.address()), given);
+    }
+}
+
+#[test]
+fn a_trace_gives_the_whole_circuit_around_each_change_in_order() {
+    let bench = Sim::start_with(&[]);
+    let trace = || bench.control(r#"{"command": "trace", "aliases": ["psu", "load"]}"#);
+    assert_eq!(trace()["events"], json!([]));
+    Socket::at(&bench.address_of("load")).ask("CURR 2\nINP ON\nINP?");
+    bench.control(r#"{"command": "panel", "alias": "psu", "text": "VOLT 5"}"#);
+    Socket::at(&bench.address_of("psu")).ask("OUTP CH1,ON\n*OPC?");
+    let brief = |event: &Value| {
+        let amps = ["before", "after"].map(|when| &event[when]["load"]["measured"]["amps"]);
+        json!([event["alias"], event["source"], event["message"], amps])
+    };
+    let events: Vec<Value> = trace()["events"].as_array().unwrap().iter().map(brief).collect();
+    let expected = [
+        json!(["load", "link", "CURR 2", [0.0, 0.0]]),
+        json!(["load", "link", "INP ON", [0.0, 0.0]]),
+        json!(["psu", "panel", "VOLT 5", [0.0, 0.0]]),
+        json!(["psu", "link", "OUTP CH1,ON", [0.0, 2.0]]),
+    ];
+    assert_eq!(events, expected);
+    assert_eq!(trace()["events"], json!([]));
+}
+
+#[test]
 fn a_bad_control_command_names_its_cause() {
     let (sim, mut socket) = load();
     for (line, cause) in [
         ("report", "not a control command"),
         (r#"{"command": "fault", "fault": {"kind": "silence", "lastin": true}}"#, "lastin"),
+        (r#"{"command": "fault", "fault": {"kind": "stuck", "function": "list"}}"#, "`short`"),
         (r#"{"command": "panel", "text": "CURR 999"}"#, "-222"),
         (r#"{"command": "report", "alias": "oven"}"#, "load"),
     ] {
@@ -251,6 +326,14 @@ impl Viscometer {
         let request = (in_unit(object), in_unit(&format!("{object}/{method}")), Some(arguments));
         self.session.call_one(request).await.unwrap().status_code
     }
+}
+
+#[tokio::test]
+async fn a_viscometers_serial_number_goes_with_its_port() {
+    let device = Viscometer::start(IdentityToken::Anonymous).await;
+    let request = [ReadValueId::from(NodeId::new(4, "myViscometer/SerialNumber"))];
+    let serial = device.session.read(&request, TimestampsToReturn::Neither, 0.0).await.unwrap().remove(0).value;
+    assert_eq!(serial, Some(format!("SIM{:05}", device.sim.port()).into()));
 }
 
 #[tokio::test]

@@ -4,29 +4,22 @@ mod channel;
 mod sequence;
 
 use serde_json::json;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
-use super::Simulator;
 use super::circuit::Rail;
 use super::scpi::{Bounds, Device, Error, Reply, Unit, reply};
+use super::{Simulator, Site};
 use channel::{Channel, Level};
 
 /// A range name that two channels share means the first.
 const NAMES: [(&str, usize); 5] = [("CH1", 0), ("CH2", 1), ("CH3", 2), ("P30V", 0), ("P5V", 2)];
 
 /// `wiring` says what hangs on the `rails` of CH1 and CH2.
-pub(super) fn start(
-    listener: TcpListener,
-    rails: [Rail; 2],
-    wiring: &str,
-    stop: CancellationToken,
-) -> anyhow::Result<Simulator> {
+pub(super) fn start(site: Site, rails: [Rail; 2], wiring: &str) -> anyhow::Result<Simulator> {
     let description = format!("A simulated power supply. {wiring}");
     let [first, second] = rails.map(|rail| Channel::new(30, 32.0, 33.0, rail));
     let channels = [first, second, Channel::new(5, 5.3, 5.5, Rail::default())];
     let supply = Supply { channels, selected: 0, switch_together: false, beeper: true };
-    Simulator::scpi(["psu", "rigol-dp800", "DP832"], description, supply, listener, stop)
+    Simulator::scpi(["psu", "rigol-dp800", "DP832"], description, supply, site)
 }
 
 struct Supply {
@@ -203,8 +196,8 @@ impl Supply {
 }
 
 impl Device for Supply {
-    fn identity(&self) -> &'static str {
-        "RIGOL TECHNOLOGIES,DP832,SIM00002,00.01.19"
+    fn identity(&self, serial: &str) -> String {
+        format!("RIGOL TECHNOLOGIES,DP832,{serial},00.01.19")
     }
 
     fn reset(&mut self) {
@@ -221,6 +214,17 @@ impl Device for Supply {
 
     fn settle(&mut self) {
         self.channels.iter_mut().for_each(Channel::settle);
+    }
+
+    fn force_on(&mut self, function: &str) -> bool {
+        let Some((channel, sequence)) = function.split_once(' ') else { return false };
+        let Some(&(_, index)) = NAMES.iter().find(|(name, _)| *name == channel) else { return false };
+        match sequence {
+            "timer" => self.channels[index].timer.on = true,
+            "delayer" => self.channels[index].delayer.on = true,
+            _ => return false,
+        }
+        true
     }
 
     fn conditions(&self) -> [u16; 2] {

@@ -18,12 +18,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use super::circuit::Rail;
 use super::scpi::{Device, Error, Frailty, Reply, Unit, spells};
-use super::{Lead, Simulator};
+use super::{Lead, Simulator, Site};
 pub use capture::Capture;
 use cursor::Cursors;
 use generator::Generator;
@@ -46,10 +44,9 @@ pub struct ScopeOptions {
 
 pub(super) fn start(
     variant: &'static Variant,
-    listener: TcpListener,
+    site: Site,
     lead: Lead,
     options: &ScopeOptions,
-    stop: CancellationToken,
 ) -> anyhow::Result<Simulator> {
     let others = if variant.channels == 4 { ", CH3 a noisy sine and CH4 narrow pulses" } else { "" };
     let description = match &options.capture {
@@ -61,7 +58,7 @@ pub(super) fn start(
         None => format!("A simulated oscilloscope: CH1 shows {}, CH2 a 1 kHz square wave{others}", lead.from),
     };
     let scope = Scope::new(variant, lead.rail, options.clone());
-    Simulator::scpi(["scope", "rigol-scope", variant.name], description, scope, listener, stop)
+    Simulator::scpi(["scope", "rigol-scope", variant.name], description, scope, site)
 }
 
 struct Scope {
@@ -157,8 +154,8 @@ impl Scope {
 }
 
 impl Device for Scope {
-    fn identity(&self) -> &'static str {
-        self.variant.identity
+    fn identity(&self, serial: &str) -> String {
+        format!("RIGOL TECHNOLOGIES,{},{serial},{}", self.variant.name, self.variant.firmware)
     }
 
     fn reset(&mut self) {

@@ -8,33 +8,17 @@ pub enum Family {
 
 pub struct Variant {
     pub name: &'static str,
-    pub identity: &'static str,
+    pub firmware: &'static str,
     pub family: Family,
     pub channels: usize,
     pub generators: usize,
 }
 
-pub const DS1054Z: Variant = Variant {
-    name: "DS1054Z",
-    identity: "RIGOL TECHNOLOGIES,DS1054Z,SIM1054001,00.04.04.SP4",
-    family: Family::Ds1000z,
-    channels: 4,
-    generators: 0,
-};
-pub const DS1074Z_S: Variant = Variant {
-    name: "DS1074Z-S Plus",
-    identity: "RIGOL TECHNOLOGIES,DS1074Z-S Plus,SIM1074001,00.04.04.SP4",
-    generators: 2,
-    ..DS1054Z
-};
-pub const DHO804: Variant = Variant {
-    name: "DHO804",
-    identity: "RIGOL TECHNOLOGIES,DHO804,SIM0804001,00.01.02",
-    family: Family::Dho,
-    ..DS1054Z
-};
-pub const DHO802: Variant =
-    Variant { name: "DHO802", identity: "RIGOL TECHNOLOGIES,DHO802,SIM0802001,00.01.02", channels: 2, ..DHO804 };
+pub const DS1054Z: Variant =
+    Variant { name: "DS1054Z", firmware: "00.04.04.SP4", family: Family::Ds1000z, channels: 4, generators: 0 };
+pub const DS1074Z_S: Variant = Variant { name: "DS1074Z-S Plus", generators: 2, ..DS1054Z };
+pub const DHO804: Variant = Variant { name: "DHO804", firmware: "00.01.02", family: Family::Dho, ..DS1054Z };
+pub const DHO802: Variant = Variant { name: "DHO802", channels: 2, ..DHO804 };
 
 impl Family {
     /// Across the screen.

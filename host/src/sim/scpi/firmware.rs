@@ -17,6 +17,9 @@ struct StatusGroup {
 
 pub struct Firmware {
     pub device: Box<dyn Device>,
+    serial: String,
+    /// The functions that stay on, whatever they are told.
+    pub stuck: Vec<String>,
     errors: VecDeque<String>,
     groups: [StatusGroup; 2],
     events: u16,
@@ -31,9 +34,11 @@ pub fn is_change(message: &str) -> bool {
 }
 
 impl Firmware {
-    pub fn new(device: impl Device) -> Self {
+    pub fn new(device: impl Device, serial: String) -> Self {
         Self {
             device: Box::new(device),
+            serial,
+            stuck: Vec::new(),
             errors: VecDeque::new(),
             groups: Default::default(),
             events: 0,
@@ -91,6 +96,9 @@ impl Firmware {
     }
 
     fn settle(&mut self) {
+        for function in &self.stuck {
+            self.device.force_on(function);
+        }
         self.device.settle();
         for (group, condition) in self.groups.iter_mut().zip(self.device.conditions()) {
             group.event |= condition & !group.condition;
@@ -103,7 +111,7 @@ impl Firmware {
         Some(match unit.query {
             _ if unit.is("*ESE") => unit.mask(&mut self.event_enable, 255),
             _ if unit.is("*SRE") => unit.mask(&mut self.service_enable, 255),
-            true if unit.is("*IDN") => unit.answer(self.device.identity()),
+            true if unit.is("*IDN") => unit.answer(self.device.identity(&self.serial)),
             true if unit.is("*OPC") => unit.answer("1"),
             true if unit.is("*TST") => unit.answer("+0"),
             true if unit.is("*OPT") => unit.answer("0"),

@@ -11,7 +11,8 @@ pub(super) use server::serve;
 
 /// What makes one model differ from another.
 pub trait Device: Send + 'static {
-    fn identity(&self) -> &'static str;
+    /// The answer to `*IDN?`.
+    fn identity(&self, serial: &str) -> String;
 
     /// `*RST`.
     fn reset(&mut self);
@@ -27,6 +28,11 @@ pub trait Device: Send + 'static {
 
     /// The state, for a report.
     fn state(&self) -> serde_json::Value;
+
+    /// Switches on a function that can stick. False if it has none of this name.
+    fn force_on(&mut self, _function: &str) -> bool {
+        false
+    }
 
     /// What an empty error queue answers.
     fn no_error(&self) -> &'static str {

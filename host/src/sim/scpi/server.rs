@@ -4,18 +4,19 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 
 use super::firmware::{Firmware, is_change};
 use super::{Device, Error, Frailty};
 use crate::lock;
+use crate::sim::Site;
 use crate::sim::control::{Controls, Report};
 use crate::sim::fault::{Fault, Faults, Kind};
 use crate::sim::journal::Journal;
+use crate::sim::trace::{Source, Trace};
 
 /// A client that sends a longer message loses its connection.
 const INPUT_BUFFER: u64 = 64 * 1024;
@@ -42,9 +43,17 @@ struct Response {
     hang_up: bool,
 }
 
-pub(in crate::sim) fn serve(device: impl Device, listener: TcpListener, stop: CancellationToken) -> Arc<dyn Controls> {
-    let (firmware, journal, faults) = (Firmware::new(device), Journal::default(), Faults::default());
-    let station = Station { firmware, journal, faults, clients: 0, split_messages: 0, is_hung: false };
+pub(in crate::sim) fn serve(device: impl Device, site: Site, address: &str) -> Arc<dyn Controls> {
+    let Site { listener, serial, trace, stop } = site;
+    let address = address.to_owned();
+    let station = Station {
+        firmware: Firmware::new(device, serial),
+        journal: Journal::default(),
+        faults: Faults::default(),
+        clients: 0,
+        split_messages: 0,
+        is_hung: false,
+    };
     let station = Arc::new(Mutex::new(station));
     let controls = station.clone();
     tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
@@ -54,8 +63,10 @@ pub(in crate::sim) fn serve(device: impl Device, listener: TcpListener, stop: Ca
                     lock(&station).journal.connected();
                     lock(&station).clients += 1;
                     let station = station.clone();
+                    let trace = trace.clone();
+                    let address = address.clone();
                     tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-                        _ = converse(stream, &station).await;
+                        _ = converse(stream, &station, &trace, &address).await;
                         lock(&station).clients -= 1;
                     }));
                 }
@@ -67,7 +78,7 @@ pub(in crate::sim) fn serve(device: impl Device, listener: TcpListener, stop: Ca
     controls
 }
 
-async fn converse(stream: TcpStream, station: &Mutex<Station>) -> io::Result<()> {
+async fn converse(stream: TcpStream, station: &Mutex<Station>, trace: &Trace, address: &str) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut stream = BufReader::new(stream);
     loop {
@@ -80,7 +91,12 @@ async fn converse(stream: TcpStream, station: &Mutex<Station>) -> io::Result<()>
         if lock(station).loses_message(waiting) {
             continue;
         }
-        let response = lock(station).receive(&String::from_utf8_lossy(&line));
+        let message = String::from_utf8_lossy(&line);
+        let is_change = is_change(&message);
+        let response = {
+            let receive = || lock(station).receive(&message, is_change);
+            if is_change { trace.record(address, Source::Link, &message, receive) } else { receive() }
+        };
         if let Some(delay) = response.delay {
             sleep(delay).await;
         }
@@ -114,8 +130,8 @@ impl Station {
         }
     }
 
-    fn receive(&mut self, message: &str) -> Response {
-        self.journal.record(message, is_change(message));
+    fn receive(&mut self, message: &str, is_change: bool) -> Response {
+        self.journal.record(message, is_change);
         let faults = self.faults.on_message(message);
         let reply = if faults.contains(&Kind::Reject {}) {
             self.firmware.push_error(Error::CONFLICT.to_string());
@@ -162,7 +178,7 @@ fn spoil(mut reply: Vec<u8>, faults: Vec<Kind>) -> Response {
                 reply[2..BLOCK_HEADER].copy_from_slice(format!("{bytes:09}").as_bytes());
             }
             Kind::Silence {} => return Response::default(),
-            Kind::Drop {} | Kind::Errors { .. } | Kind::Reject {} | Kind::Clear {} => {}
+            Kind::Drop {} | Kind::Errors { .. } | Kind::Reject {} | Kind::Stuck { .. } | Kind::Clear {} => {}
         }
     }
     reply.push(b'\n');
@@ -175,6 +191,10 @@ impl Controls for Mutex<Station> {
         Report { journal: station.journal.clone(), state: station.firmware.state() }
     }
 
+    fn state(&self) -> serde_json::Value {
+        lock(self).firmware.state()
+    }
+
     fn panel(&self, text: &str) -> anyhow::Result<()> {
         lock(self).firmware.run_locally(text).map_err(|error| anyhow!("the instrument refused `{text}` with {error}"))
     }
@@ -184,6 +204,19 @@ impl Controls for Mutex<Station> {
         match fault {
             Fault { kind: Kind::Errors { errors }, on: None, lasting: false } => {
                 errors.into_iter().for_each(|entry| station.firmware.push_error(entry));
+            }
+            Fault { kind: Kind::Stuck { function }, on, .. } => {
+                ensure!(on.is_none(), "`stuck` acts at once, so it takes no `on`");
+                ensure!(
+                    station.firmware.device.force_on(&function),
+                    "`{function}` cannot stick here; a PLZ405W has `short`, a DL3021 `list`, and a DP832 such as \
+                     `CH2 timer` and `CH1 delayer`"
+                );
+                station.firmware.stuck.push(function);
+            }
+            Fault { kind: Kind::Clear {}, .. } => {
+                station.firmware.stuck.clear();
+                station.faults.arm(fault);
             }
             fault => station.faults.arm(fault),
         }

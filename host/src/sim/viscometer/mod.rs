@@ -21,10 +21,8 @@ use opcua::server::authenticator::{AuthManager, DefaultAuthenticator, Password, 
 use opcua::server::node_manager::ServerContext;
 use opcua::server::{ANONYMOUS_USER_TOKEN_ID, ServerBuilder, ServerEndpoint, ServerUserToken};
 use opcua::types::{Error, UserTokenPolicy};
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
-use super::{Instrument, Simulator};
+use super::{Instrument, Simulator, Site};
 use crate::lock;
 use machine::Machine;
 use services::Services;
@@ -34,7 +32,7 @@ const PASSWORD: &str = "sim-password";
 const APPLICATION_URI: &str = "urn:labgate:sim:viscometer";
 const TICK: Duration = Duration::from_millis(100);
 
-pub(super) fn start(listener: TcpListener, stop: CancellationToken) -> anyhow::Result<Simulator> {
+pub(super) fn start(Site { listener, serial, stop, .. }: Site) -> anyhow::Result<Simulator> {
     let address = listener.local_addr()?;
     let machine = Arc::new(Mutex::new(Machine::default()));
     let accounts = BTreeMap::from([(USER.to_owned(), ServerUserToken::user_pass(USER, PASSWORD))]);
@@ -54,7 +52,7 @@ pub(super) fn start(listener: TcpListener, stop: CancellationToken) -> anyhow::R
         .discovery_urls(vec![format!("opc.tcp://{address}/")])
         .max_sessions(100)
         .with_authenticator(Arc::new(log_in))
-        .with_node_manager(move |context: ServerContext| Services::new(context, served))
+        .with_node_manager(move |context: ServerContext| Services::new(context, served, serial))
         .token(stop.child_token())
         .build()
         .map_err(|error| anyhow!("cannot start the simulated viscometer: {error}"))?;

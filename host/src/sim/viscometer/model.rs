@@ -38,13 +38,13 @@ const SENSORS: [(&str, Unit, Span); 6] = [
     ("ShearStress", ("dyn/cm²", None), None),
 ];
 
-pub fn add_device(tree: &mut Tree) {
+pub fn add_device(tree: &mut Tree, serial: &str) {
     lads::object(node(DEVICE), (VENDOR, DEVICE), lads::VISCOMETER).component_of(lads::DEVICE_SET).insert(tree.space);
     let group = tree.object_by(ReferenceTypeId::HasAddIn, DEVICE, (DI, "Identification"), lads::FUNCTIONAL_GROUP);
     for parent in [DEVICE, &group] {
         localized(tree, parent, (DI, "Manufacturer"), "labgate");
         localized(tree, parent, (DI, "Model"), MODEL);
-        tree.text(parent, (DI, "SerialNumber"), "SIM00004");
+        tree.text(parent, (DI, "SerialNumber"), serial);
         tree.text(parent, (DI, "SoftwareRevision"), env!("CARGO_PKG_VERSION"));
     }
     state_machine(tree, DEVICE, "DeviceState", lads::DEVICE_STATE, lads::OPERATE);

@@ -33,7 +33,7 @@ pub struct Services {
 struct Namespaces(Vec<NamespaceMetadata>);
 
 impl Namespaces {
-    fn fill(context: ServerContext, space: &mut AddressSpace) -> Self {
+    fn fill(context: ServerContext, space: &mut AddressSpace, serial: &str) -> Self {
         let namespaces = (lads::DI..).zip(lads::NAMESPACES).map(|(namespace_index, uri)| {
             assert_eq!(context.type_tree.write().namespaces_mut().add_namespace(uri), namespace_index);
             space.add_namespace(uri, namespace_index);
@@ -41,7 +41,7 @@ impl Namespaces {
         });
         let namespaces = Self(namespaces.collect());
         lads::add_types(space);
-        model::add_device(&mut Tree::new(space));
+        model::add_device(&mut Tree::new(space), serial);
         namespaces
     }
 }
@@ -60,9 +60,10 @@ impl InMemoryNodeManagerImpl for Namespaces {
 }
 
 impl Services {
-    pub fn new(context: ServerContext, machine: Arc<Mutex<Machine>>) -> Self {
+    pub fn new(context: ServerContext, machine: Arc<Mutex<Machine>>, serial: String) -> Self {
         let subscriptions = context.subscriptions.clone();
-        let memory = Box::new(InMemoryNodeManagerBuilder::new(Namespaces::fill)).build(context);
+        let fill = move |context: ServerContext, space: &mut AddressSpace| Namespaces::fill(context, space, &serial);
+        let memory = Box::new(InMemoryNodeManagerBuilder::new(fill)).build(context);
         let memory = memory.into_any_arc().downcast().expect("the builder makes this type");
         let services = Self { memory, machine, subscriptions };
         services.operate(|_, _| ());

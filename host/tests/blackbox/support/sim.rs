@@ -10,6 +10,7 @@ pub struct Sim {
     child: Child,
     pipes: Mutex<(ChildStdin, BufReader<ChildStdout>)>,
     address: String,
+    instruments: Value,
 }
 
 impl Sim {
@@ -31,13 +32,20 @@ impl Sim {
             .spawn()
             .unwrap();
         let (stdin, mut stdout) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
-        let address = read(&mut stdout)["instruments"][0]["address"].as_str().unwrap().to_owned();
-        Self { child, pipes: Mutex::new((stdin, stdout)), address }
+        let instruments = read(&mut stdout)["instruments"].take();
+        let address = instruments[0]["address"].as_str().unwrap().to_owned();
+        Self { child, pipes: Mutex::new((stdin, stdout)), address, instruments }
     }
 
     /// `tcp://127.0.0.1:N` or `opc.tcp://127.0.0.1:N`.
     pub fn address(&self) -> String {
         self.address.clone()
+    }
+
+    /// Where several run in one process.
+    pub fn address_of(&self, alias: &str) -> String {
+        let instrument = self.instruments.as_array().unwrap().iter().find(|it| it["alias"] == alias);
+        instrument.unwrap()["address"].as_str().unwrap().to_owned()
     }
 
     pub fn port(&self) -> u16 {
