@@ -61,6 +61,23 @@ impl Home {
         [self].into_iter().chain(demo)
     }
 
+    /// Where this home has the artifact that was saved as `recorded`, though it may have been moved or copied since.
+    pub fn locate_artifact(&self, recorded: &str) -> PathBuf {
+        let parts: Vec<&str> = recorded.split(['/', '\\']).collect();
+        let below = (1..parts.len()).rev().filter(|at| parts[at - 1] == "artifacts").map(|at| parts[at..].join("/"));
+        let own: Vec<PathBuf> = below.map(|below| self.artifacts.root.join(below)).collect();
+        let moved = self.artifacts.moved.values().filter_map(|folder| Some(folder.join(parts.last()?)));
+        if let Some(found) = own.iter().cloned().chain(moved).find(|path| path.exists()) {
+            return found;
+        }
+        // A ledger that is kept apart may be shared with other homes. A home's own must not pass on another's files.
+        let recorded = Path::new(recorded);
+        let is_home = |folder: &Path| ["witness", "stops"].iter().any(|name| folder.join(name).is_dir());
+        let mut homes = recorded.ancestors().filter(|it| it.ends_with("artifacts")).filter_map(Path::parent);
+        let is_foreign = self.witness.starts_with(&self.root) && homes.any(is_home);
+        own.into_iter().next().filter(|_| is_foreign || !recorded.exists()).unwrap_or_else(|| recorded.into())
+    }
+
     /// Keeps all but the compile cache in another folder, whatever the environment says.
     fn moved_to(&self, root: PathBuf) -> Self {
         let artifacts = Folders { root: root.join("artifacts"), moved: Default::default() };

@@ -27,7 +27,9 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 /// The end of a message about a name that does not exist: the nearest valid name, or all of them.
 pub fn hint<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> String {
     let valid: Vec<String> = valid.into_iter().map(|name| printable(name.as_ref())).collect();
-    let likeness = |name: &String| strsim::jaro_winkler(&wrong.to_lowercase(), &name.to_lowercase());
+    let folded = |name: &str| name.chars().take(200).collect::<String>().to_lowercase();
+    let wrong = folded(wrong);
+    let likeness = |name: &String| strsim::jaro_winkler(&wrong, &folded(name));
     match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         None => "there are none".to_owned(),
         Some(nearest) if likeness(nearest) > 0.75 => format!("did you mean `{nearest}`?"),
@@ -35,8 +37,47 @@ pub fn hint<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> S
     }
 }
 
-/// A cell that a spreadsheet shows as text, and does not run as a formula.
+/// [`printable`], with each blank as `␣`. Wherever a line of it is wrapped, no part looks like a row of its own.
+pub fn unbroken(text: &str) -> String {
+    printable(text).chars().map(|c| if is_blank(c) { '␣' } else { c }).collect()
+}
+
+/// [`printable`], with single spaces between words, and `␣` for any other blank, so that it cannot be padded to a width.
+pub fn unpadded(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in printable(text).chars() {
+        let parts_words = c == ' ' && !shown.ends_with([' ', '␣']);
+        shown.push(if is_blank(c) && !parts_words { '␣' } else { c });
+    }
+    shown
+}
+
+/// Besides white space, the Hangul fillers, the empty Braille cell and the characters of no width.
+fn is_blank(c: char) -> bool {
+    c.is_whitespace()
+        || matches!(c, '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}' | '\u{2800}')
+        || (!c.is_ascii() && format!(".{c}").escape_debug().count() > 2)
+}
+
+/// A cell that a spreadsheet shows as text, and does not run as a formula, also where `;` separates cells.
 pub fn for_spreadsheet(text: &str) -> String {
-    let text = printable(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    let guard = |part: &str| {
+        let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        if start.starts_with(['=', '+', '-', '@']) { format!("'{part}") } else { part.into() }
+    };
+    printable(text).split_inclusive(';').map(guard).collect()
+}
+
+/// How many of the first lines of each list fit in `room` bytes of JSON. The lists take turns, so that a long one does
+/// not crowd out the others.
+pub fn fitting(lists: &[&[String]], mut room: usize) -> Vec<usize> {
+    let mut counts = vec![0; lists.len()];
+    for index in 0..lists.iter().map(|list| list.len()).max().unwrap_or_default() {
+        for (line, count) in lists.iter().zip(&mut counts).filter_map(|(list, count)| Some((list.get(index)?, count))) {
+            let Some(left) = room.checked_sub(serde_json::json!(line).to_string().len() + 1) else { return counts };
+            room = left;
+            *count += 1;
+        }
+    }
+    counts
 }

@@ -78,7 +78,7 @@ fn question(call: &Call, held: &Held, judgement: &Judgement, setpoints: &[Readin
         identity,
         description: instrument.config.description.clone(),
         operation: call.tool.name.clone(),
-        params: json!(call.arguments),
+        params: call.recordable_arguments(),
         steps: judgement.steps().iter().map(|step| step.action.to_string()).collect(),
         setpoints,
         reasons: asks().map(|verdict| format!("{}: {}", verdict.rule_id, verdict.reason)).collect(),

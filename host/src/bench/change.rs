@@ -73,7 +73,7 @@ async fn plan_patiently(
 /// Everything up to the verdicts. It only reads.
 async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>) -> Result<Planned, Failure> {
     let session = Session::wait_for(instrument, &call.interrupt).await?;
-    if let Some(first) = retry::first_result(call, &session)? {
+    if let Some(first) = retry::first_result(call, &session).await? {
         return Ok(Planned::Answered(first));
     }
     let actions = match propose(call, &session, origin).await? {

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::replay::Channels;
 use super::rulebook::Hashes;
-use super::{Call, Instrument, Scribe, retry};
+use super::{Call, Instrument, Scribe, Tool, retry, screen};
 use crate::compat;
 use crate::gate::{Checked, Judgement};
+use crate::input::json::Budget;
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::Protocol;
 use crate::text::excerpt;
@@ -118,18 +119,10 @@ impl Call {
         entry
     }
 
-    /// An argument that the tool does not declare may be a password meant for another tool, and an alias that is none
-    /// may be an address that holds one. Only their names are kept.
-    fn recordable_arguments(&self) -> Value {
-        let is_false_alias = |name: &str| {
-            matches!(name, "alias" | "instrument")
-                && self.text(name).is_none_or(|it| Instrument::check_alias(it).is_err())
-        };
-        let kept = self.arguments.iter().map(|(name, value)| match self.tool.declares(name) && !is_false_alias(name) {
-            true => (name.clone(), value.clone()),
-            false => (name.clone(), Value::Null),
-        });
-        let kept = Value::Object(kept.collect());
-        if kept.to_string().len() <= MAX_ARGUMENT_BYTES { kept } else { Value::Null }
+    pub(super) fn recordable_arguments(&self) -> Value {
+        let kept = Value::Object(screen::arguments(&self.bench, Some(&self.tool), &self.arguments));
+        let text = kept.to_string();
+        let fits = text.len() <= MAX_ARGUMENT_BYTES && Budget::mib(Tool::TREE_MIB).spend(text.as_bytes()).is_ok();
+        if fits { kept } else { Value::Null }
     }
 }

@@ -153,8 +153,10 @@ impl Instrument {
                 "the password of `{user}` is not known; give it when connecting, or set `password_env`"
             ))
         })?;
-        let password = std::env::var(name)
-            .map_err(|_| Failure::new(format!("the variable {name}, which `password_env` names, is not set")))?;
+        // The name is not quoted, as it may be the password itself.
+        let password = std::env::var(name).map_err(|_| {
+            Failure::new("the variable that `password_env` names is not set; that key takes a name, not the password")
+        })?;
         Ok(Some(Login::Password { user: user.clone(), password }))
     }
 }

@@ -21,6 +21,7 @@ mod retry;
 mod rulebook;
 mod safe;
 mod salvage;
+mod screen;
 mod scribe;
 mod send;
 mod session;
@@ -48,7 +49,7 @@ pub use stop::{Entry as StopEntry, emergency_stop};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub use tool::{MAX_RESULT_CHARS, Tool};
+pub use tool::{MAX_RESULT_CHARS, Tool, UNREADABLE_ARGUMENTS};
 
 use crate::config::Config;
 use crate::gate::{Approvals, Latch};

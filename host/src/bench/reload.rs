@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::watch::{Contents, Watch};
 use super::{Bench, Call, Rulebook, open};
-use crate::config::{Config, Source};
+use crate::config::{Config, LastInForce, Source, check_whole};
 use crate::gate::Gate;
 use crate::plan::Failure;
 use crate::plugin::{BenchView, Catalog};
@@ -23,8 +23,6 @@ const QUIET: Duration = Duration::from_millis(150);
 const TRIES: u32 = 10;
 /// The tables of the configuration that need no restart.
 const RELOADED: [&str; 2] = ["rules", "plugins"];
-/// As the last line, it says that a configuration is whole.
-const END: &str = "# end";
 
 pub struct Reloader {
     folder: PathBuf,
@@ -117,6 +115,7 @@ impl Bench {
         for name in &new.needs_restart {
             tracing::warn!("the driver `{name}` has changed, which takes effect at the next start");
         }
+        LastInForce::of(&self.home.root, &new.source).update();
         *crate::lock(&self.reloader.in_force) = Arc::new(new);
         Ok(())
     }
@@ -141,33 +140,6 @@ fn changed_drivers(running: &Catalog, now: &Catalog) -> Vec<String> {
     let mut names: Vec<String> = added(running).symmetric_difference(&added(now)).map(|it| it.0.clone()).collect();
     names.dedup();
     names
-}
-
-/// The first part of a configuration is often valid TOML with fewer limits. So an edit that takes something away must
-/// leave the end of the file as it was, or mark it.
-fn check_whole(old: &Source, new: &Source) -> anyhow::Result<()> {
-    let (before, after) = (old.json()?, new.json()?);
-    let last_line = old.text().trim_end().lines().last().unwrap_or_default().trim();
-    let has_end = [last_line, END].iter().any(|end| new.text().trim_end().ends_with(end));
-    let is_cut = old.text().starts_with(new.text()) || (!has_end && has_less(&before, &after));
-    ensure!(
-        before == after || !is_cut,
-        "{} is missing, empty or lacks its end, as when it is half saved; if it is meant so, add the last line `{END}`",
-        new.path.display()
-    );
-    Ok(())
-}
-
-fn has_less(before: &Value, after: &Value) -> bool {
-    match (before, after) {
-        (Value::Object(before), Value::Object(after)) => {
-            before.iter().any(|(key, was)| after.get(key).is_none_or(|now| has_less(was, now)))
-        }
-        (Value::Array(before), Value::Array(after)) => {
-            after.len() < before.len() || before.iter().zip(after).any(|(was, now)| has_less(was, now))
-        }
-        _ => false,
-    }
 }
 
 /// Limits are set by alias, so those written for other wiring must not be applied to this.

@@ -3,17 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::lease::Leases;
 use super::{Bench, Call, Reply, Session};
-use crate::plan::{Action, Decision, Effect, Failure, Object, Step, Value as Held, Verdict};
+use crate::compat;
+use crate::plan::{Action, Decision, Effect, Failure, Object, Observation, Step, Value as Held, Verdict, is_within};
 use crate::recall::{Claim, Memory};
 use crate::text::excerpt;
 use crate::witness::{self, Mark, Phase, Record};
 
+const MAX_PRESENT_VALUES: usize = 60;
+
 /// The keys that an outcome takes over from its `accepted` record.
-const CARRIED: [&str; 14] = [
+const CARRIED: [&str; 15] = [
+    "operator",
     "node_alias",
     "server_url",
     "endpoint",
@@ -79,43 +84,106 @@ fn unreadable(error: witness::Error) -> Failure {
     ))
 }
 
-/// What the first call with this `request_id` gave, if there was one.
-pub fn first_result(call: &Call, session: &Session) -> Result<Option<Reply>, Failure> {
+/// What the first call with this `request_id` gave, if there was one, and apart from that what the instrument holds now.
+pub async fn first_result(call: &Call, session: &Arc<Session>) -> Result<Option<Reply>, Failure> {
     if call.text("request_id").is_some() {
         call.bench.close_orphans(&session.instrument.endpoint)?;
     }
-    recorded_result(call)
+    let Some(mut first) = First::find(call)? else { return Ok(None) };
+    let mut result = std::mem::take(&mut first.result);
+    result.extend(first.accepted.get("deadlines").map(|deadlines| ("deadlines".into(), deadlines.clone())));
+    let lasting = compat::LASTING_KEYS.into_iter().filter_map(|key| Some((key.into(), result.get(key)?.clone())));
+    let mut json: Object = lasting.collect();
+    json.insert("first_result".into(), result.into());
+    let mut present = Vec::new();
+    if let Err(failure) = read_present(session, &first.effects(), &mut present).await {
+        let why = format!("the present state could not be read: {}", excerpt(&failure.message, 500));
+        json.insert("present_state_error".into(), why.into());
+    }
+    json.insert("present_state".into(), json!(present));
+    first.reply(json).map(Some)
 }
 
-/// The same, as far as the ledger tells it at this moment.
+/// The same for a sweep, whose result is a record of the past in any case. No instrument is read.
 pub fn recorded_result(call: &Call) -> Result<Option<Reply>, Failure> {
-    let Some(id) = call.text("request_id").filter(|_| !call.flag("dry_run")) else { return Ok(None) };
-    let Some(Claim { accepted, outcome, result }) = call.bench.remember(|past| past.claim(id))? else {
-        return Ok(None);
-    };
-    let read = |mark: Option<Mark>| mark.map_or(Ok(None), |mark| call.bench.ledger.record_at(mark)).map_err(unreadable);
-    let accepted = read(Some(accepted))?.filter(|accepted| is_same_call(call, accepted)).ok_or_else(|| taken(id))?;
-    crate::lock(&call.facts).needs_no_refusal = true;
-    let (outcome, result) = (read(outcome)?, read(result)?);
-    let mut json = result.as_ref().and_then(|it| it.get("result")?.as_object().cloned()).unwrap_or_default();
-    let error = match outcome.as_ref().and_then(Record::phase) {
-        Some(Phase::Completed | Phase::Ended) => result.as_ref().and_then(|result| result.text("error")),
-        Some(Phase::Failed) => Some("it failed"),
-        _ => Some("it is unknown whether it took effect; read the state before going on"),
-    };
-    if error.is_some() || result.is_none() {
-        json.insert("steps".into(), json!(outcome.as_ref().and_then(|outcome| outcome.get("steps"))));
+    let Some(mut first) = First::find(call)? else { return Ok(None) };
+    let mut json = std::mem::take(&mut first.result);
+    let why = "the present state was not read: this is the first call's result, and the bench may have changed since";
+    json.insert("present_state_error".into(), why.into());
+    first.reply(json).map(Some)
+}
+
+/// Reads the channels that the effects reach, the quantities that they set first, up to the first failure.
+async fn read_present(session: &Arc<Session>, effects: &[Effect], into: &mut Vec<Observation>) -> Result<(), Failure> {
+    session.reconnect().await?;
+    let profile = session.instrument.profile();
+    let is_reached = |channel: &str| effects.iter().any(|effect| is_within(channel, &effect.channel));
+    let channels = profile.channels.iter().flatten().filter(|channel| is_reached(&channel.name));
+    let mut wanted: Vec<_> = channels.flat_map(|it| it.quantities.iter().map(move |q| (&it.name, &q.name))).collect();
+    if wanted.is_empty() {
+        return Err(Failure::new("the driver declares no quantity for what the call changed; use a reading tool"));
     }
-    json.remove("error");
-    json.insert("repeated".into(), true.into());
-    json.insert("witness_hash".into(), accepted.sha256().into());
-    json.extend(["verdicts", "deadlines"].into_iter().filter_map(|key| Some((key.into(), accepted.get(key)?.clone()))));
-    match error {
-        None => Ok(Some(Reply::new(json))),
-        Some(error) => Err(Failure {
-            message: format!("nothing was sent now, as this request_id has been used. The first time, {error}"),
-            detail: json,
-        }),
+    wanted.sort_by_key(|(channel, name)| !effects.iter().any(|it| it.channel == **channel && it.quantity == **name));
+    for (channel, quantity) in wanted.into_iter().take(MAX_PRESENT_VALUES) {
+        into.push(session.observe(channel, quantity).await?);
+    }
+    Ok(())
+}
+
+/// The first call with a `request_id`, as far as the ledger tells it at this moment.
+struct First {
+    accepted: Record,
+    result: Object,
+    /// Of its outcome, unless the result tells all.
+    steps: Option<Value>,
+    error: Option<String>,
+}
+
+impl First {
+    fn find(call: &Call) -> Result<Option<Self>, Failure> {
+        let Some(id) = call.text("request_id").filter(|_| !call.flag("dry_run")) else { return Ok(None) };
+        let Some(Claim { accepted, outcome, result }) = call.bench.remember(|past| past.claim(id))? else {
+            return Ok(None);
+        };
+        let read =
+            |mark: Option<Mark>| mark.map_or(Ok(None), |mark| call.bench.ledger.record_at(mark)).map_err(unreadable);
+        let accepted = read(Some(accepted))?.filter(|it| is_same_call(call, it)).ok_or_else(|| taken(id))?;
+        crate::lock(&call.facts).needs_no_refusal = true;
+        let outcome = read(outcome)?;
+        let result = read(result)?;
+        let error = match outcome.as_ref().and_then(Record::phase) {
+            Some(Phase::Completed | Phase::Ended) => result.as_ref().and_then(|result| result.text("error")),
+            Some(Phase::Failed) => Some("it failed"),
+            _ => Some("it is unknown whether it took effect; read the state before going on"),
+        };
+        let steps = json!(outcome.as_ref().and_then(|outcome| outcome.get("steps")));
+        Ok(Some(Self {
+            accepted,
+            result: result.as_ref().and_then(|it| it.get("result")?.as_object().cloned()).unwrap_or_default(),
+            steps: (error.is_some() || result.is_none()).then_some(steps),
+            error: error.map(Into::into),
+        }))
+    }
+
+    fn effects(&self) -> Vec<Effect> {
+        let steps = self.accepted.get("steps").and_then(Value::as_array).into_iter().flatten();
+        steps.filter_map(|step| Vec::<Effect>::deserialize(&step["effects"]).ok()).flatten().collect()
+    }
+
+    fn reply(self, mut json: Object) -> Result<Reply, Failure> {
+        json.remove("error");
+        json.insert("repeated".into(), true.into());
+        json.insert("first_call_time".into(), json!(self.accepted.get("timestamp_utc")));
+        json.insert("witness_hash".into(), self.accepted.sha256().into());
+        json.extend(self.steps.map(|steps| ("steps".into(), steps)));
+        json.extend(self.accepted.get("verdicts").map(|verdicts| ("verdicts".into(), verdicts.clone())));
+        match self.error {
+            None => Ok(Reply::new(json)),
+            Some(error) => Err(Failure {
+                message: format!("nothing was sent now, as this request_id has been used. The first time, {error}"),
+                detail: json,
+            }),
+        }
     }
 }
 
@@ -133,7 +201,7 @@ fn is_same_call(call: &Call, accepted: &Record) -> bool {
     };
     accepted.text("operation") == Some(&call.tool.name)
         && accepted.get("params").and_then(Value::as_object).cloned().and_then(canonical)
-            == canonical(call.arguments.clone())
+            == call.recordable_arguments().as_object().cloned().and_then(canonical)
 }
 
 /// The host's own verdict on sending a step again that may have taken effect already.

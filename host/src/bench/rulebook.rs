@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 use crate::config::Source;
 use crate::gate::Gate;
 use crate::plan::{Decision, Verdict};
+use crate::text::fitting;
+
+/// Of a ledger record, the room for the limits of the rules that have changed.
+const RECORDED_BYTES: usize = 512 << 10;
 
 #[derive(Clone)]
 pub struct Rulebook {
@@ -29,6 +33,21 @@ pub struct Hashes {
     configuration: String,
     driver: Option<String>,
     rules: BTreeMap<String, String>,
+}
+
+/// What one rule enforces, in its own words.
+pub struct Limits<'a> {
+    pub listed: &'a [String],
+    pub left_out: usize,
+}
+
+impl Limits<'_> {
+    pub fn add_to(&self, rule: &mut Value) {
+        rule["limits"] = json!(self.listed);
+        if self.left_out > 0 {
+            rule["limits_left_out"] = self.left_out.into();
+        }
+    }
 }
 
 impl Rulebook {
@@ -53,10 +72,17 @@ impl Rulebook {
         Some(Verdict::new(Decision::Warn, "reload-failed", reason).suggest("tell the operator"))
     }
 
+    /// For each rule, as many of its limits as fit in `room` bytes for all.
+    pub fn limits(&self, room: usize) -> Vec<Limits<'_>> {
+        let all: Vec<&[String]> = self.gate.rules().iter().map(|rule| &rule.notes[..]).collect();
+        let counted = all.iter().zip(fitting(&all, room));
+        counted.map(|(notes, count)| Limits { listed: &notes[..count], left_out: notes.len() - count }).collect()
+    }
+
     /// What has become of each rule that differs from `old`.
     pub fn changes_since(&self, old: &Self) -> Vec<Value> {
         let mut changes = Vec::new();
-        for rule in self.gate.rules() {
+        for (rule, limits) in self.gate.rules().iter().zip(self.limits(RECORDED_BYTES)) {
             let name = &rule.plugin.about.name;
             let change = match old.gate.rules().iter().find(|was| was.plugin.about.name == *name) {
                 None => "added",
@@ -64,7 +90,9 @@ impl Rulebook {
                 Some(was) if (was.enforce, &was.settings) != (rule.enforce, &rule.settings) => "settings",
                 Some(_) => continue,
             };
-            changes.push(json!({"rule": name, "change": change, "enforce": rule.enforce, "limits": rule.notes}));
+            let mut change = json!({"rule": name, "change": change, "enforce": rule.enforce});
+            limits.add_to(&mut change);
+            changes.push(change);
         }
         let names = old.gate.rules().iter().map(|was| &was.plugin.about.name);
         let gone = names.filter(|name| self.gate.rules().iter().all(|rule| rule.plugin.about.name != **name));

@@ -1,10 +1,12 @@
 //! The keys that say who did what to which instrument, and writing a record without holding up other work.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
 use super::{Bench, Instrument};
+use crate::config::Config;
 use crate::home::Home;
 use crate::plan::Object;
 use crate::witness::{self, Ledger, Phase, Receipt};
@@ -32,8 +34,9 @@ impl Bench {
 
 impl Scribe {
     /// For a command that works whatever state the configuration is in.
-    pub fn of_cli(home: &Home) -> Self {
-        Self { ledger: Ledger::new(home.witness.clone()), operator: None, initiator: "cli".into(), job_id: None }
+    pub fn of_cli(home: &Home, config: Option<&Path>) -> Self {
+        let operator = Config::operator_in(config.unwrap_or(&home.config_file()));
+        Self { ledger: Ledger::new(home.witness.clone()), operator, initiator: "cli".into(), job_id: None }
     }
 
     /// The keys of every record. Those of `more` join or replace them.

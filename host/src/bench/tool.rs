@@ -9,13 +9,17 @@ use serde_json::{Value, json};
 
 use super::entry::{Facts, MAX_ARGUMENT_BYTES};
 use super::{Call, Reply};
+use crate::input::json::Budget;
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
 use crate::schema::{Schema, choice};
+use crate::text::excerpt;
 
 /// Clients cut a longer result, or move it out of the agent's sight.
 pub const MAX_RESULT_CHARS: usize = 24_000;
 const MAX_RAW_RESULT_CHARS: usize = 900_000;
+/// The one argument of a call whose own could not be read. It says why.
+pub const UNREADABLE_ARGUMENTS: &str = "unreadable_arguments";
 
 type Handler = Box<dyn Fn(Arc<Call>) -> BoxFuture<'static, Result<Reply, Failure>> + Send + Sync>;
 
@@ -37,6 +41,9 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// The memory that a call may take once it is read. Any arguments within the usual limit fit.
+    pub const TREE_MIB: usize = 20;
+
     /// One of the host's tools, whose own arguments are the fields of `A`.
     pub fn host<A, F>(name: &str, kind: ToolKind, description: &str, run: fn(Arc<Call>, A) -> F) -> Self
     where
@@ -101,8 +108,13 @@ impl Tool {
         self.schema.json()
     }
 
-    pub(super) fn declares(&self, argument: &str) -> bool {
-        self.schema()["properties"].get(argument).is_some()
+    pub fn argument_kib(&self) -> usize {
+        self.max_argument_bytes >> 10
+    }
+
+    /// The shortest records that can be imported take about 40 times the memory of their text.
+    pub fn tree_mib(&self) -> usize {
+        Self::TREE_MIB.max((48 * self.max_argument_bytes) >> 20)
     }
 
     /// Takes arguments as agents write them: `null` for one left out, a number in quotes, a name such as a
@@ -130,16 +142,28 @@ impl Tool {
         if let Some(why) = &self.off {
             return Err(Failure::new(why));
         }
-        let arguments = Value::Object(call.arguments.clone());
-        if arguments.to_string().len() > self.max_argument_bytes {
-            let kib = self.max_argument_bytes >> 10;
-            return Err(Failure::new(format!("the arguments are larger than the limit of {kib} KiB")));
+        if self.name != "emergency_stop" {
+            self.check_bounds(call)?;
+            let checked = self.schema.check(&Value::Object(call.arguments.clone()));
+            checked.map_err(|problem| Failure::new(format!("bad arguments: {}", problem.message)))?;
         }
-        self.schema.check(&arguments).map_err(|problem| Failure::new(format!("bad arguments: {}", problem.message)))?;
         (self.handler)(call.clone()).await.map_err(|failure| match &*crate::lock(&call.facts) {
             Facts { instrument: Some(instrument), is_delegated: false, .. } => failure.about(&instrument.alias),
             _ => failure,
         })
+    }
+
+    fn check_bounds(&self, call: &Call) -> Result<(), Failure> {
+        let unreadable = |why: &str| Failure::new(format!("the call cannot be read: {}", excerpt(why, 300)));
+        if let Some(why) = call.text(UNREADABLE_ARGUMENTS) {
+            return Err(unreadable(why));
+        }
+        let text = serde_json::to_vec(&call.arguments).unwrap_or_default();
+        if text.len() > self.max_argument_bytes {
+            let kib = self.argument_kib();
+            return Err(Failure::new(format!("the arguments are larger than the limit of {kib} KiB")));
+        }
+        Budget::mib(self.tree_mib()).spend(&text).map_err(|error| unreadable(&error.to_string()))
     }
 
     pub(super) fn check_size(&self, call: &Call, reply: Reply) -> Result<Reply, Failure> {

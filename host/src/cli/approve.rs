@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow};
 use clap::Args;
 
 use super::{Exit, Global, output};
-use crate::bench::{self, Scribe};
+use crate::bench;
 use crate::gate::{Approvals, Question, Via};
 use crate::home::Home;
 use crate::text::excerpt;
@@ -36,7 +36,7 @@ pub async fn run(global: &Global, Approve { id, yes, no }: Approve) -> Result<()
     })?;
     question.to_string().lines().for_each(output::line);
     let yes = yes || (!no && prompt()?);
-    bench::answer(&Scribe::of_cli(home), &Approvals::new(&home.root), question, Via::Terminal, yes).await?;
+    bench::answer(&global.scribe(home), &Approvals::new(&home.root), question, Via::Terminal, yes).await?;
     output::line(if yes { "Approved, for one use. The agent can now make the same call again." } else { "Declined." });
     if yes || no { Ok(()) } else { Err(Exit::Reported) }
 }

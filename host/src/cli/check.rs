@@ -80,12 +80,13 @@ struct Line<'a> {
 pub async fn run(global: &Global, check: Check) -> Result<(), Exit> {
     let usage = |failure: Failure| Exit::Usage(failure.into());
     let text = check.text().map_err(Exit::Usage)?;
-    let (numbers, messages): (Vec<usize>, Vec<&str>) = script::messages(&text).into_iter().unzip();
+    let (numbers, messages): (Vec<usize>, Vec<&str>) =
+        script::messages(&text).map_err(Exit::Usage)?.into_iter().unzip();
     if messages.is_empty() {
         return Err(Exit::Usage(anyhow!("there is no command to check")));
     }
     let global = &global.on_demo_if(check.demo).await?;
-    let bench = global.bench().await?;
+    let bench = global.bench_to_inspect().await?;
     let mut offline = target(&bench, &check).await.map_err(usage)?;
     for (channel, quantity, value) in &check.assume {
         offline.assume(channel, quantity, value.clone()).map_err(|failure| usage(failure.about("--assume")))?;

@@ -7,7 +7,7 @@ use crate::bench::setup::{self, Check, Health};
 
 pub async fn run(global: &Global) -> Result<(), Exit> {
     let (home, spinner) = (global.home()?, output::progress("Checking".into()));
-    let bench = match global.bench().await {
+    let bench = match global.bench_to_inspect().await {
         Ok(bench) => Ok(bench),
         Err(Exit::Usage(error) | Exit::Failed(error)) => Err(error),
         Err(reported) => return Err(reported),

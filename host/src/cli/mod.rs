@@ -34,8 +34,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::bench::Bench;
-use crate::config::Config;
+use crate::bench::{Bench, Scribe};
+use crate::config::{Config, LastInForce};
 use crate::demo::Simulators;
 use crate::home::Home;
 use crate::switches::Switches;
@@ -110,9 +110,26 @@ impl Global {
     }
 
     async fn bench_with(&self, switches: Switches) -> Result<Arc<Bench>, Exit> {
+        let bench = self.open(switches).await?;
+        LastInForce::of(&bench.home.root, &bench.config.source).update();
+        Ok(bench)
+    }
+
+    /// For a command that only looks, and so puts no configuration in force.
+    async fn bench_to_inspect(&self) -> Result<Arc<Bench>, Exit> {
+        self.open(self.switches()?).await
+    }
+
+    async fn open(&self, switches: Switches) -> Result<Arc<Bench>, Exit> {
         let home = self.home()?;
         let config = self.config(&home).map_err(Exit::Usage)?;
-        Bench::open(home, config, switches, self.plugins.as_deref()).await.map_err(Exit::Usage)
+        let bench = Bench::open(home, config, switches, self.plugins.as_deref()).await.map_err(Exit::Usage)?;
+        LastInForce::of(&bench.home.root, &bench.config.source).check().map_err(Exit::Usage)?;
+        Ok(bench)
+    }
+
+    fn scribe(&self, home: &Home) -> Scribe {
+        Scribe::of_cli(home, self.config.as_deref())
     }
 }
 

@@ -4,7 +4,6 @@ use anyhow::{Context, anyhow};
 use serde_json::json;
 
 use super::{Exit, Global, output};
-use crate::bench::Scribe;
 use crate::gate::Latch;
 use crate::witness::Phase;
 
@@ -14,7 +13,7 @@ pub async fn run(global: &Global) -> Result<(), Exit> {
         let latch = Latch::new(&home.root);
         let stops = latch.stored().context("cannot read the stop latch")?;
         if !stops.is_empty() {
-            let recorded = Scribe::of_cli(&home).record(Phase::Reset, "reset", None, json!({})).await;
+            let recorded = global.scribe(&home).record(Phase::Reset, "reset", None, json!({})).await;
             recorded.map_err(|why| anyhow!("the stop stays in force, as the ledger cannot be written: {why}"))?;
             latch.reset(&stops).context("cannot clear the stop latch")?;
         }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{Exit, Global, output};
+use crate::input::json::Budget;
 use crate::sim::{Bench, Capture, Model, Options, ScopeOptions, control};
 use crate::text::excerpt;
 
@@ -86,7 +87,10 @@ pub async fn run(global: &Global, sim: Sim) -> Result<(), Exit> {
         if line.len() as u64 > MAX_LINE_MIB << 20 {
             return Err(anyhow!("a control command is larger than the limit of {MAX_LINE_MIB} MiB").into());
         } else if !line.trim_ascii().is_empty() {
-            json_line(&control::answer(&bench, &line));
+            json_line(&match Budget::mib(MAX_LINE_MIB as usize).spend(&line) {
+                Ok(()) => control::answer(&bench, &line),
+                Err(error) => json!({ "error": format!("this is not a control command: {error}") }),
+            });
         }
         line.clear();
     }

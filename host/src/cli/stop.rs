@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Global, output};
-use crate::bench::{self, Scribe};
+use crate::bench;
 use crate::gate::Latch;
 
 #[derive(Args)]
@@ -23,7 +23,7 @@ pub async fn run(global: &Global, Stop { instrument }: Stop) -> Result<(), Exit>
     let found = bench::salvage(&home, global.config.as_deref(), global.plugins.as_deref(), instrument.as_deref()).await;
     let targets = found.map_err(Exit::Usage)?;
     let instruments = targets.instruments.clone();
-    let stopped = bench::emergency_stop(&Latch::new(&home.root), &Scribe::of_cli(&home), targets).await;
+    let stopped = bench::emergency_stop(&Latch::new(&home.root), &global.scribe(&home), targets).await;
     futures::future::join_all(instruments.iter().map(|instrument| instrument.disconnect())).await;
     if global.json {
         output::json(&stopped)?;

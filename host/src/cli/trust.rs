@@ -29,7 +29,8 @@ pub async fn run(global: &Global, Trust { server, fingerprint }: Trust) -> Resul
     let (address, pin) = if server.contains(':') {
         (Address::parse(&server, Some(4840)).map_err(|why| Exit::Usage(anyhow!(why)))?, None)
     } else {
-        let instrument = global.bench().await?.instrument(&server).await.map_err(|why| Exit::Usage(why.into()))?;
+        let instrument =
+            global.bench_to_inspect().await?.instrument(&server).await.map_err(|why| Exit::Usage(why.into()))?;
         (instrument.address.clone(), instrument.config.server_certificate_sha256.clone())
     };
     if !matches!(address, Address::Opcua { .. }) {

@@ -25,7 +25,7 @@ const DEFAULT_PORT: Option<u16> = Some(4840);
 pub struct Aliases {
     /// Whether agents can connect at all.
     in_use: bool,
-    /// None is any loopback address.
+    /// Besides the configured instruments. None, on a bench that has none, is any loopback address.
     allowed: Option<Vec<Address>>,
     bound: Mutex<BTreeMap<String, Arc<Instrument>>>,
     /// By endpoint, the agents' instruments that have been connected and then lost an alias.
@@ -41,6 +41,7 @@ impl Aliases {
         };
         let allowed = config.connect.as_ref().and_then(|connect| connect.allow.as_ref());
         let allowed = allowed.map(|urls| urls.iter().enumerate().map(parse).collect()).transpose()?;
+        let allowed = allowed.or_else(|| (!config.instruments.is_empty()).then(Vec::new));
         let in_use = config.instruments.is_empty()
             || config.connect.is_some()
             || config.instruments.values().any(|instrument| instrument.driver == DRIVER);

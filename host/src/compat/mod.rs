@@ -29,6 +29,9 @@ pub const WITNESS_DIR_VARIABLES: [&str; 2] = ["LABGATE_WITNESS_DIR", "REI_LADS_W
 pub const ARTIFACT_DIR_VARIABLES: [(&str, &str); 2] =
     [("screenshots", "RIGOL_SCREENSHOT_DIR"), ("waveforms", "RIGOL_WAVEFORM_DIR")];
 
+/// The keys of a result that tell of the call itself, such as a run's id, and so are as true when it is repeated.
+pub const LASTING_KEYS: [&str; 1] = ["invocation"];
+
 /// With `RIGOL_IP` set there is an instrument `scope`, unless the configuration has one.
 pub fn add_scope(config: &mut Config) -> anyhow::Result<()> {
     let host = std::env::var("RIGOL_IP").unwrap_or_default();

@@ -1,6 +1,7 @@
 //! The operator's configuration.
 
 mod source;
+mod whole;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use anyhow::Context;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use source::Source;
+pub use whole::{LastInForce, check_whole};
 
 use crate::gate::Policy;
 use crate::plan::Object;
@@ -92,7 +94,8 @@ fn yes() -> bool {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Connect {
-    /// Where an agent may connect besides the configured instruments. None is any loopback address.
+    /// Where an agent may connect besides the configured instruments. None is nowhere or, if there are none, any
+    /// loopback address.
     pub allow: Option<Vec<String>>,
 }
 
@@ -126,6 +129,11 @@ impl Config {
             }
         }
         Ok((config, unusable))
+    }
+
+    /// The `operator` of a file, if that much of it can be read.
+    pub fn operator_in(file: &Path) -> Option<String> {
+        Source::read(file).ok()?.salvage_text("operator")
     }
 
     /// The settings of the rules that are not switched off.

@@ -35,6 +35,9 @@ impl Source {
 
     pub fn json(&self) -> anyhow::Result<serde_json::Value> {
         let text = self.text.exact().with_context(|| self.path.display().to_string())?;
+        if let Some((offset, why)) = input::toml::excess(text) {
+            return Err(self.at(Some(offset), &why));
+        }
         toml::from_str(text).map_err(|error| {
             let offset = error.span().map(|span| span.start);
             match offset.and_then(|offset| advice(text, offset)) {
@@ -46,7 +49,15 @@ impl Source {
 
     /// As much as can be read, whatever is wrong with the rest.
     pub(super) fn salvage(&self) -> anyhow::Result<serde_json::Value> {
-        Ok(serde::Deserialize::deserialize(toml::Deserializer::from(DeTable::parse_recoverable(self.text()).0))?)
+        let text = input::toml::pruned(self.text());
+        Ok(serde::Deserialize::deserialize(toml::Deserializer::from(DeTable::parse_recoverable(&text).0))?)
+    }
+
+    /// The text under a key at the top, whatever is wrong with the rest.
+    pub(super) fn salvage_text(&self, key: &str) -> Option<String> {
+        let text = input::toml::pruned(self.text());
+        let root = DeTable::parse_recoverable(&text).0;
+        root.get_ref().get(key)?.get_ref().as_str().map(Into::into)
     }
 
     /// Of the file, followed by the hexadecimal hash of each included file.
@@ -71,7 +82,8 @@ impl Source {
                 return file.explain(Problem::new(path, problem.message));
             }
         }
-        let root = DeTable::parse(self.text()).map(|table| DeValue::Table(table.into_inner()));
+        let text = input::toml::pruned(self.text());
+        let root = DeTable::parse(&text).map(|table| DeValue::Table(table.into_inner()));
         let (mut value, mut offset) = (root.as_ref().ok(), None);
         for key in problem.path.split('/').skip(1) {
             let child = value.and_then(|value| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)));

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::plan::Identity;
-use crate::text::printable;
+use crate::text::{printable, unbroken, unpadded};
 
 /// How long a question can be answered.
 const QUESTION_LIFE: SignedDuration = SignedDuration::from_mins(30);
@@ -72,19 +72,21 @@ impl Question {
     }
 }
 
-/// Whatever the agent wrote stays on its own line, so it cannot pass for a step or a reason.
+/// Whatever the agent wrote can neither start a line nor fill one with blanks, so at no width does it pass for a step
+/// or a reason.
 impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Identity { vendor, model, serial, .. } = &self.identity;
         let mut which = format!("{} ({vendor} {model}, serial {serial}) at {}", self.alias, self.address);
         self.description.iter().try_for_each(|description| write!(which, ": {description}"))?;
         writeln!(f, "Instrument: {}", printable(&which))?;
-        write!(f, "{}", printable(&format!("Asked by {}: {} {}", self.initiator, self.operation, self.params)))?;
+        let params = unbroken(&self.params.to_string());
+        write!(f, "Asked by \"{}\": {} {params}", unbroken(&self.initiator), printable(&self.operation))?;
         for (title, lines) in [("Steps", &self.steps), ("It holds now", &self.setpoints), ("Reason", &self.reasons)] {
             if !lines.is_empty() {
                 write!(f, "\n{title}:")?;
             }
-            lines.iter().try_for_each(|line| write!(f, "\n  {}", printable(line)))?;
+            lines.iter().try_for_each(|line| write!(f, "\n  {}", unpadded(line)))?;
         }
         Ok(())
     }

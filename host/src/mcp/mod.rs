@@ -2,6 +2,8 @@
 
 mod client;
 mod elicit;
+mod framing;
+mod outline;
 mod server;
 
 pub use client::Client;

@@ -1,6 +1,7 @@
 //! Between the host's types and their twins in `wit/`. What comes from a plugin is bounded on the way.
 
 use super::bindings::{drivers, opcua as wit_opcua, types as wit};
+use crate::input::json::Budget;
 use crate::plan::opcua::{DataValue, Operation, Reference, Scalar, Variant};
 use crate::plan::scpi::Argument;
 use crate::plan::{
@@ -9,6 +10,7 @@ use crate::plan::{
 use crate::text::excerpt;
 
 pub const MAX_TEXT_CHARS: usize = 2000;
+const MAX_DETAIL_MIB: usize = 4;
 const MAX_DETAIL_BYTES: usize = 8000;
 
 /// Converts both ways between two structs that have the same fields.
@@ -50,7 +52,7 @@ pub fn all<A: Into<B>, B>(items: impl IntoIterator<Item = A>) -> Vec<B> {
 
 /// A plugin's detail object, or a note that says why it was dropped.
 pub fn detail(json: &str) -> Object {
-    let parsed = (json.len() <= MAX_DETAIL_BYTES).then(|| serde_json::from_str(json).ok()).flatten();
+    let parsed = (json.len() <= MAX_DETAIL_BYTES).then(|| Budget::mib(MAX_DETAIL_MIB).parse(json).ok()).flatten();
     let note = || format!("the plugin's detail was not a JSON object of at most {MAX_DETAIL_BYTES} bytes");
     parsed.unwrap_or_else(|| Object::from_iter([("dropped".into(), note().into())]))
 }

@@ -17,11 +17,15 @@ use super::engine::Linked;
 use super::manifest::Manifest;
 use super::sandbox::{self, Meter, Sandbox};
 use crate::artifacts::Batch;
+use crate::input::json::{self, Budget};
 use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
 use crate::plan::{
     Channel, Effect, Failure, Identity, Object, Observation, Profile, Request, Step, StepOutcome, Value,
 };
 use crate::text::excerpt;
+
+/// The memory that a result may take once it is read.
+const MAX_RESULT_MIB: usize = 64;
 
 /// All that a driver can do to its instrument. None of it sends a change.
 #[async_trait::async_trait]
@@ -184,7 +188,10 @@ impl DriverInstance {
     }
 
     fn object(&self, json: &str) -> Result<Object, Failure> {
-        serde_json::from_str(json).map_err(|_| self.fault("its result is not a JSON object"))
+        Budget::mib(MAX_RESULT_MIB).parse(json).map_err(|error| match error {
+            json::Error::Invalid(_) => self.fault("its result is not a JSON object"),
+            excess => self.fault(&format!("its result cannot be read: {excess}")),
+        })
     }
 
     pub async fn identify(&self, link: Arc<dyn DriverLink>) -> Result<Option<(Identity, Vec<Channel>)>, Failure> {

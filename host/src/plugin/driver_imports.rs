@@ -12,6 +12,7 @@ use super::convert::all;
 use super::driver::{DriverLink, LinkHandle, ToolCall};
 use super::model_imports::InstrumentHandle;
 use super::sandbox::Sandbox;
+use crate::input::json::Budget;
 use crate::plan::{self, Failure, Request};
 use crate::text::excerpt;
 
@@ -64,7 +65,10 @@ impl drivers::HostLink for Sandbox {
     async fn label(&mut self, link: Resource<LinkHandle>, key: String, value: String) -> Result<()> {
         // Labels go into the ledger, whose records are far smaller than a driver's memory.
         self.keep(8 * (key.len() + value.len()))?;
-        let Ok(value) = serde_json::from_str(&value) else { bail!("it gave a label that is not JSON") };
+        let value = match Budget::mib(1).parse(&value) {
+            Ok(value) => value,
+            Err(error) => bail!("it gave a label that is not JSON within the limits: {error}"),
+        };
         self.link(&link)?.label(key, value);
         Ok(())
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::input::json::Budget;
 use crate::plan::scpi::{Row, Table};
 use crate::plan::{Channel, Identity, Object};
 use crate::schema::{Problem, Schema};
@@ -13,6 +14,7 @@ use crate::text::excerpt;
 
 const MAX_DESCRIPTION_CHARS: usize = 2000;
 const MAX_BYTES: usize = 4 << 20;
+const MAX_TREE_MIB: usize = 64;
 const MAX_PACING_MS: u32 = 1000;
 
 /// A rule's whole manifest, and the start of a driver's.
@@ -26,7 +28,7 @@ pub struct About {
 
 impl About {
     pub fn parse(json: &str) -> anyhow::Result<Self> {
-        let about: Self = serde_json::from_str(json).context("its description is not a valid manifest")?;
+        let about: Self = Budget::mib(MAX_TREE_MIB).parse(json).context("its description is not a valid manifest")?;
         about.check()?;
         Ok(about)
     }
@@ -125,7 +127,8 @@ impl Manifest {
     /// Leaves out the slow check of the tools' schemas, which a test makes.
     pub(super) fn parse_bundled(json: &str) -> anyhow::Result<Arc<Self>> {
         ensure!(json.len() <= MAX_BYTES, "its manifest is larger than the limit of {} MiB", MAX_BYTES >> 20);
-        let manifest: Self = serde_json::from_str(json).context("its description is not a valid manifest")?;
+        let manifest: Self =
+            Budget::mib(MAX_TREE_MIB).parse(json).context("its description is not a valid manifest")?;
         manifest.about.check()?;
         ensure!(manifest.tools.len() <= 64, "it declares more than 64 tools");
         for Tool { name, description, input_schema, .. } in &manifest.tools {

@@ -17,8 +17,6 @@ use crate::plan::{Failure, Observation, PastValue, Profile, Step, Verdict};
 use crate::schema::Problem;
 use crate::text::excerpt;
 
-const MAX_NOTES: usize = 100;
-
 /// Answers a rule's questions about the bench.
 #[async_trait::async_trait]
 pub trait Observer: Send + Sync {
@@ -99,7 +97,7 @@ impl RulePlugin {
             rule.labgate_plugin_rule_guest().call_validate(&mut store, &settings.into(), bench).await
         });
         match validated.await.map_err(failed)? {
-            Ok(notes) => Ok(notes.iter().take(MAX_NOTES).map(|note| excerpt(note, 300)).collect()),
+            Ok(notes) => Ok(notes.iter().map(|note| excerpt(note, 300)).collect()),
             Err(problems) => Err(match problems.first() {
                 Some(problem) => Problem::new(&problem.path, excerpt(&problem.message, MAX_TEXT_CHARS)),
                 None => failed("it gave no reason".into()),

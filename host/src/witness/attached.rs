@@ -2,11 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 const MAX_NAMED: usize = 1000;
+
+/// Gives the present place of the file that a record names by this path.
+pub type Locate<'a> = &'a dyn Fn(&str) -> PathBuf;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Artifacts {
@@ -39,10 +43,11 @@ struct Named {
 
 impl Artifacts {
     /// Checks the artifacts of the record on an intact line.
-    pub(super) fn check(&mut self, line: &[u8]) {
+    pub(super) fn check(&mut self, line: &[u8], locate: Locate) {
         let naming = memchr::memmem::find(line, b"\"artifacts\":[").and_then(|_| serde_json::from_slice(line).ok());
         let Some(Naming { seq, artifacts }) = naming else { return };
         for artifact in artifacts {
+            let artifact = Named { path: locate(&artifact.path).display().to_string(), ..artifact };
             let kind = match artifact.problem() {
                 Ok(None) => {
                     self.intact += 1;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::acknowledge::Acknowledged;
-use super::attached::Artifacts;
+use super::attached::{Artifacts, Locate};
 use super::chain::{BadLine, Chain};
 use super::checkpoint::{Checkpoint, Compared};
 use super::files::{self, Month};
@@ -15,7 +15,7 @@ pub(super) const MAX_BAD_LINES: usize = 1000;
 /// What to check besides the chain.
 #[derive(Default)]
 pub struct Checks<'a> {
-    pub artifacts: bool,
+    pub artifacts: Option<Locate<'a>>,
     /// One whose signature has been checked.
     pub checkpoint: Option<&'a Checkpoint>,
 }
@@ -54,10 +54,10 @@ impl Ledger {
             months = files::open_all(files::list(&self.dir)?);
             newest = months.next_back().transpose()?;
         }
-        let (mut artifacts, mut reached) = (checks.artifacts.then(Artifacts::default), false);
+        let (mut artifacts, mut reached) = (checks.artifacts.map(|_| Artifacts::default()), false);
         let chain = walk(months.chain(newest.map(Ok)), |chain, line| {
             reached |= checks.checkpoint.is_some_and(|checkpoint| checkpoint.is_at(chain));
-            artifacts.iter_mut().for_each(|artifacts| artifacts.check(line));
+            artifacts.iter_mut().zip(checks.artifacts).for_each(|(artifacts, locate)| artifacts.check(line, locate));
         })?;
         let checkpoint = checks.checkpoint.map(|checkpoint| checkpoint.compare(&chain, reached));
         Ok(Verification {

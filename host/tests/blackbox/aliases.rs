@@ -50,7 +50,7 @@ fn a_configured_log_in_takes_its_password_from_the_environment() {
     let sim = Sim::start("viscometer");
     let config = instrument("v", "lads", &sim) + "user = \"operator\"\npassword_env = \"V_PASSWORD\"\n";
     let devices = |labgate: Labgate| labgate.serve().try_call("lads_list_devices", json!({"alias": "v"}));
-    assert!(devices(Labgate::with(&config)).unwrap_err().to_string().contains("V_PASSWORD"));
+    assert!(devices(Labgate::with(&config)).unwrap_err().to_string().contains("`password_env` names is not set"));
     assert!(!devices(Labgate::with(&config).env("V_PASSWORD", "hunter2")).unwrap_err().to_string().contains("hunter2"));
     devices(Labgate::with(&config).env("V_PASSWORD", "sim-password")).unwrap();
 }

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod ask;
+mod bounded;
 mod check;
 mod circuit;
 mod crashes;
@@ -27,6 +28,7 @@ mod plugins_reload;
 mod property;
 mod protocol;
 mod raw;
+mod records;
 mod replay;
 mod retries;
 mod rules;
@@ -41,6 +43,7 @@ mod setup;
 mod sim;
 mod sim_scope;
 mod startup;
+mod startup_whole;
 mod stop;
 mod supply;
 mod supply_effects;

@@ -15,9 +15,9 @@ fn a_repeated_request_gets_the_first_result_from_any_process_even_with_the_instr
     let (sim, labgate, order) = viscometer();
     let mut both =
         [labgate.serve(), labgate.serve()].map(|mut it| (it.begin_call("lads_start_program", order.clone()), it));
-    let mut results = both.each_mut().map(|(call, agent)| agent.end_call(*call).unwrap());
-    let repeats = results.iter_mut().filter_map(|it| it.as_object_mut().unwrap().remove("repeated")).count();
-    assert_eq!((repeats, &results[0], sim.changes().len()), (1, &results[1], 1));
+    let results = both.each_mut().map(|(call, agent)| agent.end_call(*call).unwrap());
+    let repeats = results.iter().filter(|it| it["repeated"] == true).count();
+    assert_eq!((repeats, &results[0]["invocation"], sim.changes().len()), (1, &results[1]["invocation"], 1));
     drop((both, sim));
     let again = labgate.serve().call("lads_start_program", order);
     assert_eq!(

@@ -49,6 +49,14 @@ pub struct Rejection {
     pub verdict: Verdict,
 }
 
+/// A line of the artifact that holds the rejected records.
+#[derive(Serialize)]
+struct Rejected<'a> {
+    #[serde(flatten)]
+    rejection: &'a Rejection,
+    record: &'a Value,
+}
+
 /// The result of an import, and the keys of its ledger record.
 #[derive(Serialize)]
 pub struct Summary {
@@ -74,11 +82,15 @@ pub fn admit(about: &About, records: &[Record]) -> Result<(), Failure> {
         0 => "there are no records".into(),
         count if count > MAX_RECORDS => format!("{count} records are more than the limit of {MAX_RECORDS}"),
         _ if about.source.trim().is_empty() => "`source` must name the software that made the measurements".into(),
-        _ if json!(about).to_string().len() > MAX_ABOUT_BYTES => {
-            "the keys beside `records` are larger than the limit of 64 KiB".into()
-        }
-        _ => return Ok(()),
+        _ => return check_about(about),
     }))
+}
+
+fn check_about(about: &impl Serialize) -> Result<(), Failure> {
+    match serde_json::to_vec(about).unwrap_or_default().len() {
+        ..=MAX_ABOUT_BYTES => Ok(()),
+        _ => Err(Failure::new("the keys beside `records` are larger than the limit of 64 KiB")),
+    }
 }
 
 /// Who imports what.
@@ -143,8 +155,8 @@ fn sort(batch: &Batch, records: &[Record], verdicts: Vec<Vec<Verdict>>) -> Resul
     for (index, (record, mut verdicts)) in records.iter().zip(verdicts).enumerate() {
         if verdicts.first().is_some_and(|verdict| verdict.decision > Decision::Warn) {
             let rejection = Rejection { index, line: record.line, verdict: verdicts.swap_remove(0) };
-            let mut line = json!(rejection);
-            line["record"] = record.json.clone();
+            let line = Rejected { rejection: &rejection, record: &record.json };
+            let line = serde_json::to_string(&line).map_err(|error| error.to_string())?;
             rejected += &format!("{line}\n");
             rejections.push(rejection);
             continue;

@@ -16,6 +16,7 @@ pub use state::word_value;
 
 use self::link::NoLink;
 use self::state::State;
+use super::entry::MAX_ARGUMENT_BYTES;
 use super::{Bench, steps};
 use crate::gate::{Gate, Judgement};
 use crate::plan::scpi::Table;
@@ -167,13 +168,7 @@ impl Offline {
     /// One finding for each message. Each is judged as one plan, and must pass whether or not the refused messages
     /// before it were carried out. A message that cannot be read changes nothing.
     pub async fn check(mut self, messages: &[&str]) -> Result<Vec<Finding>, Failure> {
-        let mut plans: Vec<Plan> = messages.iter().map(|message| self.parse(message)).collect();
-        let count: usize = plans.iter().flatten().map(Vec::len).sum();
-        if count > MAX_STEPS {
-            return Err(Failure::new(format!(
-                "{count} changing commands for one instrument are more than the limit of {MAX_STEPS}; check them in parts"
-            )));
-        }
+        let mut plans = self.parse_all(messages)?;
         let explained = self.explain(&mut plans).await;
         let (mut findings, mut start) = (Vec::new(), 0);
         for plan in plans {
@@ -190,8 +185,25 @@ impl Offline {
         Ok(findings)
     }
 
+    fn parse_all(&self, messages: &[&str]) -> Result<Vec<Plan>, Failure> {
+        let mut count = 0;
+        let within_limit = |message: &&str| {
+            let plan = self.parse(message);
+            count += plan.as_ref().map_or(0, Vec::len);
+            (count <= MAX_STEPS).then_some(plan)
+        };
+        messages.iter().map(within_limit).collect::<Option<_>>().ok_or_else(|| {
+            Failure::new(format!(
+                "the changing commands for one instrument are more than the limit of {MAX_STEPS}; check them in parts"
+            ))
+        })
+    }
+
     /// Reads are free of the rules, so a message of nothing else needs no plan.
     fn parse(&self, message: &str) -> Plan {
+        if message.len() > MAX_ARGUMENT_BYTES {
+            return Err(Failure::new(format!("it is larger than the limit of {} KiB", MAX_ARGUMENT_BYTES >> 10)));
+        }
         let actions = steps::parse_raw(&self.table, message)?;
         Ok(if actions.iter().any(Action::is_change) { actions } else { Vec::new() })
     }

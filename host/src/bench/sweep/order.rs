@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, Tool};
+use crate::bench::{Bench, Tool, screen};
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
 use crate::text::{excerpt, hint};
@@ -110,7 +110,10 @@ impl Order {
 
     /// Such as `point 3 of 10 (current_a = 0.5)`.
     pub fn name(&self, point: usize) -> String {
-        let values = self.at(point).map(|(axis, value, _)| excerpt(&format!("{} = {value}", axis.vary), 80));
+        let values = self.at(point).map(|(axis, value, _)| match screen::is_false_alias(&axis.vary, value) {
+            true => axis.vary.clone(),
+            false => excerpt(&format!("{} = {value}", axis.vary), 80),
+        });
         let values = values.collect::<Vec<_>>().join(", ");
         format!("point {} of {} ({values})", point + 1, self.points()).replace(" ()", "")
     }

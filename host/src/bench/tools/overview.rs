@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::bench::{Call, Instrument, Reply, Tool};
+use crate::bench::{Call, Instrument, MAX_RESULT_CHARS, Reply, Tool};
 use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::Read;
 use crate::schema::Nothing;
+use crate::text::{excerpt, fitting};
+
+/// The rest of a result is for the counts of what is left out.
+const LISTED_BYTES: usize = MAX_RESULT_CHARS - 2000;
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -57,16 +61,26 @@ async fn list_rules(call: Arc<Call>, _: Nothing) -> Result<Reply, Failure> {
         json!({
             "name": rule.plugin.about.name,
             "version": rule.plugin.about.version,
-            "description": rule.plugin.about.description,
+            "description": excerpt(&rule.plugin.about.description, 400),
             "enforce": rule.enforce,
-            "limits": rule.notes,
             "source": rule.plugin.origin.to_string(),
             "sha256": rule.plugin.origin.sha256,
         })
     });
-    let mut reply = Reply::of(json!({"rules": rules.collect::<Vec<_>>()}))?;
+    let mut rules: Vec<_> = rules.collect();
+    let mut reply = Reply::new(Default::default());
     if let Some(fault) = unwitnessed.as_ref().or(rulebook.fault.as_ref()) {
         reply = reply.with("reload_error", fault);
     }
-    Ok(if rulebook.needs_restart.is_empty() { reply } else { reply.with("needs_restart", &rulebook.needs_restart) })
+    if !rulebook.needs_restart.is_empty() {
+        reply = reply.with("needs_restart", &rulebook.needs_restart);
+    }
+    let room = LISTED_BYTES.saturating_sub(json!(reply.json).to_string().len());
+    let count = fitting(&[&rules.iter().map(ToString::to_string).collect::<Vec<_>>()], room * 2 / 3)[0];
+    if count < rules.len() {
+        reply = reply.with("rules_left_out", rules.split_off(count).len());
+    }
+    let limits = rulebook.limits(room.saturating_sub(json!(rules).to_string().len()));
+    limits.iter().zip(&mut rules).for_each(|(limits, rule)| limits.add_to(rule));
+    Ok(reply.with("rules", rules))
 }

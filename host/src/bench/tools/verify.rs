@@ -26,8 +26,13 @@ struct Verify {
 }
 
 async fn verify(call: Arc<Call>, Verify { artifacts }: Verify) -> Result<Reply, Failure> {
-    let checks = Checks { artifacts: artifacts.unwrap_or(false), checkpoint: None };
-    let mut verification = call.scribe().write(|ledger| ledger.verify_with(checks)).await.map_err(Failure::new)?;
+    let home = call.bench.home.clone();
+    let scribe = call.scribe();
+    let verified = scribe.write(move |ledger| {
+        let locate = |recorded: &str| home.locate_artifact(recorded);
+        ledger.verify_with(Checks { artifacts: (artifacts == Some(true)).then_some(&locate as _), checkpoint: None })
+    });
+    let mut verification = verified.await.map_err(Failure::new)?;
     let mut truncated = shorten(&mut verification.acknowledged);
     verification.acknowledged.iter_mut().for_each(|it| truncated |= shorten(&mut it.damage));
     verification.artifacts.iter_mut().for_each(|it| truncated |= shorten(&mut it.problems));

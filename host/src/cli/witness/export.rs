@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 use super::list::query;
 use crate::cli::{Exit, output};
 use crate::evidence::{self, Damaged, Filter};
+use crate::home::Home;
 use crate::witness::Ledger;
 
 #[derive(Args)]
@@ -49,8 +50,13 @@ pub fn export(ledger: &Ledger, Export { format, selection }: Export, as_json: bo
     Ok(damaged.into_result()?)
 }
 
-pub fn report(ledger: &Ledger, Selection { output, filter }: Selection, is_demo: bool) -> Result<(), Exit> {
-    let (page, soundness) = evidence::report::render(ledger, &query(filter)?.with_runs(ledger)?, is_demo)?;
+pub fn report(
+    home: &Home,
+    ledger: &Ledger,
+    Selection { output, filter }: Selection,
+    is_demo: bool,
+) -> Result<(), Exit> {
+    let (page, soundness) = evidence::report::render(home, ledger, &query(filter)?.with_runs(ledger)?, is_demo)?;
     write(ledger, output, |out| writeln!(out, "{page}").and_then(|()| out.flush()))?;
     Ok(soundness?)
 }

@@ -83,14 +83,15 @@ pub async fn run(global: &Global, Witness { demo, command }: Witness) -> Result<
         eprintln!("This ledger is empty. For that of the simulated bench, add --demo.");
     }
     let ledger = if demo { simulated } else { real };
+    let home = if demo { home.demo() } else { home };
     match command {
         Command::List(options) => list::list(&ledger, options, global.json),
         Command::Export(options) => export::export(&ledger, options, global.json),
-        Command::Report(options) => export::report(&ledger, options, demo),
+        Command::Report(options) => export::report(&home, &ledger, options, demo),
         Command::Replay(options) => replay::run(&global.on_demo_if(demo).await?, &ledger, options).await,
         Command::Show { prefix } => list::show(&ledger, &prefix, global.json),
-        Command::Verify(options) => verify::verify(global, &ledger, options),
+        Command::Verify(options) => verify::verify(global, &home, &ledger, options),
         Command::Checkpoint => verify::checkpoint(global, &ledger),
-        Command::Acknowledge { reason } => verify::acknowledge(global, &ledger, &reason),
+        Command::Acknowledge { reason } => verify::acknowledge(global, &home, &ledger, &reason),
     }
 }

@@ -6,9 +6,9 @@ use anyhow::anyhow;
 use clap::Args;
 use serde_json::json;
 
-use crate::bench::Scribe;
 use crate::cli::{Exit, Global, output};
 use crate::evidence::checkpoint::{self, given_key, key_file, own_key};
+use crate::home::Home;
 use crate::witness::{BadLine, Checks, Damage, Ledger, Verification};
 
 const MAX_REASON_CHARS: usize = 1000;
@@ -26,7 +26,12 @@ pub struct Verify {
     key: Option<String>,
 }
 
-pub fn verify(global: &Global, ledger: &Ledger, Verify { artifacts, checkpoint, key }: Verify) -> Result<(), Exit> {
+pub fn verify(
+    global: &Global,
+    home: &Home,
+    ledger: &Ledger,
+    Verify { artifacts, checkpoint, key }: Verify,
+) -> Result<(), Exit> {
     let checkpoint = checkpoint.as_deref().map(checkpoint::read).transpose().map_err(Exit::Usage)?;
     let source = if key.is_some() { "given" } else { "this_machine" };
     if let Some(checkpoint) = &checkpoint {
@@ -36,6 +41,8 @@ pub fn verify(global: &Global, ledger: &Ledger, Verify { artifacts, checkpoint, 
         };
         checkpoint.check_signature(&trusted.map_err(Exit::Usage)?)?;
     }
+    let locate = |recorded: &str| home.locate_artifact(recorded);
+    let artifacts = artifacts.then_some(&locate as _);
     let verification = ledger.verify_with(Checks { artifacts, checkpoint: checkpoint.as_ref() })?;
     if global.json {
         let mut json = json!(verification);
@@ -58,12 +65,12 @@ pub fn checkpoint(global: &Global, ledger: &Ledger) -> Result<(), Exit> {
     Ok(())
 }
 
-pub fn acknowledge(global: &Global, ledger: &Ledger, reason: &str) -> Result<(), Exit> {
+pub fn acknowledge(global: &Global, home: &Home, ledger: &Ledger, reason: &str) -> Result<(), Exit> {
     if !(1..=MAX_REASON_CHARS).contains(&reason.trim().chars().count()) {
         return Err(Exit::Usage(anyhow!("--reason must say what happened, in at most {MAX_REASON_CHARS} characters")));
     }
     let params = json!({ "params": { "reason": reason.trim() } });
-    let keys = Scribe::of_cli(&global.home()?).keys("acknowledge_damage", None, params);
+    let keys = global.scribe(home).keys("acknowledge_damage", None, params);
     let Some((receipt, damage)) = ledger.acknowledge(keys)? else {
         return Err(anyhow!("{} has no damage to acknowledge; nothing was recorded", ledger.dir().display()).into());
     };

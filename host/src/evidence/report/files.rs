@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::artifacts::Saved;
 use crate::evidence::Gist;
+use crate::home::Home;
 use crate::text::excerpt;
 
 const MAX_PICTURE_BYTES: u64 = 2 << 20;
@@ -41,11 +42,12 @@ struct Listed {
 }
 
 impl Files {
-    pub fn add(&mut self, saved: &Value, gist: Gist) {
+    pub fn add(&mut self, home: &Home, saved: &Value, gist: Gist) {
         let Some(saved) = Saved::deserialize(saved).ok().filter(|_| self.listed.len() < MAX_FILES) else {
             self.unlisted += 1;
             return;
         };
+        let saved = Saved { path: home.locate_artifact(&saved.path).display().to_string(), ..saved };
         let (state, picture) = match self.check(&saved) {
             Ok(checked) => checked,
             Err(error) if error.kind() == io::ErrorKind::NotFound => ("missing", None),

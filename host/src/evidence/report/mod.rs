@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use self::entry::Entry;
 use self::files::Files;
 use super::{Damaged, Filter, Gist, Query};
+use crate::home::Home;
 use crate::text::excerpt;
 use crate::witness::{Cursor, Found, Ledger, Phase};
 
@@ -40,16 +41,21 @@ struct Report {
 }
 
 /// The page, and an error if the ledger is not sound, which the page says too.
-pub fn render(ledger: &Ledger, query: &Query, is_demo: bool) -> anyhow::Result<(String, anyhow::Result<()>)> {
+pub fn render(
+    home: &Home,
+    ledger: &Ledger,
+    query: &Query,
+    is_demo: bool,
+) -> anyhow::Result<(String, anyhow::Result<()>)> {
     let mut report = Report::default();
     for found in ledger.search_forwards(query)? {
         if let Some(found) = report.damaged.unless(found) {
-            report.add(found)?;
+            report.add(home, found)?;
         }
     }
     ensure!(report.records > 0 || !report.damaged.is_none(), "no record in {} matches", ledger.dir().display());
     if query.filter.job_id.is_some() || query.filter.sample_id.is_some() {
-        report.add_meanwhile(ledger)?;
+        report.add_meanwhile(home, ledger)?;
     }
     let verification = ledger.verify()?;
     let shown = |time: jiff::Timestamp| time.strftime("%F %T").to_string();
@@ -82,7 +88,7 @@ pub fn render(ledger: &Ledger, query: &Query, is_demo: bool) -> anyhow::Result<(
 }
 
 impl Report {
-    fn add(&mut self, Found { record, cursor, .. }: Found) -> anyhow::Result<()> {
+    fn add(&mut self, home: &Home, Found { record, cursor, .. }: Found) -> anyhow::Result<()> {
         self.records += 1;
         ensure!(
             self.records <= MAX_RECORDS,
@@ -91,7 +97,7 @@ impl Report {
         );
         let gist = Gist(&record);
         self.take_stock(gist);
-        gist.items("artifacts").for_each(|saved| self.files.add(saved, gist));
+        gist.items("artifacts").for_each(|saved| self.files.add(home, saved, gist));
         let is_outcome = record.phase().is_some_and(Phase::is_outcome);
         match self.changes.get(gist.text("accepted_sha256")).filter(|_| is_outcome) {
             Some(change) => self.entries[*change].conclude(gist),
@@ -138,7 +144,7 @@ impl Report {
     }
 
     /// A stop, an edit of the rules and another job's change name neither this job nor this sample, yet bear on them.
-    fn add_meanwhile(&mut self, ledger: &Ledger) -> anyhow::Result<()> {
+    fn add_meanwhile(&mut self, home: &Home, ledger: &Ledger) -> anyhow::Result<()> {
         let own: BTreeSet<Cursor> = self.entries.iter().map(|entry| entry.cursor.clone()).collect();
         let (Some(first), Some(last)) = (own.first(), own.last()) else { return Ok(()) };
         let since = self.entries.iter().filter_map(|entry| entry.instant).min();
@@ -153,7 +159,7 @@ impl Report {
                     "accepted" => {
                         self.other_changes += usize::from(aliases.contains(Gist(&found.record).text("node_alias")));
                     }
-                    _ => self.add(found)?,
+                    _ => self.add(home, found)?,
                 }
             }
         }

@@ -13,6 +13,8 @@ const MAX_DIGITS: usize = 255;
 const MAX_EXPONENT: i32 = 32_000;
 /// No instrument nests this deep, and relative paths could otherwise grow without end.
 const MAX_NODES: usize = 16;
+/// No plan has more, so reading ends there.
+const MAX_UNITS: usize = 256;
 
 /// One command, with its header made absolute.
 #[derive(Debug, Clone, PartialEq)]
@@ -88,6 +90,8 @@ impl<'a> Parser<'a> {
                 self.line += 1;
                 self.path.clear();
                 continue;
+            } else if units.len() == MAX_UNITS {
+                return Err(format!("there are more commands than the {MAX_UNITS} that one call may send"));
             }
             units.push(self.unit()?);
             if !self.at_end_of_unit() {

@@ -1,4 +1,7 @@
-//! Reading a file that a person names, up to a limit.
+//! Reading what people, agents and plugins hand in, up to a limit.
+
+pub mod json;
+pub mod toml;
 
 use std::io::Read;
 use std::path::Path;
