@@ -140,6 +140,8 @@ impl Bench {
         let (mut duties, bench) = (self.keep_watch(), self.clone());
         duties.spawn(async move { _ = bench.recover().await });
         duties.spawn(self.clone().compile_plugins());
+        let bench = self.clone();
+        self.calls.spawn_blocking(move || bench.end_killed_sweeps());
         let ended = session.await;
         self.closing.cancel();
         self.abandon().await;

@@ -55,6 +55,7 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     // First too, so that the result tells of the bench as it is left. A stop waits for nothing.
     if tool.name != "emergency_stop" {
         bench.meet_overdue_deadlines().await;
+        tokio::task::block_in_place(|| bench.end_killed_sweeps());
     }
     let result = tokio::select! {
         result = bench.call(tool, arguments, caller) => result,

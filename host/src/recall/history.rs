@@ -45,11 +45,18 @@ pub struct History {
     pub deadlines: Vec<Pending>,
     pub(super) last_accepted: Option<Timestamp>,
     pub last_made_safe: Option<Timestamp>,
+    /// By channel: when labgate last sent what may have switched it off. No reading counts.
+    #[serde(default)]
+    told_off: BTreeMap<String, Timestamp>,
 }
 
 impl History {
     /// `certain` is false if it may not have happened.
     pub(super) fn add_effect(&mut self, effect: &Effect, time: Timestamp, certain: bool) {
+        let switches_off = effect.quantity == "output" && effect.value != Value::Boolean(true);
+        if switches_off || effect.is_opaque() || effect.kind == "start" {
+            self.tell_off(&effect.channel, time);
+        }
         let time = time.as_duration().as_secs_f64();
         if effect.is_opaque() || effect.kind == "start" {
             self.count += 1;
@@ -59,6 +66,15 @@ impl History {
         if !effect.is_opaque() {
             self.push(&effect.channel, &effect.quantity, PastValue { time, value: effect.value.clone(), certain });
         }
+    }
+
+    pub(super) fn tell_off(&mut self, channel: &str, time: Timestamp) {
+        self.told_off.insert(channel.into(), time);
+    }
+
+    /// When labgate last sent what may have switched off this channel, or one that it is a part of.
+    pub fn last_told_off(&self, channel: &str) -> Option<Timestamp> {
+        self.told_off.iter().filter(|(outer, _)| is_within(channel, outer)).map(|(_, time)| *time).max()
     }
 
     /// Takes in the switches that were read: a protection may have tripped, or a hand been at the panel.

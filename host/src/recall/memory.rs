@@ -25,6 +25,7 @@ pub(super) struct Seen {
     endpoint: Option<String>,
     request_id: Option<String>,
     accepted_sha256: Option<String>,
+    begun_sha256: Option<String>,
     #[serde(default)]
     steps: Vec<SeenStep>,
     timestamp_utc: Timestamp,
@@ -74,6 +75,9 @@ pub struct Memory {
     pub(super) last: Option<(Mark, String)>,
     /// By hash.
     unfinished: BTreeMap<String, Unfinished>,
+    /// The `begun` records that have no `ended`, by hash.
+    #[serde(default)]
+    unended: BTreeMap<String, Mark>,
     /// For each endpoint, the hashes of the steps whose outcome is unknown.
     doubts: BTreeMap<String, VecDeque<String>>,
     claims: BTreeMap<String, Claim>,
@@ -87,6 +91,7 @@ impl Default for Memory {
             format: FORMAT,
             last: None,
             unfinished: BTreeMap::new(),
+            unended: BTreeMap::new(),
             doubts: BTreeMap::new(),
             claims: BTreeMap::new(),
             histories: BTreeMap::new(),
@@ -102,6 +107,11 @@ impl Memory {
     /// The `accepted` records that have no outcome, with their endpoints.
     pub fn unfinished(&self) -> impl Iterator<Item = (&str, Mark)> {
         self.unfinished.values().map(|open| (&open.endpoint[..], open.at))
+    }
+
+    /// The `begun` records that have no `ended`.
+    pub fn unended(&self) -> impl Iterator<Item = Mark> {
+        self.unended.values().copied()
     }
 
     /// Whether the last time that this step was sent, its outcome was unknown.
@@ -127,6 +137,11 @@ impl Memory {
     pub(super) fn learn(&mut self, at: Mark, seen: Seen) {
         self.last = Some((at, seen.sha256_hex.clone()));
         self.learn_claim(at, &seen);
+        match (seen.phase, &seen.begun_sha256) {
+            (Phase::Begun, _) => _ = self.unended.insert(seen.sha256_hex.clone(), at),
+            (Phase::Ended, Some(begun)) => _ = self.unended.remove(begun),
+            _ => {}
+        }
         let (Some(endpoint), time) = (seen.endpoint.clone(), seen.timestamp_utc) else { return };
         let history = self.histories.entry(endpoint.clone()).or_default();
         // What the rules are shown while a sweep is checked is how things would be, not how they are.
@@ -147,6 +162,7 @@ impl Memory {
                 history.last_made_safe = Some(time);
                 history.add_readings(seen.read_back, time);
                 let outer = seen.channel.unwrap_or_default();
+                history.tell_off(&outer, time);
                 let is_met = seen.status.as_deref() == Some("confirmed");
                 history.deadlines.retain(|it| !(is_met && is_within(&it.deadline.channel, &outer)));
             }

@@ -1,14 +1,20 @@
 //! A sweep from its first check to its last record: what it leaves on the bench, on disk and in the ledger.
 
-use std::sync::Arc;
-
 use serde_json::json;
 
 use super::run::{self, Run};
-use crate::bench::{Call, Reply, retry, stop};
+use crate::artifacts::Batch;
+use crate::bench::underway::Underway;
+use crate::bench::{Reply, retry, stop};
 use crate::plan::{Failure, Object};
 use crate::plot;
 use crate::witness::Phase;
+
+struct Begun {
+    /// Of the `begun` record.
+    hash: String,
+    underway: Underway,
+}
 
 pub async fn conduct(mut run: Run) -> Result<Reply, Failure> {
     let (call, job) = (run.call.clone(), run.job.clone());
@@ -19,10 +25,14 @@ pub async fn conduct(mut run: Run) -> Result<Reply, Failure> {
                 return Ok(None);
             }
             run.try_reads().await?;
+            run.survey().await?;
             begin(&run).await.map(Some)
         };
         match begun.await {
-            Ok(Some(hash)) => Ok((hash, run.measure().await)),
+            Ok(Some(begun)) => {
+                let measured = run.measure(&begun.underway).await;
+                Ok((begun, measured))
+            }
             Ok(None) => {
                 let checked = json!({"dry_run": true, "ok": true, "points": job.points});
                 Err(Reply::of(checked).map(|reply| reply.with("verdicts", &*crate::lock(&job.warnings))))
@@ -41,7 +51,9 @@ pub async fn conduct(mut run: Run) -> Result<Reply, Failure> {
 }
 
 /// Records the sweep itself, and claims its `request_id`.
-async fn begin(run: &Run) -> Result<String, Failure> {
+async fn begin(run: &Run) -> Result<Begun, Failure> {
+    let unwritable = |error: &dyn std::fmt::Display| Failure::new(format!("the ledger cannot be written: {error}"));
+    let underway = Underway::begin(&run.call.bench.ledger, &run.job.handle).map_err(|error| unwritable(&error))?;
     let keys = json!({"handle": run.job.handle, "job_id": run.job.job_id, "simulated": run.job.is_simulated()});
     let entry = run.call.entry(keys);
     let (bench, request_id) = (run.call.bench.clone(), run.call.text("request_id").map(str::to_owned));
@@ -53,11 +65,12 @@ async fn begin(run: &Run) -> Result<String, Failure> {
             _ => Ok(locked.append(Phase::Begun, &entry)?.sha256),
         })
     });
-    written.await.map_err(|error| Failure::new(format!("the ledger cannot be written: {error}")))?
+    let hash = written.await.map_err(|error| unwritable(&error))??;
+    Ok(Begun { hash, underway })
 }
 
-async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Reply, Failure> {
-    let Run { call, job, order, table, mut changed, unsettled } = run;
+async fn conclude(run: Run, Begun { hash: begun, underway }: Begun, fault: Option<Failure>) -> Result<Reply, Failure> {
+    let Run { call, job, order, table, mut changed, unsettled, outages, .. } = run;
     let state = match &fault {
         None => "completed",
         Some(_) if job.is_stopped(&call.bench) => "stopped",
@@ -75,14 +88,15 @@ async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Rep
     result.extend(table.summary());
     result.insert("witness_hash".into(), begun.clone().into());
     result.extend(order.settle.as_ref().map(|_| ("rows_not_settled".into(), unsettled.into())));
+    result.extend((!outages.is_empty()).then(|| ("went_off".into(), json!(outages))));
     let mut images = Vec::new();
     if table.rows() > 0 {
-        keep(&call, &mut result, "csv", table.csv());
+        keep(&call.artifacts, &mut result, "csv", table.csv());
         let (title, panels) = (format!("{} ({state})", job.job_id), table.panels(order.axes.len()));
         if !panels.is_empty() {
             let drawn = tokio::task::block_in_place(|| plot::render(&title, &panels));
             images.extend(drawn.as_ref().ok().cloned());
-            keep(&call, &mut result, "png", drawn);
+            keep(&call.artifacts, &mut result, "png", drawn);
         }
     }
     let fault = fault.map(|fault| match state {
@@ -97,7 +111,10 @@ async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Rep
         "error": fault.as_ref().map(|fault| &fault.message),
         "artifacts": call.artifacts.take_saved(),
     });
-    result.extend(call.witness(Phase::Ended, keys).await.err().map(|why| ("witness_error".into(), why.into())));
+    if let Err(why) = call.witness(Phase::Ended, keys).await {
+        result.insert("witness_error".into(), why.into());
+        underway.leave();
+    }
     match fault {
         None => Ok(Reply { json: result, images }),
         Some(Failure { message, detail }) => {
@@ -108,9 +125,9 @@ async fn conclude(run: Run, begun: String, fault: Option<Failure>) -> Result<Rep
 }
 
 /// Saves a file and names it in the result, or says there why it is missing.
-fn keep(call: &Arc<Call>, result: &mut Object, extension: &str, content: anyhow::Result<Vec<u8>>) {
+pub fn keep(artifacts: &Batch, result: &mut Object, extension: &str, content: anyhow::Result<Vec<u8>>) {
     let content = content.map_err(|error| error.to_string());
-    let saved = content.and_then(|content| call.artifacts.save("sweeps", &format!("sweep.{extension}"), &content));
+    let saved = content.and_then(|content| artifacts.save("sweeps", &format!("sweep.{extension}"), &content));
     let key = if extension == "png" { "plot" } else { extension };
     match saved {
         Ok(saved) => result.insert(key.into(), json!(saved)),

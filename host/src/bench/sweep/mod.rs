@@ -2,6 +2,9 @@
 
 mod conclusion;
 mod order;
+mod outputs;
+mod reading;
+mod recovery;
 mod run;
 mod table;
 
@@ -172,8 +175,7 @@ fn start(call: &Arc<Call>, order: Order) -> Result<Result<Arc<Job>, Reply>, Fail
         result: watch::Sender::default(),
     });
     jobs.push(job.clone());
-    let (table, changed, unsettled) = Default::default();
-    let run = run::Run { call: call.clone(), job: job.clone(), order: Arc::new(order), table, changed, unsettled };
+    let run = run::Run::new(call.clone(), job.clone(), order);
     let finished = job.clone();
     call.bench.calls.spawn(async move {
         let result = tokio::spawn(conclusion::conduct(run)).await;

@@ -7,10 +7,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Job;
 use super::order::{Axis, MAX_TIME, Order, Read, Settle};
-use super::table::{Cell, Table};
+use super::outputs::{Findings, Outage, Outputs};
+use super::reading::{Cell, Reading, Warning};
+use super::table::Table;
+use super::{Job, recovery};
 use crate::bench::rehearsal::Rehearsal;
+use crate::bench::underway::Underway;
 use crate::bench::{Call, Caller, Instrument, Progress, Reply};
 use crate::plan::{self, Decision, Failure, Object, Verdict};
 use crate::text::{excerpt, hint};
@@ -26,9 +29,34 @@ pub struct Run {
     /// The instruments to which a change may have gone.
     pub changed: Vec<Arc<Instrument>>,
     pub unsettled: usize,
+    /// The outputs whose going off has ended the sweep.
+    pub outages: Vec<Outage>,
+    outputs: Outputs,
+    /// The instrument of each axis.
+    axis_aliases: Vec<String>,
+    /// What each axis warned of when it last moved.
+    axis_warnings: [Vec<Warning>; 2],
+    /// The instrument, if any, that has taken a new trace since the last change.
+    renewed: Option<String>,
 }
 
 impl Run {
+    pub fn new(call: Arc<Call>, job: Arc<Job>, order: Order) -> Self {
+        Self {
+            call,
+            job,
+            order: Arc::new(order),
+            table: Table::default(),
+            changed: Vec::new(),
+            unsettled: 0,
+            outages: Vec::new(),
+            outputs: Outputs::default(),
+            axis_aliases: Vec::new(),
+            axis_warnings: Default::default(),
+            renewed: None,
+        }
+    }
+
     /// Judges every point, each from where the one before would leave the bench. It sends nothing.
     pub async fn rehearse(&mut self) -> Result<(), Failure> {
         let (order, rehearsal) = (self.order.clone(), Arc::new(Rehearsal::default()));
@@ -45,6 +73,7 @@ impl Run {
                     crate::lock(&self.call.facts).instrument = Some(instrument.clone());
                     return Err(refusal.about(&instrument.alias).about(&order.name(point)));
                 }
+                self.axis_aliases.extend((point == 0).then(|| instrument.alias.clone()));
                 rehearsal.apply(&instrument.alias, judgement.effects());
                 for effect in judgement.effects().filter(|effect| effect.kind == "set") {
                     let place = (instrument.alias.clone(), effect.channel.clone());
@@ -74,56 +103,103 @@ impl Run {
 
     /// Reads once before anything is sent, so that a mistake in a read costs no change.
     pub async fn try_reads(&mut self) -> Result<(), Failure> {
-        let cells = self.read().await?;
-        self.order.settle.iter().try_for_each(|settle| watched(settle, &cells).map(drop))
+        // Whether the last axis takes a new trace shows only once it has run.
+        self.renewed = self.axis_aliases.last().cloned();
+        let reading = self.read().await?;
+        self.order.settle.iter().try_for_each(|settle| watched(settle, &reading.cells).map(drop))
     }
 
-    pub async fn measure(&mut self) -> Result<(), Failure> {
+    /// Notes the outputs that are live before the first point.
+    pub async fn survey(&mut self) -> Result<(), Failure> {
+        let surveyed = self.job.cancel.run_until_cancelled(Outputs::survey(&self.call.bench)).await;
+        let (outputs, unwatched) = surveyed.ok_or_else(cancelled)?;
+        self.outputs = outputs;
+        if !unwatched.is_empty() {
+            self.job.warn(&Verdict::new(Decision::Warn, "sweep-unwatched", excerpt(&unwatched.join("; "), 1000)));
+        }
+        Ok(())
+    }
+
+    /// Each row is noted in `underway` too, from where it is saved if this process is killed.
+    pub async fn measure(&mut self, underway: &Underway) -> Result<(), Failure> {
         let (order, start) = (self.order.clone(), Instant::now());
         for point in 0..order.points() {
-            self.point(point, start).await.map_err(|failure| failure.about(&order.name(point)))?;
+            let row = self.point(point, start).await.map_err(|failure| failure.about(&order.name(point)))?;
+            recovery::note(underway, &row);
+            self.table.push(row);
+            self.job.rows.send_replace(self.table.rows());
             self.report("measured", point + 1, (point + 2) as f64);
         }
         Ok(())
     }
 
-    async fn point(&mut self, point: usize, start: Instant) -> Result<(), Failure> {
+    async fn point(&mut self, point: usize, start: Instant) -> Result<Reading, Failure> {
         if start.elapsed() > MAX_TIME {
             return Err(Failure::new("a sweep may take 24 hours at most"));
         }
-        let (order, mut cells) = (self.order.clone(), Vec::new());
-        for (axis, value, moves) in order.at(point) {
-            if moves {
-                self.set(axis, value, None).await?;
-            }
-            let is_twin = cells.iter().any(|cell: &Cell| cell.name == axis.vary);
-            let number = value.as_str().and_then(|text| text.trim().parse::<f64>().ok()).filter(|it| it.is_finite());
-            let name = if is_twin { format!("second.{}", axis.vary) } else { axis.vary.clone() };
-            cells.push(Cell::new(name, number.map_or(value.clone(), Value::from)));
-        }
+        let order = self.order.clone();
+        let mut row = self.move_to(point).await?;
         let dwell = Duration::from_secs_f64(order.dwell_s);
         // A log keeps to its interval however long the reads take.
         self.wait(if order.axes.is_empty() { start + dwell * point as u32 } else { Instant::now() + dwell }).await?;
-        let read = match &order.settle {
+        row.join(match &order.settle {
             Some(settle) => self.read_settled(settle).await?,
             None => self.read().await?,
-        };
+        });
+        row.cells.insert(0, Cell::new("time_s".into(), json!(start.elapsed().as_millis() as f64 / 1000.0)));
+        let outages = self.check_outputs().await;
         if let Some(alias) = self.job.went_safe(&self.call.bench).filter(|_| !order.axes.is_empty()) {
             return Err(Failure::new(format!("{alias} has gone to its safe state, as it does when a deadline passes")));
         }
-        let time = Cell::new("time_s".into(), json!(start.elapsed().as_millis() as f64 / 1000.0));
-        self.table.push([time].into_iter().chain(cells).chain(read).collect());
-        self.job.rows.send_replace(self.table.rows());
-        Ok(())
+        row.warnings.extend(outages?);
+        Ok(row)
     }
 
-    async fn read_settled(&mut self, settle: &Settle) -> Result<Vec<Cell>, Failure> {
+    /// Sets the axes that move at this point, and gives the cells of all.
+    async fn move_to(&mut self, point: usize) -> Result<Reading, Failure> {
+        let order = self.order.clone();
+        let mut row = Reading::default();
+        for (index, (axis, value, moves)) in order.at(point).enumerate() {
+            if moves {
+                let (call, reply) = self.set(axis, value, None).await?;
+                let facts = crate::lock(&call.facts);
+                if let (Some(instrument), Some(judgement)) = (&facts.instrument, &facts.judgement) {
+                    self.outputs.follow(&call.bench, instrument, judgement.effects());
+                }
+                let has_acquired = reply.json.get("acquired") == Some(&Value::Bool(true));
+                self.renewed = facts.instrument.as_ref().filter(|_| has_acquired).map(|it| it.alias.clone());
+                self.axis_warnings[index] = Reading::of(&axis.tool, &reply.json).warnings;
+                // Those further in are about what was read back in passing, which no column holds.
+                self.axis_warnings[index].retain(|warning| warning.about == axis.tool);
+            }
+            let is_twin = row.cells.iter().any(|cell| cell.name == axis.vary);
+            let number = value.as_str().and_then(|text| text.trim().parse::<f64>().ok()).filter(|it| it.is_finite());
+            let name = if is_twin { format!("second.{}", axis.vary) } else { axis.vary.clone() };
+            row.cells.push(Cell::new(name, number.map_or(value.clone(), Value::from)));
+        }
+        row.warnings = self.axis_warnings.concat();
+        Ok(row)
+    }
+
+    async fn check_outputs(&mut self) -> Result<Vec<Warning>, Failure> {
+        let checked = self.job.cancel.run_until_cancelled(self.outputs.check(&self.call.bench)).await;
+        let Findings { fatal, warnings } = checked.ok_or_else(cancelled)?;
+        if fatal.is_empty() {
+            return Ok(warnings.iter().map(|text| Warning::new("outputs", text)).collect());
+        }
+        let sentences: Vec<String> = fatal.iter().map(Outage::sentence).collect();
+        let message = format!("{}. Find the cause before you switch on again", sentences.join("; "));
+        self.outages = fatal;
+        Err(Failure::new(message))
+    }
+
+    async fn read_settled(&mut self, settle: &Settle) -> Result<Reading, Failure> {
         let hold = Duration::from_secs_f64(settle.hold_s.unwrap_or(1.0));
         let give_up = Instant::now() + Duration::from_secs_f64(settle.timeout_s.unwrap_or(60.0));
         let (mut since, mut low, mut high) = (Instant::now(), f64::NAN, f64::NAN);
         loop {
-            let mut cells = self.read().await?;
-            let value = watched(settle, &cells)?.as_f64().unwrap_or(f64::NAN);
+            let mut reading = self.read().await?;
+            let value = watched(settle, &reading.cells)?.number().unwrap_or(f64::NAN);
             if value.is_nan() || low.is_nan() || high.max(value) - low.min(value) > settle.tolerance {
                 (since, low, high) = (Instant::now(), value, value);
             }
@@ -131,31 +207,48 @@ impl Run {
             let is_settled = since.elapsed() >= hold;
             if is_settled || Instant::now() >= give_up {
                 self.unsettled += usize::from(!is_settled);
-                cells.insert(0, Cell::new("settled".into(), is_settled.into()));
-                return Ok(cells);
+                reading.cells.insert(0, Cell::new("settled".into(), is_settled.into()));
+                return Ok(reading);
             }
             self.wait(Instant::now() + (hold / 4).min(Duration::from_secs(5))).await?;
         }
     }
 
-    async fn read(&mut self) -> Result<Vec<Cell>, Failure> {
-        let (order, mut cells) = (self.order.clone(), Vec::new());
+    async fn read(&mut self) -> Result<Reading, Failure> {
+        let order = self.order.clone();
+        let mut all = Reading::default();
         for Read { tool, arguments, pick } in &order.reads {
             let (call, reply) = self.invoke(tool, arguments.clone(), None).await?;
             let alias = crate::lock(&call.facts).instrument.as_ref().map_or(tool.clone(), |it| it.alias.clone());
-            let mut found = Cell::all_in(&prefix(&alias, arguments, &reply), &reply.json);
-            let names: Vec<String> = found.iter().map(|cell| cell.name.clone()).collect();
+            let prefix = prefix(&alias, arguments, &reply);
+            let mut found = Reading::of(&prefix, &reply.json);
+            if let Some(why) = reply.json.get("frozen").and_then(Value::as_str) {
+                found.warnings.extend(self.admit_frozen(tool, &alias, why)?.map(|text| Warning::new(&prefix, text)));
+            }
+            let names: Vec<String> = found.cells.iter().map(|cell| cell.name.clone()).collect();
             if let Some(idle) = pick.iter().find(|part| !names.iter().any(|name| name.contains(*part))) {
                 let hint = hint(idle, names);
                 return Err(Failure::new(format!("`{tool}` gives nothing like `{}`; {hint}", excerpt(idle, 60))));
             }
-            found.retain(|cell| pick.is_empty() || pick.iter().any(|part| cell.name.contains(part)));
-            if found.iter().any(|new| cells.iter().any(|old: &Cell| old.name == new.name)) {
-                found.iter_mut().for_each(|cell| cell.name = format!("{}.{}", cells.len(), cell.name));
-            }
-            cells.extend(found);
+            found.pick(pick);
+            all.join(found);
         }
-        Ok(cells)
+        Ok(all)
+    }
+
+    /// A stored reading does not follow the axes or the time, unless it was taken at this point. A sweep of that one
+    /// instrument, as of a cursor along a trace, may well be about what is stored, and gets a warning.
+    fn admit_frozen<'a>(&self, tool: &str, alias: &str, why: &'a str) -> Result<Option<&'a str>, Failure> {
+        if self.renewed.as_deref() == Some(alias) {
+            Ok(None)
+        } else if !self.axis_aliases.is_empty() && self.axis_aliases.iter().all(|driven| driven == alias) {
+            Ok(Some(why))
+        } else {
+            Err(Failure::new(format!(
+                "`{tool}` on {alias} would give each row the same reading: {}",
+                excerpt(why, 400)
+            )))
+        }
     }
 
     async fn set(
@@ -197,7 +290,7 @@ impl Run {
 
     async fn wait(&self, until: Instant) -> Result<(), Failure> {
         let waited = self.job.cancel.run_until_cancelled(sleep_until(until)).await;
-        waited.ok_or_else(|| Failure::new("the sweep was cancelled"))
+        waited.ok_or_else(cancelled)
     }
 
     /// Checking is quick, so all of it counts for as much as measuring one point.
@@ -206,6 +299,10 @@ impl Run {
         let message = format!("{verb} {count} of {points} points");
         self.job.progress.send_replace(Progress { done, total: Some((points + 1) as f64), message });
     }
+}
+
+fn cancelled() -> Failure {
+    Failure::new("the sweep was cancelled")
 }
 
 /// False for a channel that has no output, or whose output cannot be read.
@@ -224,10 +321,10 @@ fn prefix(alias: &str, arguments: &Object, reply: &Reply) -> String {
     [alias].into_iter().chain(words).map(|word| excerpt(word, 40)).collect::<Vec<_>>().join(".")
 }
 
-fn watched<'a>(settle: &Settle, cells: &'a [Cell]) -> Result<&'a Value, Failure> {
+fn watched<'a>(settle: &Settle, cells: &'a [Cell]) -> Result<&'a Cell, Failure> {
     let matching: Vec<&Cell> = cells.iter().filter(|cell| cell.name.ends_with(&settle.column)).collect();
     let among = match matching[..] {
-        [only] => return Ok(&only.value),
+        [only] => return Ok(only),
         [] => hint(&settle.column, cells.iter().map(|cell| &cell.name)),
         _ => hint("", matching.iter().map(|cell| &cell.name)),
     };

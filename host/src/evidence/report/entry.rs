@@ -94,6 +94,7 @@ fn remarks(gist: Gist) -> Vec<String> {
         remarks.push(gist.text("error").into());
     }
     remarks.extend(gist.items("reasons").map(text));
+    remarks.extend(warnings(gist));
     let labelled = [("Template", "template_name"), ("Safe state", "status")];
     remarks.extend(labelled.iter().filter_map(|(label, key)| Some(format!("{label}: {}", gist.0.text(key)?))));
     if let approval @ Value::Object(_) = gist.at(&["approval"]) {
@@ -107,6 +108,25 @@ fn remarks(gist: Gist) -> Vec<String> {
     remarks.extend(gist.items("instruments").map(stopped));
     remarks.retain(|remark| !remark.is_empty());
     remarks
+}
+
+/// Those of a reading, or of a sweep and its rows.
+fn warnings(gist: Gist) -> Vec<String> {
+    let items = |key| gist.at(&["result", key]).as_array().into_iter().flatten();
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let of_rows = items("warnings").map(|it| match it {
+        Value::Object(_) => {
+            format!(
+                "{}, in {} rows from row {}: {}",
+                text(&it["about"]),
+                it["rows"],
+                it["first_row"],
+                text(&it["text"])
+            )
+        }
+        _ => text(it),
+    });
+    of_rows.chain(items("verdicts").map(|it| text(&it["reason"]))).map(|it| format!("Warning: {it}")).collect()
 }
 
 /// Empty unless the record ends a sweep that was short enough to have its rows recorded.

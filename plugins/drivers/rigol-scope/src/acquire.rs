@@ -62,6 +62,7 @@ pub fn capture(scope: &Scope, arguments: &Capture) -> Result<Value> {
     let mut result = waveform::report(scope, input, arguments.data.unwrap_or_default(), false)?;
     result["trigger"] = trigger;
     result["triggered"] = true.into();
+    result["acquired"] = true.into();
     if let (Evidence::Lacking, Some(warnings)) = (evidence, result["warnings"].as_array_mut()) {
         warnings.push(UNCONFIRMED.into());
         result["triggered"] = Value::Null;

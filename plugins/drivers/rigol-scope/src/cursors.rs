@@ -5,8 +5,9 @@ use labgate_sdk::rounded;
 use labgate_sdk::scpi::{parse_number, query_as};
 use serde_json::{Value, json};
 
-use crate::model::Scope;
+use crate::model::{Scope, input_number};
 use crate::tools::SetCursors;
+use crate::trust;
 
 const PIXELS_PER_DIVISION: f64 = 50.0;
 const CENTRE_PIXEL: f64 = 300.0;
@@ -71,6 +72,21 @@ pub fn read(scope: &Scope) -> Result<Value> {
         }
     }
     Ok(values)
+}
+
+/// Only cursors that track a trace depend on it.
+pub fn measure(scope: &Scope) -> Result<Value> {
+    let mut values = read(scope)?;
+    if values["mode"] != "TRACK" {
+        return Ok(values);
+    }
+    let source = |cursor| scope.keyword(&format!(":CURSor:TRACk:SOURce{cursor}?"));
+    let mut sources = vec![source(1)?, source(2)?];
+    sources.dedup();
+    for input in sources.iter().filter_map(|name| input_number(name)) {
+        trust::warn_unless_volts(&mut values, input, trust::unit(scope, input)?);
+    }
+    trust::dated(scope, values)
 }
 
 pub fn confirm(scope: &Scope, arguments: &SetCursors) -> Result<Value> {

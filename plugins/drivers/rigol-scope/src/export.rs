@@ -6,9 +6,9 @@ use labgate_sdk::scpi::{download, query_block};
 use serde_json::{Value, json};
 
 use crate::model::Scope;
-use crate::state;
 use crate::tools::{Data, Export};
 use crate::transfer::{Transfer, no_trace};
+use crate::{state, trust};
 
 pub const WAVEFORMS: &str = "waveforms";
 
@@ -96,6 +96,7 @@ fn download_all(scope: &Scope, inputs: &[u32], files: &[Artifact]) -> Result<Vec
         channels.push(json!({
             "channel": format!("CHAN{input}"),
             "points": transfer.points,
+            "unit": trust::unit(scope, input)?,
             "x_increment": scaling.x_increment,
             "x_origin": scaling.x_origin,
             "x_reference": scaling.x_reference,

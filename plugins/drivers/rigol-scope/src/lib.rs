@@ -13,6 +13,7 @@ mod state;
 mod table;
 mod tools;
 mod transfer;
+mod trust;
 mod waveform;
 
 use labgate_sdk::driver::{Call, Draft, Driver, Explanation, Link, Prepared, Result, SafeSteps, StepOutcome, all_done};
@@ -43,15 +44,16 @@ impl Driver for RigolScope {
 
     fn prepare(link: &Link, call: &Call) -> Result<Prepared> {
         let scope = &Scope::on(link)?;
+        let dated = |result| trust::dated(scope, result);
         let result = match call.tool.as_str() {
             "get_scope_state" => state::whole(scope),
             "get_acquisition_info" => state::acquisition(scope),
-            "get_cursor_values" => cursors::read(scope),
-            "measure" => measure::one(scope, &call.arguments()?),
-            "measure_between" => measure::between(scope, &call.arguments()?),
-            "get_waveform" => waveform::get(scope, &call.arguments()?),
-            "screenshot" => export::screenshot(scope),
-            "export_acquisition" => export::acquisition(scope, &call.arguments()?),
+            "get_cursor_values" => cursors::measure(scope),
+            "measure" => measure::one(scope, &call.arguments()?).and_then(dated),
+            "measure_between" => measure::between(scope, &call.arguments()?).and_then(dated),
+            "get_waveform" => waveform::get(scope, &call.arguments()?).and_then(dated),
+            "screenshot" => export::screenshot(scope).and_then(dated),
+            "export_acquisition" => export::acquisition(scope, &call.arguments()?).and_then(dated),
             _ => return Ok(Prepared::Plan(Draft::of(plan(scope, call)?))),
         };
         Prepared::result(result?)

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::analysis::{LEAST_SPAN, TO_SEE_RIPPLE};
 use crate::model::{Scope, hidden, input_number};
 use crate::tools::{Measure, MeasureBetween};
+use crate::trust;
 
 /// Mnemonic and unit. Duty cycles and overshoots come as fractions.
 #[rustfmt::skip]
@@ -47,6 +48,9 @@ pub fn one(scope: &Scope, Measure { channel, item }: &Measure) -> Result<Value> 
     let found = ITEMS.iter().find(|(mnemonic, _)| is_form_of(item.trim(), mnemonic));
     let (item, unit) = found.ok_or_else(|| unknown(ITEMS.iter().map(|item| item.0)))?;
     let mut result = report(scope, item, unit, &[input])?;
+    if unit.contains('V') {
+        result["unit"] = unit.replace('V', trust::unit(scope, input)?).into();
+    }
     result["channel"] = format!("CHAN{input}").into();
     Ok(result)
 }

@@ -12,6 +12,7 @@ use crate::export::{WAVEFORMS, npy_header};
 use crate::model::Scope;
 use crate::tools::{Data, GetWaveform};
 use crate::transfer::{Transfer, no_trace};
+use crate::trust;
 
 /// What fits the sandbox's memory and fuel.
 const MAX_ANALYSED: u32 = 25_000_000;
@@ -40,8 +41,11 @@ pub fn report(scope: &Scope, input: u32, data: Data, raw: bool) -> Result<Value>
     let (channel, data) = (format!("CHAN{input}"), if data == Data::Screen { "screen" } else { "memory" });
     let mut result = json!(analysis);
     round_all(&mut result);
+    let unit = trust::unit(scope, input)?;
+    trust::warn_unless_volts(&mut result, input, unit);
+    result["unit"] = unit.into();
     let title = format!("{} {channel}: {} points of {data} data", scope.spec.name, record.codes.len());
-    let (name, panels) = (format!("{channel}-{data}"), panels(&record, &analysis));
+    let (name, panels) = (format!("{channel}-{data}"), panels(&record, &analysis, unit));
     result["plot"] = json!(artifacts::show_plot(scope.link, WAVEFORMS, &format!("{name}.png"), &title, &panels)?);
     match record.codes.len() <= MAX_CSV_ROWS {
         true => result["csv"] = save_csv(scope.link, &name, &record)?,
@@ -100,16 +104,21 @@ fn save_npy(link: &Link, name: &str, record: &Record) -> Result<Value> {
     Ok(json!(file.finish()?))
 }
 
-fn panels(record: &Record, analysis: &Analysis) -> Vec<Panel> {
+fn panels(record: &Record, analysis: &Analysis, unit: &str) -> Vec<Panel> {
+    let level = Axis::new(if unit == "V" { "Voltage" } else { "Level" }, unit);
     let panel = |x, y, points| Panel { x, y, series: vec![Series { name: String::new(), points }] };
-    let mut panels = vec![panel(Axis::new("Time from trigger", "s"), Axis::new("Voltage", "V"), record.envelope(1200))];
+    let mut panels = vec![panel(Axis::new("Time from trigger", "s"), level, record.envelope(1200))];
     let spectrum = &analysis.spectrum;
     if let Some(highest) = spectrum.lines.iter().map(|line| line.frequency_hz).reduce(f64::max) {
         let reach = (1.5 * highest).max(10.0 * spectrum.lines[0].frequency_hz);
         let floor = spectrum.lines[0].amplitude_v * 1e-4;
         let bins = spectrum.bins().take_while(|(hertz, _)| *hertz <= reach);
         let points = bins.map(|(hertz, volts)| (hertz, 20.0 * volts.max(floor).log10())).collect();
-        panels.push(panel(Axis::new("Frequency", "Hz"), Axis::new("Amplitude", "dB re 1 V peak"), points));
+        panels.push(panel(
+            Axis::new("Frequency", "Hz"),
+            Axis::new("Amplitude", &format!("dB re 1 {unit} peak")),
+            points,
+        ));
     }
     panels
 }

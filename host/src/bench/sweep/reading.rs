@@ -1,0 +1,133 @@
+//! From a tool's result to the cells of a row. `docs/plugins.md` gives the keys by which a driver qualifies a reading.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::plan::Object;
+use crate::text::excerpt;
+
+const MAX_WARNINGS: usize = 8;
+const MAX_WARNING_CHARS: usize = 400;
+/// The tools end a key with its unit.
+const UNITS: [(&str, &str); 9] = [
+    ("conductance_s", "S"),
+    ("_v", "V"),
+    ("_a", "A"),
+    ("_w", "W"),
+    ("_ohm", "Ω"),
+    ("_hz", "Hz"),
+    ("_s", "s"),
+    ("_percent", "%"),
+    ("_v_div", "V/div"),
+];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Cell {
+    pub name: String,
+    pub unit: String,
+    pub value: Value,
+    /// False if the instrument does not vouch for the value.
+    pub is_good: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    /// The start of the names of the columns that it is about, or else a tool's name.
+    pub about: String,
+    pub text: String,
+}
+
+/// A row, or a part of one.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub cells: Vec<Cell>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Cell {
+    pub fn new(name: String, value: Value) -> Self {
+        let unit = UNITS.iter().find(|(end, _)| name.ends_with(end)).map_or("", |(_, unit)| unit).into();
+        Self { name, unit, value, is_good: true }
+    }
+
+    /// The number that may go into a figure.
+    pub fn number(&self) -> Option<f64> {
+        self.value.as_f64().filter(|_| self.is_good)
+    }
+
+    /// If this cell casts doubt on others, the start of their names.
+    pub fn doubts(&self) -> Option<&str> {
+        let (owner, key) = self.name.rsplit_once('.')?;
+        (key == "reason" || (key == "quality" && !self.is_good)).then_some(owner)
+    }
+}
+
+impl Warning {
+    pub fn new(about: &str, text: &str) -> Self {
+        Self { about: about.into(), text: excerpt(text, MAX_WARNING_CHARS) }
+    }
+}
+
+impl Reading {
+    /// The numbers and switches in a result, and the words that say how far to trust them.
+    pub fn of(prefix: &str, result: &Object) -> Self {
+        let mut reading = Self::default();
+        reading.add(prefix, result, true);
+        reading
+    }
+
+    fn add(&mut self, prefix: &str, result: &Object, is_good: bool) {
+        let quality = result.get("quality").and_then(Value::as_str).filter(|quality| *quality != "good");
+        if let Some(quality) = quality {
+            let text = format!("the quality is {quality}, so the value is left out of the range and the plot");
+            self.warnings.push(Warning::new(prefix, &text));
+        }
+        let is_good = is_good && quality.is_none();
+        for (key, value) in result {
+            let name = format!("{prefix}.{key}");
+            let cell = match value {
+                Value::Object(file) if file.contains_key("sha256") => {
+                    Cell::new(name, file.get("path").cloned().unwrap_or_default())
+                }
+                Value::Object(inner) => {
+                    self.add(&name, inner, is_good);
+                    continue;
+                }
+                Value::Array(warnings) if key == "warnings" => {
+                    let texts = warnings.iter().filter_map(Value::as_str).take(MAX_WARNINGS);
+                    self.warnings.extend(texts.map(|text| Warning::new(prefix, text)));
+                    continue;
+                }
+                Value::Array(_) => continue,
+                _ if key == "value" => {
+                    let unit = result.get("unit").and_then(Value::as_str).unwrap_or_default().into();
+                    Cell { unit, ..Cell::new(name, value.clone()) }
+                }
+                Value::String(_) if !["quality", "regulation", "reason"].contains(&&key[..]) => continue,
+                _ => Cell::new(name, value.clone()),
+            };
+            self.cells.push(Cell { is_good, ..cell });
+        }
+    }
+
+    /// Keeps the cells whose name contains one of `parts`, and all that casts doubt on them.
+    pub fn pick(&mut self, parts: &[String]) {
+        let is_picked = |name: &str| parts.is_empty() || parts.iter().any(|part| name.contains(part));
+        let picked: Vec<String> = self.cells.iter().map(|cell| cell.name.clone()).filter(|it| is_picked(it)).collect();
+        let matters =
+            |owner: &str| parts.is_empty() || picked.iter().any(|name| name.starts_with(&format!("{owner}.")));
+        self.cells.retain(|cell| is_picked(&cell.name) || cell.doubts().is_some_and(matters));
+        self.warnings.retain(|warning| matters(&warning.about));
+    }
+
+    pub fn join(&mut self, mut other: Self) {
+        if other.cells.iter().any(|new| self.cells.iter().any(|old| old.name == new.name)) {
+            let names = other.cells.iter_mut().map(|cell| &mut cell.name);
+            for name in names.chain(other.warnings.iter_mut().map(|warning| &mut warning.about)) {
+                *name = format!("{}.{name}", self.cells.len());
+            }
+        }
+        self.cells.extend(other.cells);
+        self.warnings.extend(other.warnings);
+    }
+}
