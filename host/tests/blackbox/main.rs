@@ -13,6 +13,7 @@ mod faults;
 mod frozen;
 mod gate_cases;
 mod generic;
+mod generic_consistency;
 mod generic_mistakes;
 mod generic_scripted;
 mod import;

@@ -1,14 +1,13 @@
 //! The mistakes in a description that its schema cannot see. Each message starts with a JSON pointer to its place.
 
 use labgate_sdk::hint;
-use labgate_sdk::manifest::CommandKind;
 
 use crate::description::{ArgumentType, CHANNEL, Description, Quantity, Row, Tool, Type, Values, placeholders};
 use crate::product;
 
-type Checked<T = ()> = Result<T, String>;
+pub type Checked<T = ()> = Result<T, String>;
 
-fn require(is_so: bool, path: &str, message: &str) -> Checked {
+pub fn require(is_so: bool, path: &str, message: &str) -> Checked {
     if is_so { Ok(()) } else { Err(format!("{path}: {message}")) }
 }
 
@@ -106,15 +105,13 @@ impl Description {
     }
 
     fn check_row(&self, path: &str, row: &Row) -> Checked {
-        let Some((kind, _, parameters)) = row.syntax() else {
-            return require(false, path, "give exactly one of `query`, `readout`, `change` and `setting`");
-        };
+        require(row.syntax().is_some(), path, "give exactly one of `query`, `readout`, `change` and `setting`")?;
+        let count = row.parameters().len();
+        require(count <= 16, path, "a command takes at most 16 parameters")?;
         let Some(sets) = &row.sets else {
             return require(!row.has_effects(), path, "`also` and `rescales` need `sets`, if only `sets = []`");
         };
-        let changes = matches!(kind, CommandKind::Change | CommandKind::Setting);
-        require(changes, path, "only a `change` or a `setting` has effects")?;
-        let count = parameters.split(',').filter(|part| !part.trim().is_empty()).count();
+        require(row.is_change(), path, "only a `change` or a `setting` has effects")?;
         let message = format!("`sets` needs a name for each of the {count} parameters, with \"\" for one to ignore");
         require(sets.is_empty() || sets.len() == count, path, &message)?;
         for (position, name) in row.set_by_parameters() {

@@ -62,7 +62,7 @@ pub fn uses(description: &Description) -> Vec<Use> {
     }
     for (name, tool) in &description.tools {
         for (position, template) in tool.send.iter().enumerate() {
-            for sample in tools::samples(tool, template) {
+            for sample in tools::samples(tool, template, tools::Numbers::One) {
                 add(format!("/tools/{name}/send/{position}"), &sample, false);
             }
         }

@@ -216,6 +216,10 @@ impl Row {
         names.filter(|(_, name)| !name.is_empty() && *name != CHANNEL)
     }
 
+    pub fn is_change(&self) -> bool {
+        self.change.is_some() || self.setting.is_some()
+    }
+
     pub fn has_effects(&self) -> bool {
         self.set_by_parameters().next().is_some() || !self.also.is_empty() || !self.rescales.is_empty()
     }

@@ -12,8 +12,15 @@ use crate::state::{Known, Sheet, State};
 /// The explanations, and what the plan leaves in each quantity that it sets.
 pub fn explain(link: &Link, description: &Description, steps: &[Step]) -> Result<(Vec<Explanation>, Sheet)> {
     let state = State::new(link, description);
-    let mut explainer = Explainer { link, description, state, untouched: !link.is_offline() };
-    let explanations = steps.iter().map(|step| explainer.step(step)).collect::<Result<_>>()?;
+    let mut explainer = Explainer { link, description, state, untouched: !link.is_offline(), is_doubtful: false };
+    let mut explanations: Vec<Explanation> = steps.iter().map(|step| explainer.step(step)).collect::<Result<_>>()?;
+    // The host lets a plan that only switches off past a stop. An effect of another kind keeps this one from counting.
+    if explainer.is_doubtful
+        && explanations.iter().flat_map(|it| &it.effects).all(Effect::switches_off)
+        && let Some(Explanation { effects, .. }) = explanations.iter_mut().find(|it| !it.effects.is_empty())
+    {
+        effects.push(Effect::set(&effects[0].channel, &effects[0].quantity, false, ""));
+    }
     Ok((explanations, explainer.state.planned))
 }
 
@@ -23,6 +30,8 @@ struct Explainer<'a> {
     state: State<'a>,
     /// The instrument can say what `MAXimum` is only in the state that it has now.
     untouched: bool,
+    /// Whether a step may put something on, though its effects do not say so.
+    is_doubtful: bool,
 }
 
 impl Explainer<'_> {
@@ -35,7 +44,10 @@ impl Explainer<'_> {
         };
         let explanation = match self.channel(row, &command) {
             _ if row.sets.is_none() => self.opaque("the description does not say what it sets"),
-            _ if !row.has_effects() => Explanation::of([]),
+            _ if !row.has_effects() => {
+                self.is_doubtful |= !self.description.is_in_safe_state(row);
+                Explanation::of([])
+            }
             Some(channel) => self.change(row, command, channel)?,
             None => self.opaque("it does not name exactly one of the described channels"),
         };
@@ -98,7 +110,9 @@ impl Explainer<'_> {
         let mut effects = Vec::new();
         for (name, known) in changes {
             self.state.planned.insert((channel, (*name).into()), known.clone());
-            effects.push(self.effect(channel, name, known.clone()));
+            let effect = self.effect(channel, name, known.clone());
+            self.is_doubtful |= effect.switches_off() && !self.description.vouches_for_off(row, channel, name);
+            effects.push(effect);
         }
         for (name, before) in derived {
             let after = self.state.value(channel, name)?;

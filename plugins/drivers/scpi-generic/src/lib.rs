@@ -1,12 +1,16 @@
 //! The driver for any SCPI instrument that the operator describes in its settings.
 
 mod check;
+mod consistency;
 mod declare;
 mod description;
 mod explain;
 mod product;
+mod safe;
 mod state;
+mod syntax;
 mod tools;
+mod unit;
 
 use std::cell::Cell;
 
@@ -42,6 +46,7 @@ impl Driver for Generic {
         }
         let description: Description = serde_json::from_str(settings).map_err(|error| error.to_string())?;
         description.check()?;
+        description.check_consistency()?;
         Ok(Manifest {
             default_port: description.port,
             models: declare::models(&description),
@@ -95,22 +100,21 @@ impl Driver for Generic {
             Some(name) => vec![position(&description, name)?],
             None => (0..description.channels.len()).collect(),
         };
-        let (mut commands, mut confirm) = (Vec::new(), Vec::new());
+        let mut commands = Vec::new();
         if let Some(safe) = &description.safe_state {
             for template in &safe.send {
                 let mut each: Vec<String> = channels.iter().map(|at| description.for_channel(template, *at)).collect();
                 each.dedup();
                 commands.extend(each);
             }
-            for (name, value) in &safe.expect {
-                confirm.extend(channels.iter().map(|at| Expectation {
-                    channel: description.channels[*at].name.clone(),
-                    quantity: name.clone(),
-                    value: description.quantities[name].value_of(value).into(),
-                }));
-            }
         }
-        Ok(SafeSteps { steps: Draft::of(commands), confirm })
+        let expected = description.expected().into_iter().filter(|((at, _), _)| channels.contains(at));
+        let confirm = expected.map(|((at, quantity), value)| Expectation {
+            channel: description.channels[at].name.clone(),
+            quantity,
+            value,
+        });
+        Ok(SafeSteps { steps: Draft::of(commands), confirm: confirm.collect() })
     }
 }
 

@@ -83,11 +83,20 @@ fn spell(argument: &Argument, value: &serde_json::Value) -> Option<String> {
     }
 }
 
+/// What stands for a number argument in a sample.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Numbers {
+    One,
+    /// Its placeholder.
+    Named,
+}
+
 /// The template filled in often enough to hold each choice once, for the host to look up in the table.
-pub fn samples(tool: &Tool, template: &str) -> Vec<String> {
+pub fn samples(tool: &Tool, template: &str, numbers: Numbers) -> Vec<String> {
     let rounds = tool.arguments.values().map(|argument| argument.choices.len()).max().unwrap_or(0).max(1);
     let sample = |round: usize| {
-        tool.arguments.iter().fold(template.to_owned(), |command, (name, argument)| {
+        let filled = tool.arguments.iter().filter(|(_, it)| it.kind != ArgumentType::Number || numbers == Numbers::One);
+        filled.fold(template.to_owned(), |command, (name, argument)| {
             let other = if argument.kind == ArgumentType::Boolean { "ON" } else { "1" };
             let text = argument.choices.values().cycle().nth(round).map_or(other, String::as_str);
             command.replace(&format!("{{{name}}}"), text)
