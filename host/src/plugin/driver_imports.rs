@@ -16,6 +16,9 @@ use crate::input::json::Budget;
 use crate::plan::{self, Failure, Request};
 use crate::text::excerpt;
 
+/// The memory that a label may take once it is read. Any that a driver has room for fits.
+const MAX_LABEL_MIB: usize = 20;
+
 pub type Draft = Vec<Request>;
 
 /// The outer error is a trap. The inner one goes to the driver.
@@ -65,7 +68,7 @@ impl drivers::HostLink for Sandbox {
     async fn label(&mut self, link: Resource<LinkHandle>, key: String, value: String) -> Result<()> {
         // Labels go into the ledger, whose records are far smaller than a driver's memory.
         self.keep(8 * (key.len() + value.len()))?;
-        let value = match Budget::mib(1).parse(&value) {
+        let value = match Budget::mib(MAX_LABEL_MIB).parse(&value) {
             Ok(value) => value,
             Err(error) => bail!("it gave a label that is not JSON within the limits: {error}"),
         };

@@ -17,7 +17,7 @@ def configure(labgate: Labgate, url: str, **keys: object) -> None:
     """Makes `ALIAS` the only instrument."""
     table = {"driver": "lads", "address": url, "timeout_s": 60} | keys
     lines = [f"[instruments.{ALIAS}]", *(f"{key} = {json.dumps(value)}" for key, value in table.items())]
-    (labgate.home / "labgate.toml").write_text("\n".join(lines))
+    (labgate.home / "labgate.toml").write_text("\n".join([*lines, "# end"]))
 
 
 def run(labgate: Labgate, *arguments: str, stdin: int = subprocess.DEVNULL) -> subprocess.CompletedProcess[str]:
