@@ -19,7 +19,7 @@ pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<
     if judgement.decision() != Decision::Ask {
         return judgement.pass(None);
     }
-    let setpoints = energised_setpoints(held, &judgement).await?;
+    let setpoints = state_of_channels(held, &judgement).await?;
     let mut question = question(call, held, &judgement, &setpoints);
     judgement.rely_on(setpoints);
     let (approvals, policy) = (&call.bench.approvals, &call.bench.config.ask);
@@ -40,12 +40,13 @@ pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<
     Err(refusal)
 }
 
-/// Whoever approves "output on" approves it at the voltage that is set then, whether or not a rule has read that.
-async fn energised_setpoints(held: &Held, judgement: &Judgement) -> Result<Vec<Reading>, Failure> {
+/// Whoever approves "output on" approves it at the voltage that is set then, and whoever approves a voltage approves it
+/// for an output that is as it is then, whether or not a rule has read that.
+async fn state_of_channels(held: &Held, judgement: &Judgement) -> Result<Vec<Reading>, Failure> {
     let (instrument, profile) = (&held.own.instrument, held.own.instrument.profile());
-    let energising: Vec<&str> = judgement.effects().filter(|it| it.energises()).map(|it| &it.channel[..]).collect();
-    let is_energised = |channel: &str| energising.iter().any(|outer| is_within(channel, outer));
-    let channels = profile.channels.iter().flatten().filter(|channel| is_energised(&channel.name));
+    let changed: Vec<&str> = judgement.effects().filter(|it| !it.switches_off()).map(|it| &it.channel[..]).collect();
+    let is_changed = |channel: &str| changed.iter().any(|outer| is_within(channel, outer));
+    let channels = profile.channels.iter().flatten().filter(|channel| is_changed(&channel.name));
     let settings = channels.flat_map(|it| it.quantities.iter().filter(|q| q.settable).map(|q| (&it.name, &q.name)));
     let mut readings = Vec::new();
     for (channel, quantity) in settings.take(MAX_SETPOINTS).collect::<Vec<_>>() {

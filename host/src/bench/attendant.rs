@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::underway::Underway;
 use super::{Call, Progress, Session};
 use crate::artifacts::Batch;
 use crate::plan::Failure;
@@ -25,6 +26,19 @@ pub fn attend(call: &Arc<Call>, session: &Arc<Session>) -> LinkHandle {
     LinkHandle { link: session.clone(), call: Some(Arc::new(attendant)) }
 }
 
+impl Attendant {
+    /// Whoever finds a change with no outcome and a free lease would take its process for dead.
+    fn mark_underway(&self) -> Result<(), Failure> {
+        let mut facts = crate::lock(&self.call.facts);
+        if let Some(accepted) = facts.accepted.as_ref().filter(|_| facts.underway.is_none()) {
+            let mark = Underway::begin(&self.call.bench.ledger, accepted);
+            facts.underway =
+                Some(mark.map_err(|error| Failure::new(format!("cannot write beside the ledger: {error}")))?);
+        }
+        Ok(())
+    }
+}
+
 #[async_trait::async_trait]
 impl ToolCall for Attendant {
     fn progress(&self, done: f64, total: Option<f64>, message: String) {
@@ -35,6 +49,8 @@ impl ToolCall for Attendant {
         if Instant::now() + time > self.deadline {
             return Err(Failure::new("one call may wait for an hour at most; call again"));
         }
+        self.call.caller.turn.end();
+        self.mark_underway()?;
         self.session.rest(time).await
     }
 

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::entry::Facts;
 use super::rehearsal::Rehearsal;
-use super::{Bench, Instrument, Rulebook, Session, Tool};
+use super::{Bench, Instrument, Rulebook, Session, Tool, Turn};
 use crate::artifacts::Batch;
 use crate::gate::Question;
 use crate::plan::{Failure, Object};
@@ -33,6 +33,8 @@ pub struct Caller {
     pub stays: bool,
     /// For a dry run that is one of a series.
     pub rehearsal: Option<Arc<Rehearsal>>,
+    /// Its place among the calls of its client.
+    pub turn: Turn,
 }
 
 #[derive(Clone, Default)]

@@ -13,10 +13,11 @@ use serde_json::json;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::safe::{self, Status};
+use super::precedence::{Part, Scope};
+use super::safe::Status;
+use super::shutdown::{Entry, Shutdown};
 use super::{Bench, Instrument, Session};
 use crate::recall::Pending;
-use crate::witness::Phase;
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long a call that has the instrument may go on before it is interrupted.
@@ -75,14 +76,18 @@ impl Bench {
         if self.deadlines().is_some_and(|all| !all.iter().any(is_it)) {
             return true;
         }
-        let report = safe::drive(&session, Some(&pending.deadline.channel), async {}).await;
-        let mut keys = json!(report);
-        keys["params"] = json!({"deadline": pending.deadline, "set_by_sha256": pending.accepted_sha256});
-        let _ = self.scribe("labgate").record(Phase::MadeSafe, why, Some(instrument), keys).await;
-        if let Some(error) = &report.error {
-            tracing::warn!("{} has passed a deadline, but is not confirmed as safe: {error}", instrument.alias);
+        let scribe = self.scribe("labgate");
+        let params = json!({"deadline": pending.deadline, "set_by_sha256": pending.accepted_sha256});
+        let shutdown = Shutdown { params, held: Some(session), ..Shutdown::new(&scribe, why, self.wiring()) };
+        let channel = &pending.deadline.channel;
+        let part = Part { instrument: instrument.clone(), scope: Scope::Channel(channel.clone()) };
+        let mut entries = shutdown.of_parts(vec![part]).await;
+        entries.retain(|entry| entry.report.status != Status::Confirmed);
+        for Entry { instrument, report } in &entries {
+            let error = report.error.as_deref().unwrap_or_default();
+            tracing::warn!("a deadline has passed, but {instrument} is not confirmed as safe: {error}");
         }
-        report.status == Status::Confirmed
+        entries.is_empty()
     }
 
     /// For a process that does not stay: meets the deadlines that have passed, and says whether any is left.

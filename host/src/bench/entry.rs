@@ -1,15 +1,19 @@
 //! What a call writes into the ledger. `docs/ledger.md` lists the keys.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::task::{JoinError, JoinHandle};
 
 use super::replay::Channels;
 use super::rulebook::Hashes;
+use super::send::Outcome;
+use super::underway::Underway;
 use super::{Call, Instrument, Scribe, Tool, retry, screen};
 use crate::compat;
-use crate::gate::{Checked, Judgement};
+use crate::gate::{Checked, Cleared, Judgement};
 use crate::input::json::Budget;
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::Protocol;
@@ -18,6 +22,8 @@ use crate::witness::{Phase, Receipt, Synced};
 
 /// Larger arguments are refused, and their refusal is recorded without them.
 pub const MAX_ARGUMENT_BYTES: usize = 128 << 10;
+/// How long a switch-off waits for its `accepted` record.
+const LEDGER_PATIENCE: Duration = Duration::from_secs(1);
 
 /// What a call has found out so far, kept so that a refusal at any point can record it.
 #[derive(Default)]
@@ -27,6 +33,10 @@ pub struct Facts {
     pub judgement: Option<Judgement>,
     /// The hash of its `accepted` record.
     pub accepted: Option<String>,
+    /// Says that its outcome is still to come, while its driver sleeps and others have the lease.
+    pub underway: Option<Underway>,
+    /// Why the operator's latest edit could not be put in force.
+    pub unwitnessed_edit: Option<Failure>,
     /// True once the call has its record, or has turned out to change nothing.
     pub needs_no_refusal: bool,
     /// True once a job of its own has taken over, which words and records its own failures.
@@ -46,33 +56,86 @@ struct Intent {
     error: Option<String>,
 }
 
+/// The `accepted` record of a plan: its hash, or why there is none.
+pub enum Accepted {
+    Known(Result<String, String>),
+    /// A switch-off has not waited for it.
+    Late(JoinHandle<Result<Synced<Checked>, Failure>>),
+}
+
+impl Accepted {
+    pub async fn receipt(self, call: &Call) -> Result<String, String> {
+        let hash = match self {
+            Self::Known(hash) => hash,
+            Self::Late(writing) => joined(writing.await).map(|it| it.receipt().sha256.clone()).map_err(|it| it.message),
+        };
+        let mut facts = crate::lock(&call.facts);
+        facts.accepted = hash.clone().ok();
+        facts.needs_no_refusal = true;
+        hash
+    }
+}
+
+fn joined<T>(task: Result<Result<T, Failure>, JoinError>) -> Result<T, Failure> {
+    task.unwrap_or_else(|panic| Err(Failure::new(format!("labgate has a bug: {panic}"))))
+}
+
 impl Call {
     /// Puts the intent on disk, and under the same lock claims its `request_id` and spends its approval. Without all
-    /// of that, nothing is sent.
-    pub(super) async fn witness_intent(&self, plan: Checked) -> Result<Synced<Checked>, Failure> {
+    /// of that, nothing is sent but a switch-off.
+    pub(super) async fn witness_intent(&self, plan: Checked) -> Result<(Cleared, Accepted), Failure> {
+        let switch_off = plan.as_switch_off();
+        let mut writing = tokio::spawn(self.accept(plan));
+        let accepted = match switch_off {
+            None => joined(writing.await)?,
+            Some(switch_off) => match tokio::time::timeout(LEDGER_PATIENCE, &mut writing).await.map(joined) {
+                Ok(Ok(accepted)) => accepted,
+                Ok(Err(failure)) => return Ok((switch_off, Accepted::Known(Err(failure.message)))),
+                Err(_) => return Ok((switch_off, Accepted::Late(writing))),
+            },
+        };
+        let hash = accepted.receipt().sha256.clone();
+        Ok((accepted.into(), Accepted::Known(Ok(hash))))
+    }
+
+    fn accept(&self, plan: Checked) -> impl Future<Output = Result<Synced<Checked>, Failure>> + use<> {
         let entry = self.entry(self.intent(Some(Judgement::clone(&plan)), None));
-        let (bench, request_id) = (self.bench.clone(), self.text("request_id").map(str::to_owned));
+        let bench = self.bench.clone();
+        let request_id = self.text("request_id").map(str::to_owned).filter(|_| !plan.is_switch_off());
+        let consequence = if plan.as_switch_off().is_some() { "" } else { "nothing was sent, as " };
         let scribe = self.scribe();
-        let accepted = scribe.write(move |ledger| {
-            let mut locked = ledger.lock()?;
-            if let Some(id) = request_id
-                && bench.recall.with(|past| past.claim(&id).is_some())?
-            {
-                return Ok(Err(retry::taken(&id)));
-            }
-            if let Some(Err(error)) = plan.approval().map(|approval| bench.approvals.spend(&approval.id)) {
-                return Ok(Err(Failure::new(format!("nothing was sent, as the approval cannot be used: {error}"))));
-            }
-            locked.accept(&entry, plan).map(Ok)
-        });
-        let accepted = accepted.await.map_err(|error| {
-            Failure::new(format!(
-                "nothing was sent, as the ledger cannot be written: {error}. emergency_stop works without it"
-            ))
-        })??;
-        let mut facts = crate::lock(&self.facts);
-        (facts.accepted, facts.needs_no_refusal) = (Some(accepted.receipt().sha256.clone()), true);
-        Ok(accepted)
+        async move {
+            let accepted = scribe.write(move |ledger| {
+                let mut locked = ledger.lock()?;
+                if let Some(id) = request_id
+                    && bench.recall.with(|past| past.claim(&id).is_some())?
+                {
+                    return Ok(Err(retry::taken(&id)));
+                }
+                if let Some(Err(error)) = plan.approval().map(|approval| bench.approvals.spend(&approval.id)) {
+                    return Ok(Err(Failure::new(format!("nothing was sent, as the approval cannot be used: {error}"))));
+                }
+                locked.accept(&entry, plan).map(Ok)
+            });
+            accepted.await.map_err(|error| {
+                Failure::new(format!(
+                    "{consequence}the ledger cannot be written: {error}. Switching off and emergency_stop work without it"
+                ))
+            })?
+        }
+    }
+
+    /// An outcome needs the `accepted` record that it belongs to.
+    pub(super) async fn witness_outcome(
+        &self,
+        accepted: &Result<String, String>,
+        outcome: &Outcome,
+    ) -> Result<(), String> {
+        let mut keys = json!(outcome);
+        keys["accepted_sha256"] = accepted.clone()?.into();
+        let recorded = self.witness(outcome.phase(), keys).await;
+        crate::lock(&self.facts).underway = None;
+        recorded.map(drop)
     }
 
     /// Records any other event of this call. The keys of `body` join those of every record.

@@ -3,18 +3,24 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::known::{Changed, Known};
 use super::lease::{Connection, Leases};
+use super::offline::NoLink;
 use crate::config::InstrumentConfig;
 use crate::home::Home;
 use crate::link::opcua::{self, Login, Pki, Security};
+use crate::link::scpi::Unopened;
 use crate::link::{Address, Link, scpi};
 use crate::plan::{Channel, Failure, Identity, Profile};
-use crate::plugin::manifest::{Manifest, Protocol};
+use crate::plugin::manifest::{Manifest, Model, Protocol};
 use crate::plugin::{DriverInstance, DriverPlugin};
 use crate::schema::Problem;
 use crate::text::hint;
 
 const DEFAULT_TIMEOUT_S: f64 = 5.0;
+
+/// None stands for the operator's log-in.
+pub type AgentsLogin = Option<Arc<Login>>;
 
 pub struct Instrument {
     pub alias: String,
@@ -30,7 +36,10 @@ pub struct Instrument {
     pub(super) leases: Arc<Leases>,
     profile: Mutex<Arc<Profile>>,
     /// Given by an agent, and kept in memory only.
-    login: Mutex<Option<Login>>,
+    login: Mutex<AgentsLogin>,
+    /// The one with which a change was last sent, and so may be needed to undo it.
+    proven_login: Mutex<AgentsLogin>,
+    pub(super) known: Known,
     pace: scpi::Pace,
     home: Home,
 }
@@ -70,6 +79,8 @@ impl Instrument {
             configured,
             driver: DriverInstance::new(driver.clone()),
             login: Mutex::default(),
+            proven_login: Mutex::default(),
+            known: Known::new(&home.root),
             pace: scpi::Pace::default(),
             home: home.clone(),
         }))
@@ -93,8 +104,54 @@ impl Instrument {
     }
 
     /// Sets the log-in for the next connection, and gives the one before.
-    pub fn replace_login(&self, login: Option<Login>) -> Option<Login> {
+    pub fn replace_login(&self, login: AgentsLogin) -> AgentsLogin {
         std::mem::replace(&mut crate::lock(&self.login), login)
+    }
+
+    /// The log-ins to try in turn. Whatever an agent has given, the operator's is among them.
+    pub(super) fn logins(&self) -> Vec<AgentsLogin> {
+        let given = [&self.login, &self.proven_login].map(|login| crate::lock(login).clone());
+        let mut logins: Vec<AgentsLogin> = given.into_iter().filter(Option::is_some).chain([None]).collect();
+        logins.dedup_by(|a, b| is_same_login(a, b));
+        logins
+    }
+
+    /// Keeps what it takes to stop the instrument later, whatever becomes of its alias or of the configuration.
+    pub(super) fn remember_change(&self, login: AgentsLogin) {
+        *crate::lock(&self.proven_login) = login;
+        let profile = self.profile();
+        if profile.energy && !self.config.is_fleeting {
+            let serial = Some(profile.identity.serial.clone());
+            let mut config = InstrumentConfig { serial, settings_file: None, ..self.config.clone() };
+            // An agent's password is not kept, so all that another process can try is to come in unnamed.
+            config.user.take_if(|_| config.password_env.is_none());
+            self.known.keep_changed(&self.endpoint, &Changed { alias: self.alias.clone(), config });
+        }
+    }
+
+    /// Who last answered at its address, in this process or an earlier one.
+    pub(super) fn last_seen(&self) -> Option<Identity> {
+        let profile = self.profile();
+        if Arc::ptr_eq(&profile, &self.configured) {
+            self.known.identity(&self.endpoint)
+        } else {
+            Some(profile.identity.clone())
+        }
+    }
+
+    /// For a SCPI instrument that does not answer: the model that is configured, or else the one last seen.
+    pub(super) fn presumed_model(&self) -> Option<&Model> {
+        if self.profile().channels.is_none() {
+            let identity = self.last_seen()?;
+            let model = self.manifest.model_of(&identity)?;
+            self.adopt(identity, model.energy, model.channels.clone()).ok()?;
+        }
+        self.manifest.model_named(&self.profile().identity.model)
+    }
+
+    /// For asking its driver about it without asking the instrument anything.
+    pub(super) fn no_link(&self) -> Arc<NoLink> {
+        Arc::new(NoLink::new(self.profile(), self.config.settings.clone()))
     }
 
     /// Closes the link, once no call is using it.
@@ -103,13 +160,14 @@ impl Instrument {
     }
 
     /// Opens the link. For SCPI it also finds out who answers.
-    pub(super) async fn dial(&self, timeout: Duration) -> Result<Connection, Failure> {
+    pub(super) async fn dial(&self, timeout: Duration, login: &AgentsLogin) -> Result<Connection, Unopened> {
         if self.manifest.protocol == Protocol::Opcua {
             let pki = Pki::in_home(&self.home.root);
             let security = Security::of(&self.config, true).map_err(|problem| Failure::new(problem.message))?;
-            let (url, login) = (self.address.to_string(), self.login(&pki)?);
-            let options = opcua::Options { url, login, security, pki, timeout };
-            return Ok(Connection::new(Link::Opcua(opcua::Link::connect(&options).await?), Default::default()));
+            let url = self.address.to_string();
+            let options = opcua::Options { url, login: self.login(&pki, login)?, security, pki, timeout };
+            let link = Link::Opcua(opcua::Link::connect(&options).await?);
+            return Ok(Connection { login: login.clone(), ..Connection::new(link, Default::default()) });
         }
         let configured = self.config.model.as_ref().and_then(|name| self.manifest.model_named(name));
         let manners = scpi::Manners::for_any(configured.map_or(&self.manifest.models[..], std::slice::from_ref));
@@ -125,6 +183,13 @@ impl Instrument {
         Ok(Connection::new(Link::Scpi(link), Arc::new(table)))
     }
 
+    /// Opens a link that asks nothing, to the model that is presumed to be there.
+    pub(super) async fn dial_blind(&self) -> Option<Connection> {
+        let model = self.presumed_model()?;
+        let link = scpi::Link::open_blind(&self.address, self.timeout(), model, &self.pace).await.ok()?;
+        Some(Connection::new(Link::Scpi(link), Arc::new(self.manifest.table(model))))
+    }
+
     /// Takes what the device says of itself, unless it is not the device that the operator meant.
     pub(super) fn adopt(&self, identity: Identity, energy: bool, channels: Vec<Channel>) -> Result<(), Failure> {
         let pinned =
@@ -137,16 +202,19 @@ impl Instrument {
                 )));
             }
         }
+        if !self.config.is_fleeting {
+            self.known.keep_identity(&self.endpoint, &identity);
+        }
         let profile = Profile { identity, energy, channels: Some(channels), ..Profile::clone(&self.configured) };
         *crate::lock(&self.profile) = Arc::new(profile);
         Ok(())
     }
 
-    fn login(&self, pki: &Pki) -> Result<Option<Login>, Failure> {
+    fn login(&self, pki: &Pki, given: &AgentsLogin) -> Result<Option<Login>, Failure> {
         if let (Some(certificate), Some(key)) = (&self.config.user_certificate, &self.config.user_key) {
             return pki.user(certificate, key).map(Some);
         }
-        let given = crate::lock(&self.login).clone();
+        let given = given.as_deref().cloned();
         let (None, Some(user)) = (&given, &self.config.user) else { return Ok(given) };
         let name = self.config.password_env.as_ref().ok_or_else(|| {
             Failure::new(format!(
@@ -159,6 +227,10 @@ impl Instrument {
         })?;
         Ok(Some(Login::Password { user: user.clone(), password }))
     }
+}
+
+pub(super) fn is_same_login(one: &AgentsLogin, other: &AgentsLogin) -> bool {
+    one.as_ref().map(Arc::as_ptr) == other.as_ref().map(Arc::as_ptr)
 }
 
 /// Places a complaint about settings: at the JSON pointer that it starts with, or else at the text that it quotes.

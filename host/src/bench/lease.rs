@@ -16,6 +16,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::instrument::AgentsLogin;
 use crate::home::Home;
 use crate::link::Link;
 use crate::plan::Failure;
@@ -36,12 +37,13 @@ pub struct Connection {
     pub identified: bool,
     /// The edition of the rules whose settings have been held against this device.
     pub validated: Option<u64>,
+    pub login: AgentsLogin,
 }
 
 impl Connection {
     pub fn new(link: Link, table: Arc<Table>) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(1);
-        Self { link, table, id: COUNT.fetch_add(1, Ordering::Relaxed), identified: false, validated: None }
+        Self { link, table, id: COUNT.fetch_add(1, Ordering::Relaxed), identified: false, validated: None, login: None }
     }
 }
 

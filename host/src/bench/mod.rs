@@ -1,5 +1,6 @@
 //! The bench: instruments, leases, tools, and the path of a call.
 
+mod aftermath;
 mod ask;
 mod attendant;
 mod call;
@@ -9,10 +10,14 @@ mod entry;
 pub mod import;
 mod instructions;
 mod instrument;
+mod known;
 mod lease;
 mod observer;
+mod obstacles;
 pub mod offline;
 mod open;
+mod precedence;
+mod proposal;
 mod read;
 mod rehearsal;
 mod reload;
@@ -26,11 +31,14 @@ mod scribe;
 mod send;
 mod session;
 pub mod setup;
+mod shutdown;
 mod steps;
 mod stop;
 mod sweep;
 mod tool;
 mod tools;
+mod turn;
+mod twins;
 mod underway;
 mod watch;
 
@@ -40,16 +48,19 @@ use std::time::Duration;
 
 pub use ask::answer;
 pub use call::{Call, Caller, Progress, Reply};
+use futures::FutureExt;
 pub use instrument::Instrument;
 pub use rulebook::Rulebook;
-pub use salvage::salvage;
+pub use salvage::Salvage;
 pub use scribe::Scribe;
 pub use session::Session;
-pub use stop::{Entry as StopEntry, emergency_stop};
+pub use shutdown::Entry as StopEntry;
+pub use stop::{Stopped, emergency_stop, ignored_arguments, ignored_name};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 pub use tool::{MAX_RESULT_CHARS, Tool, UNREADABLE_ARGUMENTS};
+pub use turn::{Queue, Turn};
 
 use crate::config::Config;
 use crate::gate::{Approvals, Latch};
@@ -107,12 +118,18 @@ impl Bench {
     async fn run(&self, call: Arc<Call>) -> Result<Reply, Failure> {
         let running = self.calls.spawn(async move {
             let run = async {
+                if !call.caller.turn.has_come() {
+                    call.unless_cancelled(call.caller.turn.wait().map(Ok)).await?;
+                }
                 if call.tool.kind == ToolKind::Change {
-                    call.reload().await?;
+                    let reloaded = call.reload().await;
+                    crate::lock(&call.facts).unwitnessed_edit = reloaded.err();
                 }
                 call.tool.run(&call).await
             };
-            match run.await {
+            let result = run.await;
+            call.caller.turn.end();
+            match result {
                 Err(failure) if call.tool.kind == ToolKind::Change && !crate::lock(&call.facts).is_delegated => {
                     Err(call.witness_refusal(failure).await)
                 }
@@ -136,6 +153,7 @@ impl Bench {
 
     /// Serves until `session` ends, doing meanwhile what a server does unasked, and then leaves the bench in order.
     pub async fn attend<T>(self: &Arc<Self>, session: impl Future<Output = T>) -> T {
+        self.rulebook().publish(&self.home);
         let presence = self.roll_call().inspect(|servers| _ = servers.lock_shared());
         let (mut duties, bench) = (self.keep_watch(), self.clone());
         duties.spawn(async move { _ = bench.recover().await });

@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 
 use super::rehearsal::Rehearsal;
-use super::{Bench, Call, Session};
+use super::{Bench, Call, Instrument, Session};
 use crate::gate::Judgement;
-use crate::plan::{Effect, Failure, Observation, PastValue, Step};
+use crate::plan::{Effect, Failure, Observation, PastValue, Profile, Step, only_switches_off};
 use crate::plugin::Observer;
 
 /// Short, because the holder may be waiting for a lease of ours.
@@ -22,12 +22,20 @@ pub struct Held {
     others: Mutex<Vec<Arc<Session>>>,
     contended: AtomicBool,
     rehearsal: Option<Arc<Rehearsal>>,
+    /// Whether a read that failed must not take the next ones down with it.
+    is_switch_off: bool,
 }
 
 impl Held {
-    pub fn new(call: &Call, own: Arc<Session>) -> Arc<Self> {
-        let (bench, rehearsal) = (call.bench.clone(), call.caller.rehearsal.clone());
-        Arc::new(Self { bench, own, others: Mutex::default(), contended: AtomicBool::new(false), rehearsal })
+    pub fn new(call: &Call, own: Arc<Session>, steps: &[Step]) -> Arc<Self> {
+        Arc::new(Self {
+            bench: call.bench.clone(),
+            own,
+            others: Mutex::default(),
+            contended: AtomicBool::new(false),
+            rehearsal: call.caller.rehearsal.clone(),
+            is_switch_off: only_switches_off(steps),
+        })
     }
 
     /// Frees the other instruments.
@@ -43,6 +51,9 @@ impl Held {
     async fn session(&self, alias: &str) -> Result<Arc<Session>, Failure> {
         let mut others = self.others.lock().await;
         if let Some(held) = others.iter().chain([&self.own]).find(|held| held.instrument.alias == alias) {
+            if self.is_switch_off {
+                held.reconnect_or_go_blind().await?;
+            }
             return Ok(held.clone());
         }
         let instrument =
@@ -112,5 +123,14 @@ impl Observer for Held {
         let values =
             self.bench.remember(|past| past.history(endpoint).map(|it| it.since(&channel, &quantity, from)))?;
         values.unwrap_or(Ok(Vec::new())).map_err(Failure::new)
+    }
+
+    async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {
+        let has_role = |it: &&Arc<Instrument>| it.manifest.has_role(role) || it.profile().has_role(role);
+        let Some(instrument) = self.bench.instruments.get(alias).filter(has_role) else { return Ok(None) };
+        let Err(failure) = self.session(alias).await else { return Ok(Some(instrument.profile())) };
+        let may_be_live =
+            self.bench.remember(|past| past.history(&instrument.endpoint).is_some_and(|it| it.may_be_live()))?;
+        if may_be_live || self.was_contended() { Err(failure.about(alias)) } else { Ok(None) }
     }
 }

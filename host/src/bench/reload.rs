@@ -53,7 +53,7 @@ impl Call {
             reloading.await.unwrap_or_else(|panic| Err(panic.to_string())).map_err(|why| {
                 Failure::new(format!(
                     "the operator's edit of the rules is not in force, as the ledger cannot be written: {why}. \
-                     emergency_stop works without it"
+                     Switching off and emergency_stop work without it"
                 ))
             })
         })
@@ -116,6 +116,7 @@ impl Bench {
             tracing::warn!("the driver `{name}` has changed, which takes effect at the next start");
         }
         LastInForce::of(&self.home.root, &new.source).update();
+        new.publish(&self.home);
         *crate::lock(&self.reloader.in_force) = Arc::new(new);
         Ok(())
     }
@@ -125,7 +126,7 @@ impl Bench {
         if old.fault.as_ref() != Some(&fault) {
             let keys = json!({"error": fault, "hashes": old.hashes(None)});
             self.scribe("labgate").record(Phase::Refused, "reload", None, keys).await?;
-            tracing::warn!("the earlier rules stay in force: {fault}");
+            tracing::warn!("changes are refused until this is mended: {fault}");
             *crate::lock(&self.reloader.in_force) = Arc::new(Rulebook { fault: Some(fault), ..old.clone() });
         }
         Ok(())

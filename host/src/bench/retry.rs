@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::lease::Leases;
+use super::underway::Underway;
 use super::{Bench, Call, Reply, Session};
 use crate::compat;
 use crate::plan::{Action, Decision, Effect, Failure, Object, Observation, Step, Value as Held, Verdict, is_within};
@@ -63,6 +64,9 @@ impl Bench {
         for orphan in orphans {
             // A damaged record is left for `witness verify` to report.
             let Some(accepted) = self.ledger.record_at(orphan).map_err(unreadable)? else { continue };
+            if Underway::is_alive(&self.ledger, accepted.sha256()) {
+                continue;
+            }
             let carried = CARRIED.into_iter().filter_map(|key| Some((key.to_owned(), accepted.get(key)?.clone())));
             let steps = accepted.get("steps").and_then(Value::as_array).into_iter().flatten();
             let steps = steps.map(|step| json!({"text": step["text"], "status": "unknown", "message": DIED}));
@@ -153,7 +157,7 @@ impl First {
         let result = read(result)?;
         let error = match outcome.as_ref().and_then(Record::phase) {
             Some(Phase::Completed | Phase::Ended) => result.as_ref().and_then(|result| result.text("error")),
-            Some(Phase::Failed) => Some("it failed"),
+            Some(Phase::Failed) => outcome.as_ref().and_then(|outcome| outcome.text("error")).or(Some("it failed")),
             _ => Some("it is unknown whether it took effect; read the state before going on"),
         };
         let steps = json!(outcome.as_ref().and_then(|outcome| outcome.get("steps")));

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::known::{Declared, Known};
 use crate::config::Source;
 use crate::gate::Gate;
-use crate::plan::{Decision, Verdict};
+use crate::home::Home;
+use crate::plan::{Decision, Failure, Verdict};
 use crate::text::fitting;
 
 /// Of a ledger record, the room for the limits of the rules that have changed.
@@ -65,11 +67,22 @@ impl Rulebook {
         }
     }
 
-    /// Goes with every change for as long as the operator's edit is not in force.
-    pub fn warning(&self) -> Option<Verdict> {
-        let reason =
-            format!("the operator's latest edit is not in force, and the earlier rules are: {}", self.fault.as_ref()?);
-        Some(Verdict::new(Decision::Warn, "reload-failed", reason).suggest("tell the operator"))
+    /// An edit that is not in force may be stricter than what is.
+    pub fn check_current(&self) -> Result<(), Failure> {
+        let Some(fault) = &self.fault else { return Ok(()) };
+        let reason = format!("the operator's latest edit is not in force: {fault}");
+        let verdict = Verdict::new(Decision::Deny, "reload-failed", &reason).suggest("tell the operator");
+        let message = format!("changes are refused, as {reason}. Switching off and emergency_stop still work");
+        Err(Failure::new(message).with("verdicts", [verdict]))
+    }
+
+    /// Leaves what depends on what for a stop, which may have no rules to ask.
+    pub fn publish(&self, home: &Home) {
+        let declared = Declared { configuration_sha256: self.source.sha256(), dependencies: self.gate.dependencies() };
+        let known = Known::new(&home.root);
+        if !(declared.dependencies.is_empty() && known.declared().dependencies.is_empty()) {
+            known.keep_declared(&declared);
+        }
     }
 
     /// For each rule, as many of its limits as fit in `room` bytes for all.

@@ -1,18 +1,16 @@
-//! Taking one instrument to the safe state that its driver declares. It needs no rule, no free lease and no disk.
+//! Taking one instrument, or one channel, to the safe state that its driver declares. It needs no rule, no free lease and no disk.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::scribe::Scribe;
+use super::instrument::is_same_login;
 use super::send::SentStep;
-use super::{Instrument, Session};
-use crate::plan::{Failure, Observation, Quality, StepOutcome, StepStatus};
+use super::{Session, steps};
+use crate::plan::{Effect, Failure, Observation, Quality, StepOutcome, StepStatus, Value, last_effects};
 use crate::plugin::{SafeStep, SafeSteps};
-use crate::witness::Phase;
 
 /// How long an instrument may take to read back as safe, as a spindle does that runs down.
 const SETTLING: Duration = Duration::from_secs(3);
@@ -45,66 +43,83 @@ impl Report {
     pub fn untouched(status: Status, error: Option<String>) -> Self {
         Self { status, channel: None, steps: Vec::new(), read_back: Vec::new(), error }
     }
-
-    /// Records it if the ledger can be written. `why` is such as `emergency_stop`.
-    pub async fn witness(&self, scribe: &Scribe, why: &str, instrument: &Instrument) -> Result<String, String> {
-        scribe.record(Phase::MadeSafe, why, Some(instrument), json!(self)).await.map(|receipt| receipt.sha256)
-    }
 }
 
-/// Sends the safe state of a channel, or of the whole instrument, once it is this instrument's `turn`.
-pub async fn drive(session: &Arc<Session>, channel: Option<&str>, turn: impl Future<Output = ()>) -> Report {
+/// Whether a step that was given up may still wait in the old connection. It would run after what a new one sends, so
+/// the safe state must follow it down the old one first.
+pub async fn is_behind(session: &Session) -> bool {
+    session.connection().await.is_ok_and(|mut it| it.identified && it.link.is_exclusive() && !it.link.is_usable())
+}
+
+/// Writes the safe state of a channel, or of the whole instrument, to a link that gives no answers.
+pub async fn post_unasked(session: &Session, channel: Option<&str>) -> Vec<SentStep> {
+    let instrument = &session.instrument;
+    let Ok(safe) = instrument.driver.safe_state(instrument.no_link(), channel.map(Into::into)).await else {
+        return Vec::new();
+    };
+    post(session, &safe.steps).await;
+    let unanswered = || StepOutcome::new(StepStatus::Unknown, "the instrument does not answer");
+    safe.steps.iter().map(|step| SentStep::new(step.request().to_string(), unanswered())).collect()
+}
+
+/// Sends the safe state of a channel, or of the whole instrument, and reads it back.
+pub async fn drive(session: &Arc<Session>, channel: Option<&str>) -> Report {
     let mut report = Report { channel: channel.map(Into::into), ..Report::untouched(Status::Unconfirmed, None) };
-    overtake(session, channel).await;
-    let mut result = session.reconnect().await;
-    if result.is_ok() {
-        turn.await;
-        for _ in 0..2 {
-            let late = |_| Err(Failure::new(format!("it was not safe within {ROUND_PATIENCE:?}")));
-            result = timeout(ROUND_PATIENCE, round(session, channel, &mut report)).await.unwrap_or_else(late);
-            if result.is_ok() {
-                report.status = Status::Confirmed;
-                break;
+    let in_use = session.connection().await.ok().and_then(|connection| connection.login.clone());
+    let mut others = session.instrument.logins();
+    others.retain(|login| !is_same_login(login, &in_use));
+    let mut result = round(session, channel, &mut report, others.is_empty()).await;
+    // A log-in may be let in and yet lack the right to stop anything.
+    for login in others {
+        if result.is_err() {
+            session.disconnect().await;
+            if session.connect_as(session.instrument.timeout(), &login).await.is_ok() {
+                result = round(session, channel, &mut report, false).await;
             }
         }
     }
-    Report { error: result.err().map(|failure| failure.message), ..report }
-}
-
-/// A step that was given up may still wait in the old connection, and would then run after what a new one sends. So
-/// the safe state follows it down the old one first.
-async fn overtake(session: &Arc<Session>, channel: Option<&str>) {
-    let is_behind = |it: &mut super::lease::Connection| it.identified && it.link.is_exclusive() && !it.link.is_usable();
-    if session.connection().await.is_ok_and(|mut connection| is_behind(&mut connection))
-        && let Ok(safe) = declared(session, channel).await
-    {
-        post(session, &safe.steps).await;
+    if result.is_err() {
+        result = round(session, channel, &mut report, true).await;
     }
+    let status = if result.is_ok() { Status::Confirmed } else { Status::Unconfirmed };
+    Report { status, error: result.err().map(|failure| failure.message), ..report }
 }
 
-async fn declared(session: &Arc<Session>, channel: Option<&str>) -> Result<SafeSteps, Failure> {
-    session.settle(session.instrument.driver.safe_state(session.clone(), channel.map(Into::into)).await).await
-}
-
-async fn round(session: &Arc<Session>, channel: Option<&str>, report: &mut Report) -> Result<(), Failure> {
-    session.reconnect().await?;
-    let safe = declared(session, channel).await?;
-    let sent_before = report.steps.len();
-    for (index, step) in safe.steps.iter().enumerate() {
+/// Unless it is the `last_way` in, a round in which the instrument took nothing does not wait for it to settle.
+async fn round(
+    session: &Arc<Session>,
+    channel: Option<&str>,
+    report: &mut Report,
+    last_way: bool,
+) -> Result<(), Failure> {
+    let attempt = async {
         session.reconnect().await?;
-        report.steps.push(send(session, step).await?);
-        if !session.connection().await?.link.is_usable() {
-            post(session, &safe.steps[index..]).await;
+        let safe = session.instrument.driver.safe_state(session.clone(), channel.map(Into::into)).await;
+        let safe = session.settle(safe).await?;
+        let sent_before = report.steps.len();
+        for (index, step) in safe.steps.iter().enumerate() {
+            session.reconnect().await?;
+            report.steps.push(send(session, step).await?);
+            if !session.is_usable().await {
+                post(session, &safe.steps[index..]).await;
+            }
         }
-    }
-    let failed = report.steps[sent_before..].iter().find(|step| step.outcome.status != StepStatus::Done);
-    match failed.filter(|_| safe.confirm.is_empty()) {
-        Some(step) => Err(Failure::new(format!("`{}`: {}", step.text, step.outcome.message))),
-        None if safe.confirm.is_empty() && !safe.steps.is_empty() => {
-            Err(Failure::new("the safe state was sent, but the driver has no way to read it back"))
+        let sent = &report.steps[sent_before..];
+        let failed = sent.iter().find(|step| step.outcome.status != StepStatus::Done);
+        let took_any = sent.iter().any(|step| step.outcome.status == StepStatus::Done);
+        match failed.filter(|_| safe.confirm.is_empty()) {
+            Some(step) => Err(Failure::new(format!("`{}`: {}", step.text, step.outcome.message))),
+            None if safe.confirm.is_empty() && !safe.steps.is_empty() => {
+                Err(Failure::new("the safe state was sent, but the driver has no way to read it back"))
+            }
+            None => {
+                let settling = if last_way || took_any { SETTLING } else { Duration::ZERO };
+                confirm(session, &safe, settling, &mut report.read_back).await
+            }
         }
-        None => confirm(session, &safe, &mut report.read_back).await,
-    }
+    };
+    let late = |_| Err(Failure::new(format!("it was not safe within {ROUND_PATIENCE:?}")));
+    timeout(ROUND_PATIENCE, attempt).await.unwrap_or_else(late)
 }
 
 async fn send(session: &Session, step: &SafeStep) -> Result<SentStep, Failure> {
@@ -125,16 +140,34 @@ async fn post(session: &Session, steps: &[SafeStep]) {
     }
 }
 
-async fn confirm(session: &Arc<Session>, safe: &SafeSteps, read_back: &mut Vec<Observation>) -> Result<(), Failure> {
-    let deadline = Instant::now() + SETTLING;
+async fn confirm(
+    session: &Arc<Session>,
+    safe: &SafeSteps,
+    settling: Duration,
+    read_back: &mut Vec<Observation>,
+) -> Result<(), Failure> {
+    let deadline = Instant::now() + settling;
+    let unlisted = unlisted_effects(session, safe).await;
     loop {
         session.reconnect().await?;
         read_back.clear();
         let mut wrong = None;
+        let differs = |read: &Observation, wanted| {
+            format!("{} on {} reads back as {}, not {wanted}", read.quantity, read.channel, read.value)
+        };
         for (channel, quantity, wanted) in &safe.confirm {
             let read = session.observe(channel, quantity).await?;
             if read.value != *wanted || read.quality != Quality::Good {
-                wrong.get_or_insert(format!("{quantity} on {channel} reads back as {}, not {wanted}", read.value));
+                wrong.get_or_insert(differs(&read, wanted));
+            }
+            read_back.push(read);
+        }
+        for effect in &unlisted {
+            session.reconnect().await?;
+            let read = session.observe(&effect.channel, &effect.quantity).await.ok();
+            let Some(read) = read.filter(|read| read.quality == Quality::Good) else { continue };
+            if !is_near(&read.value, &effect.value) {
+                wrong.get_or_insert(differs(&read, &effect.value));
             }
             read_back.push(read);
         }
@@ -143,5 +176,27 @@ async fn confirm(session: &Arc<Session>, safe: &SafeSteps, read_back: &mut Vec<O
             Some(wrong) if Instant::now() > deadline => return Err(Failure::new(wrong)),
             Some(_) => sleep(Duration::from_millis(200)).await,
         }
+    }
+}
+
+/// What the driver says that its safe state does, beyond what it has listed for reading back.
+async fn unlisted_effects(session: &Session, safe: &SafeSteps) -> Vec<Effect> {
+    let instrument = &session.instrument;
+    let Ok(table) = session.connection().await.map(|connection| connection.table.clone()) else { return Vec::new() };
+    let Some(actions) = steps::parse_declared(&table, safe.steps.iter().map(SafeStep::request)) else {
+        return Vec::new();
+    };
+    let steps = steps::explain(&instrument.driver, instrument.no_link(), &table, actions).await.unwrap_or_default();
+    let is_listed =
+        |effect: &Effect| safe.confirm.iter().any(|it| (&it.0, &it.1) == (&effect.channel, &effect.quantity));
+    last_effects(&steps).filter(|effect| effect.value != Value::Unknown && !is_listed(effect)).cloned().collect()
+}
+
+/// An instrument rounds a setpoint to its own resolution.
+fn is_near(read: &Value, wanted: &Value) -> bool {
+    match (read, wanted) {
+        (Value::Number(read), Value::Number(wanted)) => (read - wanted).abs() <= 0.01 * wanted.abs().max(1.0),
+        (Value::Text(read), Value::Text(wanted)) => read.eq_ignore_ascii_case(wanted),
+        _ => read == wanted,
     }
 }

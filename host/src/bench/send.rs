@@ -1,4 +1,4 @@
-//! Sending a witnessed plan, one step at a time. Only a stop can cut this short.
+//! Sending a plan, one step at a time. Only a stop can cut this short.
 
 use std::time::Duration;
 
@@ -6,25 +6,38 @@ use serde::Serialize;
 
 use super::Call;
 use super::observer::Held;
-use crate::gate::Checked;
-use crate::plan::{Effect, Failure, Observation, StepOutcome, StepStatus};
+use crate::gate::{Cleared, Judgement};
+use crate::plan::{Failure, Object, Observation, StepOutcome, StepStatus};
 use crate::recall::{Memory, Pending};
-use crate::witness::{Phase, Synced};
+use crate::witness::Phase;
 
 /// How long a stop waits for the answer to a step that has left.
 const GRACE: Duration = Duration::from_millis(300);
+/// How long a switch-off waits for the error queue to be emptied.
+const QUEUE_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Why a plan whose steps were all taken cannot be called done.
+pub enum Unconfirmed {
+    /// The instrument was read, and is not as the plan meant it to be.
+    Contradicted(Failure),
+    Unread(Failure),
+}
 
 /// How a plan went.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Outcome {
-    pub accepted_sha256: String,
     pub steps: Vec<SentStep>,
     /// What was in the instrument's error queue before the first step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stale_errors: Vec<String>,
-    /// The outputs that had a deadline and were to go off.
+    /// The outputs that had a deadline and were to go off or, if the change failed, what the instrument holds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read_back: Vec<Observation>,
+    /// What the caller was told, if that was an error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip)]
+    is_unread: bool,
 }
 
 #[derive(Serialize)]
@@ -60,23 +73,44 @@ impl Outcome {
         self.steps.iter().find(|step| step.outcome.status != StepStatus::Done)
     }
 
+    /// Whatever the driver made of it, the host says whether the plan was carried out.
+    pub fn conclude(&mut self, confirmed: Result<Object, Unconfirmed>) -> Result<Object, Failure> {
+        self.is_unread = matches!(confirmed, Err(Unconfirmed::Unread(_)));
+        let confirmed = confirmed.map_err(|(Unconfirmed::Contradicted(why) | Unconfirmed::Unread(why))| why);
+        let result = match self.failed_step() {
+            None => confirmed.map_err(|failure| failure.about("the change was sent, but could not be confirmed")),
+            Some(step) => {
+                let detail = confirmed.unwrap_or_else(|failure| failure.clone().with("advice", failure.message).detail);
+                Err(Failure { message: step.failure(), detail })
+            }
+        };
+        self.error = result.as_ref().err().map(|failure| failure.message.clone());
+        result
+    }
+
     pub fn phase(&self) -> Phase {
         match self.failed_step().map(|step| step.outcome.status) {
-            None => Phase::Completed,
+            None if self.error.is_none() => Phase::Completed,
+            None if self.is_unread => Phase::Unknown,
             Some(StepStatus::Unknown) => Phase::Unknown,
-            Some(_) => Phase::Failed,
+            _ => Phase::Failed,
         }
     }
 }
 
-/// The first step that is not done ends the plan.
-pub async fn send(call: &Call, held: &Held, plan: &Synced<Checked>) -> Outcome {
-    let (steps, stale_errors, read_back) = Default::default();
-    let mut sent = Outcome { accepted_sha256: plan.receipt().sha256.clone(), steps, stale_errors, read_back };
+/// The first step that is not done ends the plan. A switch-off goes on, unless one of its channels may need another.
+pub async fn send(call: &Call, held: &Held, plan: &Cleared) -> Outcome {
+    let instrument = &held.own.instrument;
+    let mut sent = Outcome::default();
+    let is_ordered = || call.rulebook().gate.dependencies().iter().any(|it| it.needs_instrument == instrument.alias);
+    if !plan.is_switch_off() {
+        instrument.remember_change(held.own.connection().await.ok().and_then(|connection| connection.login.clone()));
+        call.rulebook().publish(&call.bench.home);
+    }
     for (index, step) in plan.steps().iter().enumerate() {
         let outcome = match sent.failed_step() {
-            Some(_) => Err(Failure::new("")),
-            None => send_step(call, held, plan, index, &mut sent.stale_errors).await,
+            Some(_) if !plan.is_switch_off() || is_ordered() => Err(Failure::new("")),
+            _ => send_step(call, held, plan, index, &mut sent.stale_errors).await,
         };
         let outcome = outcome.unwrap_or_else(|failure| StepOutcome::new(StepStatus::NotSent, failure.message));
         sent.steps.push(SentStep::new(step.action.to_string(), outcome));
@@ -86,7 +120,7 @@ pub async fn send(call: &Call, held: &Held, plan: &Synced<Checked>) -> Outcome {
 }
 
 /// That an instrument took an "off" is not enough to lift a deadline.
-async fn read_back_deadlines(call: &Call, held: &Held, plan: &Checked) -> Result<Vec<Observation>, Failure> {
+async fn read_back_deadlines(call: &Call, held: &Held, plan: &Judgement) -> Result<Vec<Observation>, Failure> {
     let mut read_back: Vec<Observation> = Vec::new();
     for effect in plan.effects().filter(|effect| effect.quantity == "output" && !effect.energises()) {
         let is_on_it = |it: &Pending| it.deadline.channel == effect.channel;
@@ -104,22 +138,32 @@ async fn read_back_deadlines(call: &Call, held: &Held, plan: &Checked) -> Result
 async fn send_step(
     call: &Call,
     held: &Held,
-    plan: &Synced<Checked>,
+    plan: &Cleared,
     index: usize,
     stale_errors: &mut Vec<String>,
 ) -> Result<StepOutcome, Failure> {
+    let session = &held.own;
+    let drain = async || session.connection().await?.link.drain_stale_errors().await;
     call.unless_interrupted(async {
-        if index == 0 {
-            *stale_errors = held.own.connection().await?.link.drain_stale_errors().await?;
+        if plan.is_switch_off() {
+            if index == 0 && session.reconnect_or_go_blind().await.is_ok() {
+                let drained = tokio::time::timeout(QUEUE_PATIENCE, drain()).await;
+                *stale_errors = drained.ok().and_then(Result::ok).unwrap_or_default();
+            }
+            return session.reconnect_or_go_blind().await;
+        } else if index == 0 {
+            *stale_errors = drain().await?;
         }
-        if plan.steps()[index].effects.iter().any(Effect::energises) {
+        if plan.energises(index) || (index == 0 && plan.approval().is_some()) {
             held.confirm_setpoints(plan, &plan.steps()[..index]).await?;
         }
         Ok(())
     })
     .await?;
-    let mut connection = held.own.connection().await?;
-    call.bench.latch.check(&held.own.instrument.endpoint)?;
+    let mut connection = session.connection().await?;
+    if !plan.is_switch_off() {
+        call.bench.latch.check(&session.instrument.endpoint)?;
+    }
     let given_up = async {
         call.interrupt.cancelled().await;
         tokio::time::sleep(GRACE).await;

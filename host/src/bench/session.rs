@@ -1,6 +1,6 @@
 //! One call's hold on one instrument: its lease, an open link, and all that its driver may do with them.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,8 +8,9 @@ use tokio::sync::{MappedMutexGuard, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::Instrument;
+use super::instrument::AgentsLogin;
 use super::lease::{Connection, Lease};
-use crate::link::scpi::Reply;
+use crate::link::scpi::{Reply, Unopened};
 use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
 use crate::plan::scpi::Command;
 use crate::plan::{Failure, Object, Observation, Profile};
@@ -27,6 +28,8 @@ pub struct Session {
     /// Cancelled when a stop needs the instrument.
     pub interrupt: CancellationToken,
     connection_id: AtomicU64,
+    /// Whether the instrument took the last connection, but did not say who it is.
+    is_mute: AtomicBool,
     labels: Mutex<Object>,
 }
 
@@ -54,12 +57,50 @@ impl Session {
 
     fn new(instrument: &Arc<Instrument>, lease: Lease, interrupt: CancellationToken) -> Arc<Self> {
         let (instrument, lease) = (instrument.clone(), Some(lease).into());
-        Arc::new(Self { instrument, lease, interrupt, connection_id: AtomicU64::new(0), labels: Mutex::default() })
+        let (connection_id, is_mute, labels) = Default::default();
+        Arc::new(Self { instrument, lease, interrupt, connection_id, is_mute, labels })
     }
 
-    /// Connects, unless the link is open and sound.
+    /// Connects, unless the link is open and sound. A log-in that an agent has got wrong locks nobody out.
     pub async fn reconnect(self: &Arc<Self>) -> Result<(), Failure> {
-        self.connect(self.instrument.timeout()).await
+        let mut first = None;
+        for login in self.instrument.logins() {
+            match self.connect_as(self.instrument.timeout(), &login).await {
+                Ok(()) => return Ok(()),
+                Err(failure) => _ = first.get_or_insert(failure),
+            }
+        }
+        first.map_or(Ok(()), Err)
+    }
+
+    /// For making the instrument safe. If it takes a connection but does not answer, the link is a blind one.
+    pub(super) async fn reconnect_or_go_blind(self: &Arc<Self>) -> Result<(), Failure> {
+        let connected = match self.is_mute.load(Ordering::Relaxed) {
+            true => Err(Failure::new("it does not say who it is")),
+            false => self.reconnect().await,
+        };
+        if connected.is_err() && self.go_blind().await { Ok(()) } else { connected }
+    }
+
+    /// After a connection that failed: opens a blind link, if the instrument is mute and its model is known.
+    pub(super) async fn go_blind(&self) -> bool {
+        if self.is_mute.load(Ordering::Relaxed)
+            && !self.is_blind().await
+            && let Some(lease) = self.lease.lock().await.as_mut()
+        {
+            lease.connection = self.instrument.dial_blind().await;
+        }
+        self.is_blind().await
+    }
+
+    /// Whether this session has made a blind link. One that is left from an earlier session does not count.
+    pub(super) async fn is_blind(&self) -> bool {
+        self.is_mute.load(Ordering::Relaxed)
+            && self.connection().await.is_ok_and(|mut it| it.link.scpi().is_ok_and(|link| link.is_blind()))
+    }
+
+    pub(super) async fn is_usable(&self) -> bool {
+        self.connection().await.is_ok_and(|mut connection| connection.link.is_usable())
     }
 
     /// Lets other calls have the instrument for a while.
@@ -71,8 +112,13 @@ impl Session {
         self.reconnect().await
     }
 
-    /// Every new connection checks the identity again: the cable may lead to another device by now.
+    /// With the log-in that was given last, and no other.
     pub async fn connect(self: &Arc<Self>, timeout: Duration) -> Result<(), Failure> {
+        self.connect_as(timeout, &self.instrument.logins()[0]).await
+    }
+
+    /// Every new connection checks the identity again: the cable may lead to another device by now.
+    pub(super) async fn connect_as(self: &Arc<Self>, timeout: Duration, login: &AgentsLogin) -> Result<(), Failure> {
         let mut lease = MutexGuard::try_map(self.lease.lock().await, Option::as_mut).map_err(|_| busy())?;
         if let Some(old) = lease.connection.take_if(|old| !old.identified || !old.link.is_usable()) {
             old.link.close().await;
@@ -81,7 +127,9 @@ impl Session {
             self.connection_id.store(open.id, Ordering::Relaxed);
             return Ok(());
         }
-        let connection = lease.connection.insert(self.instrument.dial(timeout).await?);
+        let dialled = self.instrument.dial(timeout, login).await;
+        self.is_mute.store(matches!(dialled, Err(Unopened::Mute(_))), Ordering::Relaxed);
+        let connection = lease.connection.insert(dialled?);
         self.connection_id.store(connection.id, Ordering::Relaxed);
         drop(lease);
         match self.instrument.driver.identify(self.clone()).await? {

@@ -27,6 +27,16 @@ pub async fn resolve(session: &Session, requests: &[Request]) -> Result<Vec<Acti
     Ok(actions)
 }
 
+/// None unless each request is a SCPI command that the table declares.
+pub fn parse_declared<'a>(table: &Table, requests: impl ExactSizeIterator<Item = &'a Request>) -> Option<Vec<Action>> {
+    check_length(requests.len()).ok()?;
+    let parse = |request: &Request| match request {
+        Request::Scpi(text) => table.parse_declared(text).ok().map(Action::Scpi),
+        Request::Opcua(_) => None,
+    };
+    requests.map(parse).collect()
+}
+
 /// Parses an agent's own text, in which a command need not be declared.
 pub fn parse_raw(table: &Table, text: &str) -> Result<Vec<Action>, Failure> {
     let commands = table.parse(text).map_err(|error| {

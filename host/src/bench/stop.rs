@@ -1,34 +1,41 @@
-//! Making many instruments safe at once: for an emergency stop, or when nobody is left to look after them.
+//! The emergency stop, and what a server does about one that another process has begun.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
-use tokio::sync::watch;
+use serde_json::json;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
-use super::safe::{self, Report, Status};
+use super::precedence::Wiring;
+use super::safe::{Report, Status};
 use super::scribe::Scribe;
-use super::{Bench, Instrument, Session};
+use super::shutdown::{Entry, Shutdown};
+use super::{Bench, Instrument, UNREADABLE_ARGUMENTS};
 use crate::evidence::Gist;
 use crate::gate::Latch;
+use crate::plan::Object;
+use crate::text::excerpt;
 use crate::witness::Phase;
 
-/// How long the other instruments wait for the loads, one of which may be unreachable.
-const LOADS_FIRST: Duration = Duration::from_millis(1500);
 /// How long other processes leave the work to the one that set the latch.
 const HEAD_START: Duration = Duration::from_millis(500);
 
 #[derive(Serialize)]
 pub struct Stopped {
-    /// Whether every instrument is confirmed or exempt.
+    /// Whether it has done what it was asked to.
     pub ok: bool,
+    /// Why it is not `ok`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What it was told and could not make sense of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<String>,
     pub instruments: Vec<Entry>,
+    latched: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latch_error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,16 +44,14 @@ pub struct Stopped {
     pub witness_error: Option<String>,
 }
 
-#[derive(Serialize)]
-pub struct Entry {
-    pub instrument: String,
-    #[serde(flatten)]
-    pub report: Report,
-}
-
-impl Entry {
-    pub(super) fn brief(&self) -> Value {
-        json!({"instrument": self.instrument, "status": self.report.status, "error": self.report.error})
+impl Stopped {
+    /// One account of two stops that were made together.
+    pub fn and(mut self, other: Self) -> Self {
+        self.error = self.error.filter(|_| !self.instruments.is_empty()).or(other.error);
+        self.ok = self.error.is_none();
+        self.instruments.extend(other.instruments);
+        self.latch_error = self.latch_error.or(other.latch_error);
+        self
     }
 }
 
@@ -56,57 +61,82 @@ pub struct Targets {
     pub instruments: Vec<Arc<Instrument>>,
     /// The aliases that could not be set up, and why.
     pub unusable: Vec<(String, String)>,
+    /// The endpoints that are among them only because labgate has changed them.
+    pub remembered: Vec<String>,
     /// Whether the latch is for all instruments, known or not.
     pub all: bool,
+    pub wiring: Wiring,
+    pub ignored: Vec<String>,
 }
 
 /// Sets the latch, makes the instruments safe, and records that if it can.
 pub async fn emergency_stop(latch: &Latch, scribe: &Scribe, targets: Targets) -> Stopped {
-    let latched = match &targets.instruments[..] {
+    let Targets { instruments: all, unusable, remembered, wiring, ignored, .. } = targets;
+    let latched = match &all[..] {
         [only] if !targets.all => latch.set(Some(&only.endpoint)),
         _ => latch.set(None),
     };
-    let (exempt, others): (Vec<_>, _) = targets.instruments.into_iter().partition(|it| it.config.exempt_from_stop);
-    let mut instruments = make_safe(scribe, "emergency_stop", &others).await;
+    let (exempt, others): (Vec<_>, _) = all.into_iter().partition(|it| it.config.exempt_from_stop);
+    let mut instruments = Shutdown::new(scribe, "emergency_stop", wiring).of_instruments(&others).await;
+    for former in others.iter().filter(|it| remembered.contains(&it.endpoint)) {
+        let entries = instruments.iter_mut().filter(|entry| entry.instrument == former.alias);
+        for error in entries.filter_map(|entry| entry.report.error.as_mut()) {
+            let file = former.known.changed_file(&former.endpoint);
+            *error += &format!(". labgate changed it earlier; if it is gone for good, delete {}", file.display());
+        }
+    }
     let untouched = |instrument, status, error| Entry { instrument, report: Report::untouched(status, error) };
     instruments.extend(exempt.iter().map(|it| untouched(it.alias.clone(), Status::Exempt, None)));
-    instruments.extend(targets.unusable.into_iter().map(|it| untouched(it.0, Status::Unconfirmed, Some(it.1))));
+    instruments.extend(unusable.into_iter().map(|it| untouched(it.0, Status::Unconfirmed, Some(it.1))));
     tokio::task::block_in_place(|| latch.sync());
-    let keys = json!({
+    let error = shortfall(&instruments, targets.all);
+    let mut keys = json!({
         "instruments": instruments.iter().map(Entry::brief).collect::<Vec<_>>(),
         "simulated": !others.is_empty() && others.iter().all(|it| it.profile().identity.is_simulated()),
     });
+    if let Some(error) = &error {
+        keys["error"] = json!(error);
+    }
     let recorded = scribe.record(Phase::Stopped, "emergency_stop", None, keys).await;
     Stopped {
-        ok: instruments.iter().all(|entry| entry.report.status != Status::Unconfirmed),
+        ok: error.is_none(),
+        error,
+        ignored,
         instruments,
+        latched: true,
         latch_error: latched.err(),
         witness_error: recorded.clone().err(),
         witness_hash: recorded.ok().map(|receipt| receipt.sha256),
     }
 }
 
-/// All at once, except that loads go before the rest: a load that outlasts its supply can drag the rail negative.
-pub async fn make_safe(scribe: &Scribe, why: &str, instruments: &[Arc<Instrument>]) -> Vec<Entry> {
-    let loads_left = &watch::Sender::new(instruments.iter().filter(|it| is_load(it)).count());
-    let one = async |instrument: Arc<Instrument>| {
-        let turn = async {
-            if !is_load(&instrument) {
-                let _ = timeout(LOADS_FIRST, loads_left.subscribe().wait_for(|left| *left == 0)).await;
-            }
-        };
-        let session = Session::seize(&instrument).await;
-        let report = safe::drive(&session, None, turn).await;
-        loads_left.send_modify(|left| *left -= usize::from(is_load(&instrument)));
-        let _ = report.witness(scribe, why, &instrument).await;
-        Entry { instrument: instrument.alias.clone(), report }
+/// The names of the arguments that a stop has no use for. Their values are not repeated, as one may be a password.
+pub fn ignored_arguments(arguments: &Object) -> Vec<String> {
+    let names = arguments.keys().filter(|name| *name != "instrument").take(10);
+    let describe = |name: &String| match arguments[name].as_str().filter(|_| name == UNREADABLE_ARGUMENTS) {
+        Some(why) => format!("the arguments: {}", excerpt(why, 200)),
+        None => format!("the argument `{}`", excerpt(name, 40)),
     };
-    let all: Vec<_> = instruments.iter().cloned().map(one).collect();
-    join_all(all).await
+    names.map(describe).collect()
 }
 
-fn is_load(instrument: &Instrument) -> bool {
-    instrument.manifest.models.iter().flat_map(|model| &model.channels).any(|channel| channel.role == "load")
+/// For an instrument's name that is not understood.
+pub fn ignored_name(name: Option<&str>) -> String {
+    let name = name.filter(|name| Instrument::check_alias(name).is_ok()).map(|name| format!(" `{name}`"));
+    format!("the instrument{}, which is no known alias; so the stop was for everything", name.unwrap_or_default())
+}
+
+/// Why whoever asked for the stop must not take it as done.
+fn shortfall(entries: &[Entry], is_for_all: bool) -> Option<String> {
+    let that_are = |status| entries.iter().filter(move |it| it.report.status == status).map(|it| &it.instrument[..]);
+    let unconfirmed: Vec<&str> = that_are(Status::Unconfirmed).collect();
+    let what = match that_are(Status::Exempt).next() {
+        _ if entries.is_empty() => "nothing was stopped, as labgate knows of no instrument in this home".into(),
+        _ if !unconfirmed.is_empty() => format!("not confirmed as safe: {}", unconfirmed.join(", ")),
+        Some(exempt) if !is_for_all => format!("{exempt} was left running, as it has `exempt_from_stop`"),
+        _ => return None,
+    };
+    Some(format!("{what}. Someone must check by hand, now"))
 }
 
 impl Bench {
@@ -130,7 +160,7 @@ impl Bench {
         sleep(HEAD_START).await;
         let (done, mut rest) = (tokio::task::block_in_place(|| self.confirmed_since(since)), self.ever_reached());
         rest.retain(|it| !it.config.exempt_from_stop && !done.contains(&it.endpoint) && self.latch.is_stored_for_all());
-        make_safe(&self.scribe("labgate"), "emergency_stop", &rest).await;
+        Shutdown::new(&self.scribe("labgate"), "emergency_stop", self.wiring()).of_instruments(&rest).await;
     }
 
     /// The endpoints that are confirmed as wholly safe. An attempt is not enough: it may have lacked our password.
@@ -159,6 +189,6 @@ impl Bench {
     pub(super) async fn abandon(&self) {
         let mut wanted = self.all_instruments();
         wanted.retain(|instrument| instrument.config.safe_on_disconnect);
-        make_safe(&self.scribe("labgate"), "client_disconnected", &wanted).await;
+        Shutdown::new(&self.scribe("labgate"), "client_disconnected", self.wiring()).of_instruments(&wanted).await;
     }
 }

@@ -35,7 +35,9 @@ pub struct Tool {
     pub off: Option<String>,
     /// The arguments that the host has added to the tool's own.
     pub(super) added: Vec<String>,
+    instrument_argument: Option<String>,
     max_argument_bytes: usize,
+    takes_anything: bool,
     schema: Schema,
     handler: Handler,
 }
@@ -77,7 +79,9 @@ impl Tool {
             destructive: !read_only,
             off: None,
             added,
+            instrument_argument: instrument.map(|(name, _)| name.into()),
             max_argument_bytes: MAX_ARGUMENT_BYTES,
+            takes_anything: false,
             schema,
             handler,
         })
@@ -104,6 +108,13 @@ impl Tool {
         Self { max_argument_bytes: kib << 10, ..self }
     }
 
+    /// For a tool that no argument may keep from running, here or in a client that checks the schema.
+    pub fn taking_anything(self) -> Self {
+        let mut schema = self.schema().clone();
+        schema.as_object_mut().map(|schema| schema.remove("additionalProperties"));
+        Self { schema: Schema::new(schema), takes_anything: true, ..self }
+    }
+
     pub fn schema(&self) -> &Value {
         self.schema.json()
     }
@@ -115,6 +126,11 @@ impl Tool {
     /// The shortest records that can be imported take about 40 times the memory of their text.
     pub fn tree_mib(&self) -> usize {
         Self::TREE_MIB.max((48 * self.max_argument_bytes) >> 20)
+    }
+
+    /// For a driver's tool, the argument that names the instrument.
+    pub(super) fn instrument_argument(&self) -> Option<&str> {
+        self.instrument_argument.as_deref()
     }
 
     /// Takes arguments as agents write them: `null` for one left out, a number in quotes, a name such as a
@@ -142,7 +158,7 @@ impl Tool {
         if let Some(why) = &self.off {
             return Err(Failure::new(why));
         }
-        if self.name != "emergency_stop" {
+        if !self.takes_anything {
             self.check_bounds(call)?;
             let checked = self.schema.check(&Value::Object(call.arguments.clone()));
             checked.map_err(|problem| Failure::new(format!("bad arguments: {}", problem.message)))?;

@@ -32,6 +32,10 @@ pub struct Call {
 }
 
 pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
+    if call.tool == "emergency_stop" {
+        let stop = stop::Stop::of_arguments(&call.arguments);
+        return stop::run(&Global { json: true, ..global.on_demo_if(call.demo).await? }, stop).await;
+    }
     let arguments: Object = serde_json::from_str(&call.arguments)
         .context("the arguments must be a JSON object, such as '{\"on\": false}'")
         .map_err(Exit::Usage)?;
@@ -39,24 +43,16 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     if global.demo.as_ref().is_some_and(Simulators::are_own) {
         tracing::warn!("no `labgate serve --demo` is running, so these simulators last for this one call");
     }
-    let bench = match global.bench().await {
-        Err(_) if call.tool == "emergency_stop" && !call.demo => {
-            let instrument = arguments.get("instrument").and_then(|alias| alias.as_str()).map(Into::into);
-            return stop::run(global, stop::Stop { instrument }).await;
-        }
-        bench => bench?,
-    };
+    let bench = global.bench().await?;
     let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
     let (progress, reports) = watch::channel(Progress::default());
     let caller = Caller { initiator: "cli".into(), stays: true, progress: Some(progress), ..Caller::default() };
     // A signal asks the call to end, so that a change under way still gets its outcome record.
     let (cancel, ended, _watch) = (caller.cancel.clone(), told_to_end()?, bench.keep_watch());
     tokio::spawn(ended.map(move |()| cancel.cancel()));
-    // First too, so that the result tells of the bench as it is left. A stop waits for nothing.
-    if tool.name != "emergency_stop" {
-        bench.meet_overdue_deadlines().await;
-        tokio::task::block_in_place(|| bench.end_killed_sweeps());
-    }
+    // First too, so that the result tells of the bench as it is left.
+    bench.meet_overdue_deadlines().await;
+    tokio::task::block_in_place(|| bench.end_killed_sweeps());
     let result = tokio::select! {
         result = bench.call(tool, arguments, caller) => result,
         never = show_progress(reports) => match never {},

@@ -193,7 +193,12 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
 
 /// Runs the `labgate` command with the arguments of this process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        match stop::Stop::of_mistyped(std::env::args_os().skip(1)).filter(|_| error.use_stderr()) {
+            Some((global, stop)) => Cli { global, command: Command::Stop(stop) },
+            None => error.exit(),
+        }
+    });
     // Only labgate's own messages: the libraries log whole requests, passwords and all.
     let own = Targets::new().with_target("labgate", tracing::Level::INFO);
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(own).init();

@@ -66,7 +66,7 @@ impl Aliases {
         crate::lock(&self.former).values().cloned().collect()
     }
 
-    pub(super) fn bound(&self) -> BTreeMap<String, Arc<Instrument>> {
+    pub fn bound(&self) -> BTreeMap<String, Arc<Instrument>> {
         crate::lock(&self.bound).clone()
     }
 

@@ -146,7 +146,7 @@ async fn open(
     let connected = async {
         let session = Session::lease(instrument, timeout, &call.interrupt).await?.ok_or_else(busy)?;
         session.disconnect().await;
-        let before = login.map(|login| instrument.replace_login(Some(login)));
+        let before = login.map(|login| instrument.replace_login(Some(Arc::new(login))));
         call.unless_cancelled(session.connect(timeout))
             .await
             .inspect_err(|_| _ = before.map(|old| instrument.replace_login(old)))
@@ -163,7 +163,7 @@ async fn register(call: Arc<Call>, Register { server, description }: Register) -
         let (server_url, user) = (instrument.address.to_string(), server.user.clone().filter(|user| !user.is_empty()));
         Registry::of(&call.bench).insert(&server.alias, Registered { server_url, description, user })?;
         if login.is_some() {
-            instrument.replace_login(login);
+            instrument.replace_login(login.map(Arc::new));
         }
         named(&server.alias, &instrument)
     };

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 pub use source::Source;
 pub use whole::{LastInForce, check_whole};
 
@@ -33,13 +33,16 @@ pub struct Config {
     pub source: Source,
 }
 
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InstrumentConfig {
     pub driver: String,
     pub address: String,
     pub model: Option<String>,
     pub serial: Option<String>,
+    /// Another device on the bench gives the same serial number, as some makes all do.
+    #[serde(default)]
+    pub shares_serial: bool,
     pub description: Option<String>,
     pub user: Option<String>,
     pub password_env: Option<String>,
@@ -68,9 +71,12 @@ pub struct InstrumentConfig {
     /// False for an instrument that an agent has connected to.
     #[serde(skip, default = "yes")]
     pub from_operator: bool,
+    /// True for a simulator of the demo, which does not outlast its process.
+    #[serde(skip)]
+    pub is_fleeting: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SecurityMode {
     None,
@@ -78,7 +84,7 @@ pub enum SecurityMode {
     SignAndEncrypt,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub enum SecurityPolicyName {
     Basic256Sha256,
     #[serde(rename = "Aes128_Sha256_RsaOaep")]

@@ -8,6 +8,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::bench::Salvage;
 use crate::config::{Config, InstrumentConfig};
 use crate::gate::Latch;
 use crate::home::Home;
@@ -71,11 +72,30 @@ impl Simulators {
 
     /// Those of the server in this home if one is running, or else new ones.
     pub async fn for_command(home: &Home) -> anyhow::Result<Self> {
-        if !Self::are_served(home) {
-            return Self::start().await;
+        match Self::served(home) {
+            Some(served) => served,
+            None => Self::start().await,
         }
-        let (tables, rule_files) = serde_json::from_slice(&input::read(&home.root.join(OFFER), MAX_BYTES)?)?;
-        Ok(Self { tables, rule_files, own: None, _lock: None })
+    }
+
+    /// Those of the server in this home, if one is running.
+    pub fn served(home: &Home) -> Option<anyhow::Result<Self>> {
+        Self::are_served(home).then(|| {
+            let (tables, rule_files) = serde_json::from_slice(&input::read(&home.root.join(OFFER), MAX_BYTES)?)?;
+            Ok(Self { tables, rule_files, own: None, _lock: None })
+        })
+    }
+
+    fn instruments(&self) -> serde_json::Result<BTreeMap<String, InstrumentConfig>> {
+        let mut instruments = BTreeMap::<String, InstrumentConfig>::deserialize(&self.tables)?;
+        instruments.values_mut().for_each(|instrument| instrument.is_fleeting = true);
+        Ok(instruments)
+    }
+
+    /// For a stop, which the demo's configuration has no say in.
+    pub async fn salvage(&self, home: &Home) -> Salvage {
+        let instruments = self.instruments().unwrap_or_default();
+        Salvage::of(home, Config { instruments, ..Config::default() }, self.rule_files.plugins.as_deref()).await
     }
 
     pub fn are_served(home: &Home) -> bool {
@@ -91,7 +111,7 @@ impl Simulators {
     pub fn config(&self, named: Option<&Path>, home: &Home) -> anyhow::Result<Config> {
         let config = Config::load(named, &home.config_file())?;
         let tables = [("instruments", !config.instruments.is_empty()), ("connect", config.connect.is_some())];
-        let instruments = BTreeMap::<String, InstrumentConfig>::deserialize(&self.tables)?;
+        let instruments = self.instruments()?;
         let Some((key, _)) = tables.into_iter().find(|(_, is_there)| *is_there) else {
             return Ok(Config { instruments, ..config });
         };

@@ -61,7 +61,7 @@ pub struct Question {
     pub operation: String,
     pub params: Value,
     pub steps: Vec<String>,
-    /// What the channels that the steps energise are set to.
+    /// What the channels that the steps change are set to.
     pub setpoints: Vec<String>,
     pub reasons: Vec<String>,
 }

@@ -1,11 +1,13 @@
 //! What the rules made of a plan, and the proof that they let it pass.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::{Approval, Reading, Recollection, Unread};
-use crate::plan::{Deadline, Decision, Effect, Failure, Step, Verdict};
+use crate::plan::{Deadline, Decision, Effect, Failure, Step, Verdict, only_switches_off};
+use crate::witness::Synced;
 
 /// A plan with its verdicts. Only the gate makes one.
 #[derive(Clone, Serialize)]
@@ -25,6 +27,13 @@ pub struct Judgement {
     pub(super) plan_time: jiff::Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) approval: Option<Approval>,
+    /// The steps as the rules were shown them.
+    #[serde(skip)]
+    pub(super) shown: Arc<[Step]>,
+    #[serde(skip)]
+    pub(super) kept_on: Vec<String>,
+    #[serde(skip)]
+    pub(super) delay: Duration,
 }
 
 /// A plan that every rule has let pass, or at least left to a person who has approved it.
@@ -38,7 +47,58 @@ impl std::ops::Deref for Checked {
     }
 }
 
+impl Checked {
+    /// The right to send it unrecorded, which only a switch-off has that needs no approval.
+    pub fn as_switch_off(&self) -> Option<Cleared> {
+        (self.is_switch_off() && self.approval.is_none()).then(|| Cleared(Proof::SwitchOff(Box::new(self.0.clone()))))
+    }
+}
+
+/// A plan that a link may send.
+pub struct Cleared(Proof);
+
+enum Proof {
+    Witnessed(Box<Synced<Checked>>),
+    SwitchOff(Box<Judgement>),
+}
+
+impl From<Synced<Checked>> for Cleared {
+    fn from(plan: Synced<Checked>) -> Self {
+        Self(Proof::Witnessed(Box::new(plan)))
+    }
+}
+
+impl std::ops::Deref for Cleared {
+    type Target = Judgement;
+
+    fn deref(&self) -> &Judgement {
+        match &self.0 {
+            Proof::Witnessed(plan) => plan,
+            Proof::SwitchOff(plan) => plan,
+        }
+    }
+}
+
 impl Judgement {
+    pub fn is_switch_off(&self) -> bool {
+        only_switches_off(&self.steps)
+    }
+
+    /// Whether a step puts what the instrument holds to work, or raises what is at work.
+    pub fn energises(&self, step: usize) -> bool {
+        self.shown[step].effects.iter().any(Effect::energises)
+    }
+
+    /// The channels that were found on, and that the plan sets and means to leave on.
+    pub fn kept_on(&self) -> &[String] {
+        &self.kept_on
+    }
+
+    /// How long the plan must wait before it is judged again. None if it need not, or is refused anyway.
+    pub fn delay(&self) -> Option<Duration> {
+        Some(self.delay).filter(|delay| !delay.is_zero() && self.decision() < Decision::Deny)
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

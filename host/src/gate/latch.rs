@@ -68,8 +68,8 @@ impl Latch {
         let stopped = |why: &str| Err(Failure::new(why).with("stopped", true));
         match self.path(None).try_exists().and_then(|all| Ok(all || self.path(Some(endpoint)).try_exists()?)) {
             Ok(true) => stopped(
-                "an emergency stop is in force. Reading and emergency_stop still work; changes are refused until the \
-                 operator runs `labgate reset`",
+                "an emergency stop is in force. Reading, switching off and emergency_stop still work; other changes \
+                 are refused until the operator runs `labgate reset`",
             ),
             Ok(false) if self.held.load(Ordering::SeqCst) => {
                 stopped("an emergency stop is in force until the operator restarts labgate; emergency_stop still works")

@@ -1,10 +1,11 @@
 //! What the rules were told about the bench. It is recorded, so that a verdict can be replayed.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Failure, Observation, PastValue};
+use crate::plan::{Failure, Observation, PastValue, Profile};
 use crate::plugin::Observer;
 use crate::text::excerpt;
 
@@ -46,18 +47,23 @@ pub struct Unread {
 /// An alias, a channel and a quantity, and what came of asking for them.
 type Answered = ([String; 3], Result<Observation, Failure>);
 
+type Reached = Result<Option<Arc<Profile>>, Failure>;
+
 /// Asks each question once, so that all rules judge the same values.
 pub struct Recorder {
     observer: Arc<dyn Observer>,
     answers: Mutex<Vec<Answered>>,
     history: Mutex<Vec<Recollection>>,
+    /// By alias and role.
+    reached: Mutex<BTreeMap<[String; 2], Reached>>,
     /// At most one for each rule, since a failure ends it.
     unread: Mutex<Vec<Unread>>,
 }
 
 impl Recorder {
     pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
-        Arc::new(Self { observer, answers: Mutex::default(), history: Mutex::default(), unread: Mutex::default() })
+        let (answers, history, reached, unread) = Default::default();
+        Arc::new(Self { observer, answers, history, reached, unread })
     }
 
     pub fn unread(&self) -> Vec<Unread> {
@@ -113,5 +119,16 @@ impl Observer for Recorder {
         let [instrument, channel, quantity] = [alias, channel, quantity].map(str::to_owned);
         history.push(Recollection { instrument, channel, quantity, from, values: values.clone() });
         Ok(values)
+    }
+
+    async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {
+        let question = [alias, role].map(str::to_owned);
+        if let Some(answer) = crate::lock(&self.reached).get(&question) {
+            return answer.clone();
+        }
+        let answer = self.observer.reach(alias, role).await;
+        let answer = answer.map_err(|failure| self.note_failure([alias, "", role], None, failure));
+        crate::lock(&self.reached).insert(question, answer.clone());
+        answer
     }
 }

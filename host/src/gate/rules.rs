@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Judgement;
+use super::live::Live;
 use super::readings::Recorder;
-use crate::plan::{Deadline, Decision, Object, Verdict};
-use crate::plugin::{BenchView, PlanView, RulePlugin};
+use super::{Judgement, RULE_FAILED, STATE_UNREAD};
+use crate::plan::{Deadline, Decision, Dependency, Object, Verdict, only_switches_off};
+use crate::plugin::{BenchView, PlanView, RulePlugin, Validated};
 use crate::schema::Problem;
 use crate::text::{excerpt, hint};
 
@@ -32,6 +34,7 @@ pub struct Rule {
     pub settings: String,
     /// What the settings enforce, in the rule's own words.
     pub notes: Vec<String>,
+    pub(super) dependencies: Vec<Dependency>,
 }
 
 pub struct Gate {
@@ -61,6 +64,17 @@ impl Gate {
         &self.rules
     }
 
+    /// What must go safe before what.
+    pub fn dependencies(&self) -> Vec<Dependency> {
+        self.rules.iter().flat_map(|rule| rule.dependencies.clone()).collect()
+    }
+
+    /// Whether the settings of any rule name the instrument.
+    pub fn names(&self, alias: &str) -> bool {
+        let quoted = Value::from(alias).to_string();
+        self.rules.iter().any(|rule| rule.settings.contains(&quoted))
+    }
+
     /// Checks the settings again, now that more is known of the bench.
     pub async fn validate(&self, bench: &BenchView) -> Result<(), Problem> {
         for Rule { plugin, settings, .. } in &self.rules {
@@ -71,10 +85,23 @@ impl Gate {
 
     pub async fn check(&self, plan: PlanView) -> Judgement {
         let recorder = Recorder::new(plan.observer.clone());
-        let plan = Arc::new(PlanView { observer: recorder.clone(), ..plan });
-        let (mut verdicts, mut deadlines) = (Vec::new(), Vec::new());
+        // Offline, a value that the host looked for in vain would be reported as one that the rules lacked.
+        let live = Live::of(&plan, if plan.offline { &*plan.observer } else { &*recorder }).await;
+        let steps = plan.steps.clone();
+        let Live { steps: shown, kept_on, warnings: mut verdicts } = live.unwrap_or_else(|failure| {
+            let reason = format!("what the instrument holds cannot be read: {failure}");
+            let warnings = vec![Verdict::new(Decision::Deny, STATE_UNREAD, reason).suggest("try again")];
+            Live { steps: steps.to_vec(), warnings, ..Live::default() }
+        });
+        let plan = Arc::new(PlanView { observer: recorder.clone(), steps: shown.into(), ..plan });
+        let mut deadlines = Vec::new();
+        let mut delay = Duration::ZERO;
         for rule in &self.rules {
-            let verdict = rule.check(&plan).await;
+            let mut verdict = rule.check(&plan).await;
+            if only_switches_off(&steps) {
+                verdict = rule.excuse(&plan, verdict).await;
+            }
+            delay = delay.max(verdict.delay);
             deadlines.extend(verdict.time_limits.iter().map(|(channel, seconds)| Deadline {
                 channel: channel.clone(),
                 due: plan.time + jiff::SignedDuration::from_secs_f64(*seconds),
@@ -83,12 +110,14 @@ impl Gate {
             verdicts.extend(Some(verdict).filter(|verdict| verdict.decision != Decision::Allow));
         }
         self.renew();
-        let (steps, readings, history) = (plan.steps.clone(), recorder.readings(), recorder.recollections());
         Judgement {
             steps,
+            shown: plan.steps.clone(),
+            kept_on,
+            delay,
             verdicts,
-            readings,
-            history,
+            readings: recorder.readings(),
+            history: recorder.recollections(),
             unread: recorder.unread(),
             deadlines,
             plan_time: plan.time,
@@ -120,11 +149,18 @@ impl Rule {
         let enforce = word.map_or(Ok(Enforce::Deny), |word| serde_json::from_value(word.into()));
         let enforce = enforce.map_err(|_| Problem::new("/enforce", "`enforce` must be deny, ask or monitor"))?;
         if let Some(notes) = plugin.default_notes.clone().filter(|_| settings.is_empty()) {
-            return Ok(Self { plugin: plugin.clone(), enforce, settings: "{}".into(), notes });
+            return Ok(Self {
+                plugin: plugin.clone(),
+                enforce,
+                settings: "{}".into(),
+                notes,
+                dependencies: Vec::new(),
+            });
         }
         let settings = Value::Object(plugin.about.read_settings(settings)?).to_string();
-        let notes = plugin.validate(&settings, bench.clone()).await?;
-        Ok(Self { plugin: plugin.clone(), enforce, settings, notes })
+        let Validated { notes, mut dependencies } = plugin.validate(&settings, bench.clone()).await?;
+        dependencies.retain(|_| enforce != Enforce::Monitor);
+        Ok(Self { plugin: plugin.clone(), enforce, settings, notes, dependencies })
     }
 
     async fn check(&self, plan: &Arc<PlanView>) -> Verdict {
@@ -132,7 +168,10 @@ impl Rule {
         let verdict =
             match self.plugin.check(plan.clone(), &self.settings).await.and_then(|it| on_real_channels(it, plan)) {
                 Ok(mut verdict) => {
-                    verdict.time_limits.retain(|_| self.enforce != Enforce::Monitor);
+                    if self.enforce == Enforce::Monitor {
+                        verdict.time_limits.clear();
+                        verdict.delay = Duration::ZERO;
+                    }
                     let ceiling = match self.enforce {
                         Enforce::Deny => Decision::Deny,
                         Enforce::Ask => Decision::Ask,
@@ -141,8 +180,8 @@ impl Rule {
                     Verdict { decision: verdict.decision.min(ceiling), ..verdict }
                 }
                 // `enforce` softens what a rule says. It cannot stand in for a rule that said nothing.
-                Err(cause) => Verdict::new(Decision::Deny, "rule-failed", format!("the rule `{name}` failed: {cause}"))
-                    .suggest("tell the operator; to switch off meanwhile, call emergency_stop"),
+                Err(cause) => Verdict::new(Decision::Deny, RULE_FAILED, format!("the rule `{name}` failed: {cause}"))
+                    .suggest("tell the operator; switching off and emergency_stop still work"),
             };
         Verdict { rule: Some(name.clone()), ..verdict }
     }

@@ -1,6 +1,6 @@
 //! The host's connections to instruments.
 //!
-//! A link sends four things: a [`Read`](crate::plan::scpi::Read), a plan that is both checked and witnessed, a declared
+//! A link sends four things: a [`Read`](crate::plan::scpi::Read), a plan that the gate has [`Cleared`], a declared
 //! safe state, and its own requests for identity, errors and files.
 
 mod address;
@@ -11,11 +11,10 @@ pub use address::Address;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::gate::Checked;
+use crate::gate::Cleared;
 use crate::plan::scpi::Table;
 use crate::plan::{Action, Failure, Request, StepOutcome, StepStatus};
 use crate::plugin::SafeStep;
-use crate::witness::Synced;
 
 static READ_ONLY: AtomicBool = AtomicBool::new(false);
 
@@ -67,11 +66,17 @@ impl Link {
     }
 
     /// Sends one step of a plan, once.
-    pub async fn send(&mut self, plan: &Synced<Checked>, step: usize) -> StepOutcome {
+    pub async fn send(&mut self, plan: &Cleared, step: usize) -> StepOutcome {
         if READ_ONLY.load(Ordering::SeqCst) {
             return StepOutcome::new(StepStatus::NotSent, "labgate is running read-only");
         }
-        self.transmit(&plan.steps()[step].action).await
+        match (&mut *self, &plan.steps()[step].action) {
+            (Self::Scpi(link), Action::Scpi(command)) if link.is_blind() && plan.is_switch_off() => {
+                link.post(command).await;
+                StepOutcome::new(StepStatus::Unknown, "the instrument does not answer, so it was written unconfirmed")
+            }
+            (_, action) => self.transmit(action).await,
+        }
     }
 
     /// Sends one step of a safe state, if the table or the server declares it. Gives its text too.

@@ -1,5 +1,6 @@
 //! The Model Context Protocol, on stdio. This is the only module that knows rmcp.
 
+mod arrival;
 mod client;
 mod elicit;
 mod framing;

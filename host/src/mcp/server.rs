@@ -11,14 +11,16 @@ use rmcp::model::{
     ToolAnnotations,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
+use super::arrival::InOrder;
 use super::elicit::{Asked, Elicitations};
 use super::framing;
-use crate::bench::{self, Bench, Caller, Progress, Reply};
+use crate::bench::{self, Bench, Caller, Progress, Reply, Turn};
 use crate::gate::{Question, Via};
 use crate::plan::Failure;
 use crate::text::excerpt;
@@ -30,7 +32,8 @@ where
     W: AsyncWrite + Send + Unpin + 'static,
 {
     let input = framing::bounded(bench.clone(), input);
-    match (Server { bench, elicitations: Elicitations::default() }).serve((input, output)).await {
+    let transport = InOrder::new(AsyncRwTransport::new_server(input, output), bench.clone());
+    match (Server { bench, elicitations: Elicitations::default() }).serve(transport).await {
         Ok(running) => _ = running.waiting().await?,
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(error.into()),
@@ -86,7 +89,8 @@ impl ServerHandler for Server {
             }
             let (progress, reports) = watch::channel(Progress::default());
             let (initiator, cancel) = (initiator.clone(), context.ct.clone());
-            let caller = Caller { initiator, cancel, progress: Some(progress), ..Caller::default() };
+            let turn = context.extensions.get::<Turn>().cloned().unwrap_or_default();
+            let caller = Caller { initiator, cancel, progress: Some(progress), turn, ..Caller::default() };
             let reply = tokio::select! {
                 reply = self.bench.call(tool.clone(), arguments.clone(), caller.clone()) => reply,
                 never = forward(reports, &context) => match never {},

@@ -44,6 +44,14 @@ impl Effect {
         !matches!(self.kind.as_str(), "set" | "switch" | "start")
     }
 
+    pub fn switch(channel: &str, quantity: &str, value: Value) -> Self {
+        Self { kind: "switch".into(), channel: channel.into(), quantity: quantity.into(), value, unit: String::new() }
+    }
+
+    pub fn switches_off(&self) -> bool {
+        self.kind == "switch" && self.value == Value::Boolean(false)
+    }
+
     /// Whether the effect can put a setpoint that the instrument holds to work.
     pub fn energises(&self) -> bool {
         match self.kind.as_str() {
@@ -70,6 +78,13 @@ pub struct Observation {
     pub unit: String,
     pub quality: Quality,
     pub time: String,
+}
+
+impl Observation {
+    /// Unknown unless its quality is good.
+    pub fn trusted(self) -> Value {
+        if self.quality == Quality::Good { self.value } else { Value::Unknown }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

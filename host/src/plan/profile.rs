@@ -18,6 +18,12 @@ impl Identity {
     pub fn is_simulated(&self) -> bool {
         self.serial.starts_with("SIM")
     }
+
+    /// Many devices give no serial number, or zeros, and so cannot be told apart.
+    pub fn is_same_device(&self, other: &Self) -> bool {
+        let fields = |it: &Self| [&it.vendor, &it.model, &it.serial].map(|field| field.trim().to_lowercase());
+        !self.serial.trim().trim_matches('0').is_empty() && fields(self) == fields(other)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +37,9 @@ pub struct Quantity {
     pub min: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<f64>,
+    /// The words that it can hold. Only the checking of settings needs them, so they stay out of records.
+    #[serde(default, skip_serializing)]
+    pub choices: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +47,12 @@ pub struct Channel {
     pub name: String,
     pub role: String,
     pub quantities: Vec<Quantity>,
+}
+
+impl Channel {
+    pub fn has(&self, quantity: &str) -> bool {
+        self.quantities.iter().any(|known| known.name == quantity)
+    }
 }
 
 /// An instrument as plugins see it.
@@ -58,8 +73,8 @@ pub fn is_within(channel: &str, outer: &str) -> bool {
 }
 
 impl Profile {
-    /// Finds a quantity by the names that an operator writes: any letter case, and leading parts of the channel left out.
-    pub fn quantity(&self, channel: &str, quantity: &str) -> Result<(&Channel, &Quantity), Failure> {
+    /// Finds a channel by the name that an operator writes: any letter case, and leading parts left out.
+    pub fn channel(&self, channel: &str) -> Result<&Channel, Failure> {
         let all = self.channels.as_deref().unwrap_or_default();
         let tail = format!("/{}", channel.to_lowercase());
         let exact = all.iter().any(|known| known.name == channel);
@@ -70,17 +85,26 @@ impl Profile {
                 false => format!("/{}", known.name.to_lowercase()).ends_with(&tail),
             })
             .collect();
-        let channel = match found[..] {
-            [only] => only,
+        match found[..] {
+            [only] => Ok(only),
             [] => {
                 let hint = hint(channel, all.iter().map(|known| &known.name));
-                return Err(Failure::new(format!("there is no channel `{channel}`; {hint}")));
+                Err(Failure::new(format!("there is no channel `{channel}`; {hint}")))
             }
             _ => {
                 let names: Vec<&str> = found.iter().map(|known| known.name.as_str()).collect();
-                return Err(Failure::new(format!("`{channel}` could be any of {}; name one", names.join(", "))));
+                Err(Failure::new(format!("`{channel}` could be any of {}; name one", names.join(", "))))
             }
-        };
+        }
+    }
+
+    pub fn has_role(&self, role: &str) -> bool {
+        self.channels.iter().flatten().any(|channel| channel.role == role)
+    }
+
+    /// Finds a quantity in any letter case, on a channel that is named as for [`Self::channel`].
+    pub fn quantity(&self, channel: &str, quantity: &str) -> Result<(&Channel, &Quantity), Failure> {
+        let channel = self.channel(channel)?;
         match channel.quantities.iter().find(|known| known.name.eq_ignore_ascii_case(quantity)) {
             Some(found) => Ok((channel, found)),
             None => {

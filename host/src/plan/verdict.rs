@@ -1,5 +1,7 @@
 //! A rule's answer.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Object;
@@ -26,6 +28,9 @@ pub struct Verdict {
     /// Channels, each with the seconds after which it must be made safe.
     #[serde(skip)]
     pub time_limits: Vec<(String, f64)>,
+    /// How much too soon the plan comes.
+    #[serde(skip)]
+    pub delay: Duration,
 }
 
 /// When a channel must be made safe, and which rule says so.
@@ -47,6 +52,7 @@ impl Verdict {
             suggested_fix: None,
             detail: Object::new(),
             time_limits: Vec::new(),
+            delay: Duration::ZERO,
         }
     }
 

@@ -9,6 +9,7 @@ pub mod rule {
         imports: {
             "labgate:plugin/rules.[method]plan.observe": async | trappable,
             "labgate:plugin/rules.[method]plan.history": async | trappable,
+            "labgate:plugin/rules.[method]plan.reach": async | trappable,
             default: trappable,
         },
         exports: { default: async },

@@ -104,7 +104,7 @@ mod tests {
             {
                 Plugin::Rule(it) => (
                     rule::describe(it.code.get().await.unwrap()).await.unwrap(),
-                    it.validate("{}", Default::default()).await.unwrap(),
+                    it.validate("{}", Default::default()).await.unwrap().notes,
                 ),
                 Plugin::Driver(it) => (driver::describe(it.code.get().await.unwrap(), "{}").await.unwrap(), Vec::new()),
             };

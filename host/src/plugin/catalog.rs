@@ -111,6 +111,15 @@ impl Catalog {
         catalog
     }
 
+    /// For a stop, when the plugin folder does not load.
+    pub fn bundled_rules(cache: &Path) -> BTreeMap<String, Arc<RulePlugin>> {
+        let load = |(name, _): (&str, _)| match bundled::load(cache, name) {
+            Ok(Plugin::Rule(rule)) => Some((name.into(), rule)),
+            _ => None,
+        };
+        bundled::all().filter(|(name, _)| bundled::is_rule(name)).filter_map(load).collect()
+    }
+
     /// One bundled driver that start-up had no use for.
     pub fn bundled_driver(cache: &Path, name: &str) -> anyhow::Result<Arc<DriverPlugin>> {
         match bundled::load(cache, name)? {

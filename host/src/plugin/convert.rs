@@ -1,11 +1,12 @@
 //! Between the host's types and their twins in `wit/`. What comes from a plugin is bounded on the way.
 
-use super::bindings::{drivers, opcua as wit_opcua, types as wit};
+use super::bindings::{drivers, opcua as wit_opcua, rules, types as wit};
 use crate::input::json::Budget;
 use crate::plan::opcua::{DataValue, Operation, Reference, Scalar, Variant};
 use crate::plan::scpi::Argument;
 use crate::plan::{
-    Channel, Effect, Failure, Identity, Object, Observation, Quality, Quantity, StepOutcome, StepStatus, Value,
+    Channel, Dependency, Effect, Failure, Identity, Object, Observation, Quality, Quantity, StepOutcome, StepStatus,
+    Value,
 };
 use crate::text::excerpt;
 
@@ -32,7 +33,7 @@ macro_rules! twins {
 
 twins!(Effect, wit::Effect, kind, channel, quantity, value, unit);
 twins!(Identity, wit::Identity, vendor, model, serial, firmware);
-twins!(Quantity, wit::Quantity, name, unit, settable, min, max);
+twins!(Dependency, rules::Dependency, instrument, channel, quantity, min, max, unit, needs_instrument, needs_channel);
 twins!(DataValue, wit_opcua::DataValue, value, status, status_name, time);
 twins!(
     Reference,
@@ -45,6 +46,18 @@ twins!(
     display_name,
     type_definition
 );
+
+impl From<Quantity> for wit::Quantity {
+    fn from(Quantity { name, unit, settable, min, max, .. }: Quantity) -> Self {
+        Self { name, unit, settable, min, max }
+    }
+}
+
+impl From<wit::Quantity> for Quantity {
+    fn from(wit::Quantity { name, unit, settable, min, max }: wit::Quantity) -> Self {
+        Self { name, unit, settable, min, max, choices: None }
+    }
+}
 
 pub fn all<A: Into<B>, B>(items: impl IntoIterator<Item = A>) -> Vec<B> {
     items.into_iter().map(Into::into).collect()

@@ -195,10 +195,20 @@ impl DriverInstance {
     }
 
     pub async fn identify(&self, link: Arc<dyn DriverLink>) -> Result<Option<(Identity, Vec<Channel>)>, Failure> {
-        let found = self
-            .call(LinkHandle { link, call: None }, |guest, store, link| Box::pin(guest.call_identify(store, link)))
-            .await?;
-        Ok(found.map(|found| (found.identity.into(), all(found.channels))))
+        let found = self.call(LinkHandle { link, call: None }, |guest, store, link| {
+            Box::pin(async move {
+                let found = guest.call_identify(&mut *store, link).await?;
+                Ok(found.map(|found| found.map(|found| (found, std::mem::take(&mut store.data_mut().declared)))))
+            })
+        });
+        let Some((found, mut declared)) = found.await? else { return Ok(None) };
+        let mut channels: Vec<Channel> = all(found.channels);
+        for Channel { name, quantities, .. } in &mut channels {
+            for quantity in quantities {
+                quantity.choices = declared.choices.remove(&(name.clone(), quantity.name.clone()));
+            }
+        }
+        Ok(Some((found.identity.into(), channels)))
     }
 
     pub async fn prepare(&self, link: LinkHandle, tool: String, arguments: String) -> Result<Prepared, Failure> {

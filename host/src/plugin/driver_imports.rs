@@ -76,6 +76,20 @@ impl drivers::HostLink for Sandbox {
         Ok(())
     }
 
+    async fn set_choices(
+        &mut self,
+        _: Resource<LinkHandle>,
+        channel: String,
+        quantity: String,
+        choices: Vec<String>,
+    ) -> Result<()> {
+        // Past the budget they only go unchecked, which must not cost the connection.
+        if self.keep(choices.iter().chain([&channel, &quantity]).map(|word| word.len() + 24).sum()).is_ok() {
+            self.declared.choices.insert((channel, quantity), choices);
+        }
+        Ok(())
+    }
+
     async fn time(&mut self, _: Resource<LinkHandle>) -> Result<f64> {
         Ok(jiff::Timestamp::now().as_duration().as_secs_f64())
     }

@@ -164,6 +164,11 @@ impl Manifest {
         self.model_named(&identity.model).filter(|model| vendor.contains(&model.vendor.to_uppercase()))
     }
 
+    /// Whether any of its models has a channel of this role.
+    pub fn has_role(&self, role: &str) -> bool {
+        self.models.iter().flat_map(|model| &model.channels).any(|channel| channel.role == role)
+    }
+
     /// The commands that one model has.
     pub fn table(&self, model: &Model) -> Table {
         let rows = self.commands.iter().filter(|row| row.models.is_empty() || row.models.contains(&model.model));

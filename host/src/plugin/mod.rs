@@ -26,4 +26,4 @@ pub use driver::{
     DriverInstance, DriverLink, DriverPlugin, Explanation, LinkHandle, Prepared, SafeStep, SafeSteps, ToolCall,
 };
 pub use probe::{Origin, Plugin, Probed, files_in, read_file};
-pub use rule::{BenchView, Observer, PlanView, RulePlugin};
+pub use rule::{BenchView, Observer, PlanView, RulePlugin, Validated};

@@ -54,6 +54,15 @@ impl model::HostInstrument for Sandbox {
         Ok(self.table.get(&instrument)?.channels.clone().map(all))
     }
 
+    fn choices(
+        &mut self,
+        instrument: Resource<InstrumentHandle>,
+        channel: String,
+        quantity: String,
+    ) -> Result<Option<Vec<String>>> {
+        Ok(self.table.get(&instrument)?.quantity(&channel, &quantity).ok().and_then(|(_, it)| it.choices.clone()))
+    }
+
     fn drop(&mut self, instrument: Resource<InstrumentHandle>) -> Result<()> {
         self.release(instrument)
     }

@@ -13,7 +13,7 @@ use super::convert::MAX_TEXT_CHARS;
 use super::engine::Linked;
 use super::manifest::About;
 use super::sandbox::{self, Meter, Sandbox};
-use crate::plan::{Failure, Observation, PastValue, Profile, Step, Verdict};
+use crate::plan::{Dependency, Failure, Observation, PastValue, Profile, Step, Verdict};
 use crate::schema::Problem;
 use crate::text::excerpt;
 
@@ -23,6 +23,16 @@ pub trait Observer: Send + Sync {
     async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure>;
     /// The values since `from`, in seconds since 1970, behind those that tell the state at that time.
     async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure>;
+    /// An instrument as it is once connected. None if it is absent, or cannot have a channel of this role.
+    async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure>;
+}
+
+/// What a rule makes of sound settings.
+#[derive(Default)]
+pub struct Validated {
+    /// What they enforce, in the rule's own sentences.
+    pub notes: Vec<String>,
+    pub dependencies: Vec<Dependency>,
 }
 
 pub type BenchView = Arc<[Arc<Profile>]>;
@@ -84,8 +94,8 @@ impl RulePlugin {
         Ok(Self::new(about, origin, None, Code::compiled(component)))
     }
 
-    /// What the settings enforce, in the rule's own sentences, or the first mistake in them.
-    pub async fn validate(&self, settings: &str, bench: BenchView) -> Result<Vec<String>, Problem> {
+    /// An error is the first mistake in the settings.
+    pub async fn validate(&self, settings: &str, bench: BenchView) -> Result<Validated, Problem> {
         let failed =
             |cause| Problem::new("", format!("the rule `{}` could not check its settings: {cause}", self.about.name));
         let component = self.code.get().await.map_err(failed)?;
@@ -97,7 +107,10 @@ impl RulePlugin {
             rule.labgate_plugin_rule_guest().call_validate(&mut store, &settings.into(), bench).await
         });
         match validated.await.map_err(failed)? {
-            Ok(notes) => Ok(notes.iter().map(|note| excerpt(note, 300)).collect()),
+            Ok(notes) => Ok(Validated {
+                notes: notes.iter().map(|note| excerpt(note, 300)).collect(),
+                dependencies: store.into_data().declared.dependencies,
+            }),
             Err(problems) => Err(match problems.first() {
                 Some(problem) => Problem::new(&problem.path, excerpt(&problem.message, MAX_TEXT_CHARS)),
                 None => failed("it gave no reason".into()),

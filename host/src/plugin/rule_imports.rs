@@ -1,6 +1,7 @@
 //! The `rules` interface: what a rule may ask, and the verdict that it builds.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure, format_err};
@@ -10,7 +11,7 @@ use super::convert::{self, MAX_TEXT_CHARS, all};
 use super::model_imports::{InstrumentHandle, StepHandle};
 use super::rule::{BenchView, PlanView};
 use super::sandbox::Sandbox;
-use crate::plan::{Decision, PastValue, Verdict};
+use crate::plan::{Decision, Dependency, PastValue, Verdict};
 use crate::text::excerpt;
 
 pub type PlanHandle = Arc<PlanView>;
@@ -21,6 +22,13 @@ impl rules::HostBench for Sandbox {
     fn instruments(&mut self, bench: Resource<BenchView>) -> Result<Vec<Resource<InstrumentHandle>>> {
         let bench = self.table.get(&bench)?.clone();
         bench.iter().map(|instrument| Ok(self.table.push(instrument.clone())?)).collect()
+    }
+
+    fn add_dependency(&mut self, _: Resource<BenchView>, dependency: rules::Dependency) -> Result<()> {
+        let dependency: Dependency = dependency.into();
+        self.keep(serde_json::to_vec(&dependency)?.len())?;
+        self.declared.dependencies.push(dependency);
+        Ok(())
     }
 
     fn drop(&mut self, bench: Resource<BenchView>) -> Result<()> {
@@ -69,6 +77,19 @@ impl rules::HostPlan for Sandbox {
             Ok(observation) => Ok(observation.into()),
             Err(failure) => Err(format_err!("it could not read {quantity} on {channel}: {failure}")),
         }
+    }
+
+    async fn reach(
+        &mut self,
+        plan: Resource<PlanHandle>,
+        alias: String,
+        role: String,
+    ) -> Result<Option<Resource<InstrumentHandle>>> {
+        let observer = self.table.get(&plan)?.observer.clone();
+        let reached = self.request(observer.reach(&alias, &role)).await?;
+        let reached =
+            reached.map_err(|failure| format_err!("it could not reach a {role} that may be live: {failure}"))?;
+        Ok(reached.filter(|profile| profile.has_role(&role)).map(|profile| self.table.push(profile)).transpose()?)
     }
 
     async fn history(
@@ -134,6 +155,12 @@ impl rules::HostVerdict for Sandbox {
         let limits = &mut self.table.get_mut(&verdict)?.time_limits;
         ensure!(limits.len() < 64 && channel.len() <= 1000, "it set too many deadlines, or one on no channel");
         limits.push((channel, seconds));
+        Ok(())
+    }
+
+    fn set_delay(&mut self, verdict: Resource<Verdict>, seconds: f64) -> Result<()> {
+        ensure!((0.0..=10.0).contains(&seconds), "it set a delay of {seconds} seconds, which is not 0 to 10");
+        self.table.get_mut(&verdict)?.delay = Duration::from_secs_f64(seconds);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! The budgets that a plugin runs under, and a WASI that grants nothing.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,6 +11,7 @@ use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, W
 
 use super::limiter::Limiter;
 use super::output::Output;
+use crate::plan::Dependency;
 use crate::text::excerpt;
 
 const MIB: usize = 1 << 20;
@@ -53,9 +55,18 @@ pub const DRIVER: Budget = Budget {
     requests: 5_000,
 };
 
+/// What a plugin has told the host in this call, beside its result.
+#[derive(Default)]
+pub struct Declared {
+    pub dependencies: Vec<Dependency>,
+    /// By channel and quantity.
+    pub choices: BTreeMap<(String, String), Vec<String>>,
+}
+
 /// The data of a plugin's store.
 pub struct Sandbox {
     pub table: ResourceTable,
+    pub declared: Declared,
     wasi: WasiCtx,
     limits: Limiter,
     output: Output,
@@ -115,8 +126,11 @@ impl Sandbox {
         let mut table = ResourceTable::new();
         table.set_max_capacity(HANDLES);
         let in_host = Arc::default();
-        let mut store =
-            Store::new(engine, Self { table, wasi, limits, output, budget, kept_bytes: 0, requests: 0, in_host });
+        let declared = Declared::default();
+        let mut store = Store::new(
+            engine,
+            Self { table, declared, wasi, limits, output, budget, kept_bytes: 0, requests: 0, in_host },
+        );
         store.limiter(|sandbox| &mut sandbox.limits);
         store.set_hostcall_fuel(budget.transfer_bytes);
         store.set_max_component_handles(HANDLES);
@@ -170,6 +184,7 @@ impl Meter {
         store.fuel_async_yield_interval(Some(100_000)).expect("the engine counts fuel");
         let sandbox = store.data_mut();
         (sandbox.kept_bytes, sandbox.requests) = (0, 0);
+        sandbox.declared = Declared::default();
         sandbox.output.clear();
         Self { budget, in_host: sandbox.in_host.clone(), output: sandbox.output.clone() }
     }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Deadline, Effect, Observation, PastValue, Quality, Value, is_within};
 
 /// How many values of one quantity are kept. A question that reaches further back fails.
 const KEPT: usize = 1000;
+/// Two deadlines that are worked out from one switch-on differ by rounding alone.
+const SAME_TIME: SignedDuration = SignedDuration::from_millis(1);
 
 /// Values with their places in the ledger, oldest first.
 #[derive(Default, Serialize, Deserialize)]
@@ -77,6 +79,46 @@ impl History {
         self.told_off.iter().filter(|(outer, _)| is_within(channel, outer)).map(|(_, time)| *time).max()
     }
 
+    /// Takes in what the numbers that are about to be set were read as, since a hand may have turned them.
+    pub(super) fn add_former_values<'a>(
+        &mut self,
+        readings: &[Observation],
+        effects: impl Iterator<Item = &'a Effect>,
+        time: Timestamp,
+    ) {
+        for effect in effects {
+            let is_of_it = |read: &&Observation| (&read.channel, &read.quantity) == (&effect.channel, &effect.quantity);
+            let former = readings.iter().find(is_of_it).filter(|read| read.quality == Quality::Good);
+            if let Some(read @ Observation { value: Value::Number(_), .. }) = former {
+                self.add_reading(read, time);
+            }
+        }
+    }
+
+    /// Each raise of a live channel gives its deadline again, and one is enough.
+    pub(super) fn add_deadline(&mut self, new: Pending) {
+        let is_covered = |old: &Pending| {
+            old.deadline.channel == new.deadline.channel && old.deadline.due <= new.deadline.due + SAME_TIME
+        };
+        if !self.deadlines.iter().any(is_covered) {
+            self.deadlines.push(new);
+        }
+    }
+
+    /// Whether labgate last left any output on, or may have.
+    pub fn may_be_live(&self) -> bool {
+        let is_on = |channel: &String| {
+            let last = self.last(channel, "output");
+            last.is_some_and(|last| !last.certain || last.value != Value::Boolean(false))
+        };
+        self.series.iter().any(|(channel, quantities)| quantities.contains_key("output") && is_on(channel))
+    }
+
+    fn last(&self, channel: &str, quantity: &str) -> Option<&PastValue> {
+        let newest = self.sources(channel, quantity).filter_map(|series| series.values.back());
+        newest.max_by_key(|(order, _)| *order).map(|(_, value)| value)
+    }
+
     /// Takes in the switches that were read: a protection may have tripped, or a hand been at the panel.
     pub(super) fn add_readings(&mut self, mut readings: Vec<Observation>, time: Timestamp) {
         readings.retain(|read| read.quality == Quality::Good && matches!(read.value, Value::Boolean(_)));
@@ -94,8 +136,7 @@ impl History {
     }
 
     fn add_reading(&mut self, read: &Observation, time: Timestamp) {
-        let last = self.sources(&read.channel, &read.quantity).filter_map(|it| it.values.back()).max_by_key(|it| it.0);
-        if last.is_none_or(|(_, last)| !last.certain || last.value != read.value) {
+        if self.last(&read.channel, &read.quantity).is_none_or(|last| !last.certain || last.value != read.value) {
             let value = PastValue { time: time.as_duration().as_secs_f64(), value: read.value.clone(), certain: true };
             self.push(&read.channel, &read.quantity, value);
         }

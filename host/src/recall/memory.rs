@@ -149,13 +149,17 @@ impl Memory {
         if seen.operation.as_deref() != Some("sweep") && seen.plan_time >= history.last_accepted {
             let readings = seen.observations.iter().filter_map(|reading| Reading::deserialize(reading).ok());
             let own = readings.filter(|reading| Some(&reading.instrument) == seen.node_alias.as_ref());
-            history.add_readings(own.map(|reading| reading.observation).collect(), time);
+            let own: Vec<Observation> = own.map(|reading| reading.observation).collect();
+            if seen.phase == Phase::Accepted {
+                history.add_former_values(&own, seen.steps.iter().flat_map(|step| &step.effects), time);
+            }
+            history.add_readings(own, time);
         }
         match seen.phase {
             Phase::Accepted => {
                 history.last_accepted = Some(time);
                 let pending = |deadline| Pending { deadline, since: time, accepted_sha256: seen.sha256_hex.clone() };
-                history.deadlines.extend(seen.deadlines.into_iter().map(pending));
+                seen.deadlines.into_iter().map(pending).for_each(|pending| history.add_deadline(pending));
                 self.unfinished.insert(seen.sha256_hex, Unfinished { endpoint, at, time, steps: seen.steps });
             }
             Phase::MadeSafe => {
@@ -182,10 +186,10 @@ impl Memory {
         match (seen.phase, self.claims.get_mut(&id)) {
             (Phase::Ended, Some(claim)) => (claim.outcome, claim.result) = (Some(at), Some(at)),
             (Phase::Accepted | Phase::Begun, _) => {
-                _ = self.claims.insert(id, Claim { accepted: at, outcome: None, result: None })
+                _ = self.claims.entry(id).or_insert(Claim { accepted: at, outcome: None, result: None })
             }
-            (Phase::Observed, Some(claim)) if seen.accepted_sha256.is_some() => claim.result = Some(at),
-            (phase, Some(claim)) if phase.is_outcome() => claim.outcome = Some(at),
+            (Phase::Observed, Some(claim)) if seen.accepted_sha256.is_some() => _ = claim.result.get_or_insert(at),
+            (phase, Some(claim)) if phase.is_outcome() && claim.outcome.is_none() => claim.outcome = Some(at),
             _ => {}
         }
         if self.claims.len() > MAX_CLAIMS + MAX_CLAIMS / 10 {

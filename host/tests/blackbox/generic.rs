@@ -199,7 +199,7 @@ fn the_described_error_query_is_the_one_that_is_asked() {
 #[test]
 fn the_description_in_the_manual_works() {
     let supply = Scripted::start("ACME,P30,1,1");
-    supply.holds(&[(":MEASure:CURRent?", "0.25")]);
+    supply.holds(&[(":MEASure:CURRent?", "0.25"), (":OUTPut?", "0")]);
     let block = include_str!("../../../docs/generic.md").split("```toml").nth(2).unwrap();
     let labgate = supply.labgate(block.split("```").next().unwrap());
     let values = labgate.serve().call("acme_set", json!({"volts": 12}))["values"].take();

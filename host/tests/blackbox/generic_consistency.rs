@@ -104,16 +104,14 @@ fn what_may_switch_on_never_looks_like_a_plain_switch_off() {
     let quantities = "[quantities]\nguard = { type = \"switch\", query = \"GUAR?\" }";
     let (supply, labgate) = acme(&[(BEEPER, rows), ("[quantities]", quantities)]);
     let mut agent = labgate.serve();
-    for (command, is_plain) in
-        [("OUTP OFF", true), ("OUTP:OFF", true), ("REL OFF", false), ("GUAR OFF", false), ("OUTP OFF;:TRIG", false)]
-    {
-        let plan = agent.call("send_raw", json!({"command": command, "dry_run": true}));
-        let is_off = |effect: &Value| effect["kind"] == "switch" && effect["value"] == false;
-        assert_eq!(plan["effects"].as_array().unwrap().iter().all(is_off), is_plain, "{command}");
-    }
     agent.call("emergency_stop", json!({}));
-    agent.refusal("send_raw", json!({"command": "REL OFF"}), "stop");
-    assert_eq!(supply.changes(), [":OUTPut OFF"]);
+    for command in ["REL OFF", "GUAR OFF", "OUTP OFF;:TRIG"] {
+        agent.refusal("send_raw", json!({ "command": command }), "an emergency stop is in force");
+    }
+    for command in ["OUTP OFF", "OUTP:OFF"] {
+        agent.call("send_raw", json!({ "command": command }));
+    }
+    assert_eq!(supply.changes(), [":OUTPut OFF", ":OUTPut OFF", ":OUTPut:OFF"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::scope::assert_says;
+use crate::support::calls::{ASKED, approve};
 use crate::support::load_bench;
 
 const RULE_ID: &str = "kikusui-plz5w-cr-conductance-hazard";
@@ -119,6 +120,7 @@ fn the_cut_off_is_armed_before_the_level_is_set() {
     let (load, labgate) = load_bench("");
     let mut agent = labgate.serve();
     assert_eq!(agent.call("load_set", json!({"current_a": 1, "uvp_v": 10.5}))["uvp_v"], 10.5);
+    approve(&labgate, &agent.refusal("load_set", json!({"uvp_v": 0}), ASKED));
     assert_eq!(agent.call("load_set", json!({"uvp_v": 0}))["uvp_v"], json!(null));
     let (level, state) = (":VOLTage:PROTection:LOWer", ":VOLTage:PROTection:STATe");
     assert_eq!(

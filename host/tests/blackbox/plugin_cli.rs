@@ -157,7 +157,7 @@ fn list_and_inspect_tell_what_a_plugin_is() {
     labgate.write("copy.wasm", LIMITS);
     let rule = plugin(&labgate, &["inspect", "copy.wasm", "--json"]).json();
     assert_eq!([&rule["name"], &rule["origin"]], ["limits", "copy.wasm"]);
-    assert!(rule["imports"].as_array().unwrap().contains(&json!("labgate:plugin/rules@1.0.0")), "{rule}");
+    assert!(rule["imports"].as_array().unwrap().contains(&json!("labgate:plugin/rules@1.1.0")), "{rule}");
     assert!(rule["settings_schema"]["properties"]["bounds"].is_object());
     let driver = plugin(&labgate, &["inspect", "kikusui-plz5w"]).stdout;
     assert!(["PLZ405W", "load_set_input", "INPut:SHORt[:STATe]"].iter().all(|it| driver.contains(it)), "{driver}");

@@ -48,11 +48,11 @@ fn a_mistake_in_a_plugins_table_is_given_its_line() {
 
 #[test]
 fn a_load_error_says_what_is_wrong() {
-    let newer = renamed(RULE, "@1.0.0", "@1.9.0");
+    let newer = renamed(RULE, "@1.1.0", "@1.9.0");
     for (file, bytes, cause) in [
         (
             "a.wasm",
-            renamed(RULE, "@1.0.0", "@2.0.0"),
+            renamed(RULE, "@1.1.0", "@2.0.0"),
             "a newer WIT, labgate:plugin@2.0.0, and this labgate has labgate:plugin@1.",
         ),
         ("a.wasm", renamed(&newer, "plan.observe", "plan.foresee"), "a newer WIT, labgate:plugin@1.9.0"),

@@ -83,16 +83,17 @@ fn a_half_saved_configuration_keeps_the_limits() {
 }
 
 #[test]
-fn a_half_copied_plugin_keeps_the_rules_and_is_witnessed_once() {
-    let (_load, labgate) = load_bench("[rules.unruly-rule]\ndo = \"allow\"\n");
+fn a_half_copied_plugin_stops_changes_and_is_witnessed_once() {
+    let (load, labgate) = load_bench("[rules.unruly-rule]\ndo = \"allow\"\n");
     let file = labgate.write("plugins/unruly.wasm", RULE);
     let mut agent = labgate.serve();
     labgate.write("plugins/unruly.wasm", &RULE[..RULE.len() / 2]);
     for _ in 0..2 {
-        assert_eq!(set(&mut agent, 5.0).unwrap()["verdicts"][0]["rule_id"], "reload-failed");
+        assert_eq!(set(&mut agent, 5.0).unwrap_err()["verdicts"][0]["rule_id"], "reload-failed");
     }
-    assert_eq!(labgate.phases(), ["refused", "accepted", "completed", "accepted", "completed"]);
-    assert_eq!(labgate.records()[3]["hashes"]["rules"]["unruly-rule"], sha256(RULE));
+    assert_eq!(labgate.phases(), ["refused"; 3]);
+    assert!(load.changes().is_empty());
+    assert_eq!(labgate.records()[2]["hashes"]["rules"]["unruly-rule"], sha256(RULE));
     assert!(fault(&mut agent).contains("damaged or incomplete"));
     std::fs::remove_file(&file).unwrap();
     assert!(fault(&mut agent).contains("there is no rule `unruly-rule`"));
@@ -106,7 +107,8 @@ fn a_required_rule_outlives_its_file() {
     let file = labgate.write("plugins/unruly.wasm", RULE);
     let mut agent = labgate.serve();
     std::fs::remove_file(file).unwrap();
-    agent.refusal("load_set", json!({"current_a": 1}), "it refuses everything");
+    agent.refusal("load_set", json!({"current_a": 1}), "is required");
+    agent.refusal("load_set_input", json!({"on": false}), "it refuses everything");
     assert!(fault(&mut agent).contains("is required"));
 }
 

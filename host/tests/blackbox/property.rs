@@ -121,6 +121,13 @@ fn the_dp832_stays_in_bounds() {
         for _ in 0..3 {
             _ = rig.send(&any_message(dice, any_supply_command), supply_may_follow);
         }
+        // A live channel that a knob has left too high may not be raised in any way.
+        let state = rig.sim.state();
+        for (channel, _) in
+            supply_levels().filter(|(at, level)| setpoint(&state, *at, *level) > SUPPLY_MAX[*at][*level])
+        {
+            rig.sim.panel(&format!("OUTP {},OFF", CHANNELS[channel]));
+        }
         let (message, channel, level, value) = sound_supply_message(dice, &rig.sim.state());
         let result = rig.send(&message, supply_may_follow);
         let end = rig.sim.state();

@@ -44,7 +44,7 @@ fn a_request_id_is_bound_to_its_arguments_and_claimed_only_by_what_was_accepted(
 
     load.fault(json!({"kind": "reject", "on": "CURRent 4"}));
     agent.refusal("load_set", json!({"current_a": 4, "request_id": "b"}), "rejected");
-    agent.refusal("load_set", json!({"current_a": 4, "request_id": "b"}), "The first time, it failed");
+    agent.refusal("load_set", json!({"current_a": 4, "request_id": "b"}), "The first time, the instrument rejected");
     assert_eq!(load.changes().len(), 2);
 }
 

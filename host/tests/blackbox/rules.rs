@@ -103,19 +103,20 @@ fn lower_is_not_safer_on_a_negative_channel() {
 fn a_load_is_judged_by_the_level_of_its_mode() {
     Rig::new("dl3021", "rigol-dl3000", &limits(&[("current", "max = 2")])).judges(&[
         ("CURR 3", "INP 1", "current on CH1 is set to 3 A"),
-        ("CURR 3;:FUNC RES;:RES 100", "INP 1", "warned"),
+        ("CURR 3;:FUNC RES;:RES 100", "INP 1", "sent"),
+        ("FUNC RES;:RES 2", "INP 1", "may reach 6 A"),
         ("CURR 3;:FUNC RES;:RES 100;:INP 1", "FUNC CURR", "is set to 3 A"),
         ("CURR 3;:FUNC RES;:RES 100", "FUNC CURR", "sent"),
         ("RES:RANG MIN", "RES 0.5", "(low-resistance): the resistance would be 0.5 Ω"),
         ("RES:RANG MIN", "RES 1", "sent"),
         ("RES:RANG MIN;:RES 0.2", "RES 0.5", "warned"),
-        ("RES:RANG MIN;:RES 0.2;:FUNC RES", "INP 1", "holds a resistance of 0.2 Ω"),
         ("RES:RANG MIN;:RES 0.2", "INP 1", "sent"),
         ("INP 0", "SYST:KEY 33", "cannot be known"),
     ]);
     Rig::new("dl3021", "rigol-dl3000", "[rules.low-resistance]\nmin_ohms = \"4.7 kΩ\"").judges(&[
         ("RES 5000", "RES 4699", "set a resistance of at least 4700 Ω"),
         ("RES 5000", "RES 4700", "sent"),
+        ("RES:RANG MIN;:RES 0.2;:FUNC RES", "INP 1", "holds a resistance of 0.2 Ω"),
         ("INP 0", "SYST:KEY 33", "the short function"),
     ]);
 }
@@ -159,7 +160,7 @@ fn a_person_is_asked_about_the_listed_effects_alone() {
 }
 
 #[test]
-fn a_setpoint_within_its_bounds_costs_the_rules_no_reading() {
+fn a_setpoint_within_its_bounds_costs_one_reading_and_a_switch_off_none() {
     let sim = Sim::start("dp832");
     let labgate = Labgate::with(&(instrument("it", "rigol-dp800", &sim) + &limits(&[("voltage", "max = 5")])));
     let mut agent = labgate.serve();
@@ -168,5 +169,5 @@ fn a_setpoint_within_its_bounds_costs_the_rules_no_reading() {
     agent.call("supply_set_output", json!({"channel": "CH1", "on": false}));
     let accepted = labgate.records().into_iter().filter(|record| record["phase"] == "accepted");
     let readings: Vec<usize> = accepted.map(|it| it["observations"].as_array().map_or(0, Vec::len)).collect();
-    assert_eq!(readings, [0, 2, 0]);
+    assert_eq!(readings, [1, 3, 0]);
 }

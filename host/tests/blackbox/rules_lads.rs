@@ -83,7 +83,7 @@ fn a_listed_template_needs_a_person() {
         bench(&format!("[rules.approval]\ntemplates = [{{ instrument = \"visco\", name = \"{LONG}\" }}]"));
     agent.refusal("lads_start_program", program(LONG), "needs a person's approval");
     assert_eq!(sim.changes(), [""; 0]);
-    assert_eq!(agent.call("lads_start_program", program(SHORT))["verdicts"][0]["severity"], "warn");
+    assert_eq!(agent.call("lads_start_program", program(SHORT))["verdicts"], json!([]));
 }
 
 #[test]

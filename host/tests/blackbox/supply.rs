@@ -2,17 +2,12 @@
 
 use serde_json::json;
 
-use crate::support::{Labgate, Sim, instrument};
-
-pub fn supply_bench() -> (Sim, Labgate) {
-    let sim = Sim::start("dp832");
-    let labgate = Labgate::with(&instrument("psu", "rigol-dp800", &sim)).raw();
-    (sim, labgate)
-}
+use crate::support::Sim;
+use crate::support::calls::{entry, supply_bench};
 
 #[test]
 fn a_channel_is_set_switched_and_read_whichever_is_selected() {
-    let (psu, labgate) = supply_bench();
+    let (psu, labgate) = supply_bench("");
     let mut agent = labgate.serve();
     psu.panel("INST CH3");
     let state = agent.call("supply_set", json!({"channel": "ch2", "voltage_v": 12, "current_a": 0.5}));
@@ -32,7 +27,8 @@ fn a_channel_is_set_switched_and_read_whichever_is_selected() {
 
 #[test]
 fn what_falls_goes_first_and_no_protection_trips_on_the_way() {
-    let (psu, labgate) = supply_bench();
+    let thresholds = [entry("psu CH1 ovp", "max = 22"), entry("psu CH1 ocp", "max = 2.5")].join(", ");
+    let (psu, labgate) = supply_bench(&format!("[rules.limits]\nbounds = [{thresholds}]"));
     let mut agent = labgate.serve();
     psu.panel("APPL CH1,5,2;:OUTP:OVP:VAL CH1,6;STAT CH1,ON;:OUTP CH1,ON");
     agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 20, "current_a": 0.5, "ovp_v": 22, "ocp_a": 0.6}));
@@ -56,7 +52,7 @@ fn what_falls_goes_first_and_no_protection_trips_on_the_way() {
 
 #[test]
 fn bad_arguments_to_a_supply_send_nothing() {
-    let (psu, labgate) = supply_bench();
+    let (psu, labgate) = supply_bench("");
     let mut agent = labgate.serve();
     for (arguments, cause) in [
         (json!({"channel": "CH4", "voltage_v": 1}), "it has CH1, CH2, CH3"),
@@ -72,7 +68,7 @@ fn bad_arguments_to_a_supply_send_nothing() {
 
 #[test]
 fn a_trip_or_a_setpoint_that_did_not_land_is_an_error() {
-    let (psu, labgate) = supply_bench();
+    let (psu, labgate) = supply_bench("");
     let mut agent = labgate.serve();
     agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 5, "ovp_v": 4}));
     agent.refusal("supply_set_output", json!({"channel": "CH1", "on": true}), "over-voltage protection has tripped");
@@ -83,7 +79,7 @@ fn a_trip_or_a_setpoint_that_did_not_land_is_an_error() {
 #[test]
 fn other_models_have_their_own_channels_and_ratings() {
     let posing_as = |model: &str| {
-        let (psu, labgate) = supply_bench();
+        let (psu, labgate) = supply_bench("");
         let identity = format!("RIGOL TECHNOLOGIES,{model},SIM1,1");
         psu.fault(json!({"kind": "nonsense", "text": identity, "on": "*IDN?", "lasting": true}));
         let agent = labgate.serve();

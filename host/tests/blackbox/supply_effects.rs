@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::supply::supply_bench;
 use crate::support::agent::Agent;
+use crate::support::calls::supply_bench;
 
 fn dry_run(agent: &mut Agent, command: &str) -> Result<Value, Value> {
     agent.try_call("send_raw", json!({"command": command, "dry_run": true}))
@@ -21,7 +21,7 @@ pub fn effects(agent: &mut Agent, command: &str) -> Vec<String> {
 
 #[test]
 fn the_effects_of_every_dp832_case_decide_it() {
-    let (psu, labgate) = supply_bench();
+    let (psu, labgate) = supply_bench("");
     let mut agent = labgate.serve();
     psu.panel("APPL CH1,1,0.1");
     let is_in_policy = |effect: &Value| {
@@ -50,7 +50,7 @@ fn the_effects_of_every_dp832_case_decide_it() {
 
 #[test]
 fn steps_are_sent_with_their_channel_and_plain_numbers() {
-    let (psu, labgate) = supply_bench();
+    let (psu, labgate) = supply_bench("");
     psu.panel("APPL CH2,5,1");
     let command = "VOLT:STEP 0.1;:VOLT UP;VOLT UP;CURR DOWN;:APPL MIN,DEF;:OUTP:OVP:VAL MAX;STAT 1;:INST CH3;:OUTP 1";
     labgate.serve().call("send_raw", json!({"command": command}));
@@ -63,7 +63,7 @@ fn steps_are_sent_with_their_channel_and_plain_numbers() {
 
 #[test]
 fn indirect_changes_have_their_own_effects() {
-    let (psu, labgate) = supply_bench();
+    let (psu, labgate) = supply_bench("");
     let mut agent = labgate.serve();
     for (panel, command, expected) in [
         ("OUTP:TRAC CH2,ON", "SOUR2:VOLT 12", &["CH2 voltage 12.0", "CH1 voltage 12.0"][..]),
@@ -75,9 +75,9 @@ fn indirect_changes_have_their_own_effects() {
         ("OUTP:TRAC CH2,ON;:SYST:ONOFFS ON", "OUTP CH2,ON", &["CH2 output true", "CH1 output true"]),
         ("OUTP:TRAC CH2,ON;:SYST:ONOFFS ON", "OUTP CH2,OFF", &["CH2 output false", "CH1 output false"]),
         ("INST CH2", "VOLT:PROT:CLE", &["CH2 output true"]),
-        ("INST CH2", "OUTP:OVP:CLEAR", &[]),
+        ("INST CH2", "OUTP:OVP:CLEAR", &["CH2 tripped \"\""]),
         ("TIME ON", "OUTP CH1,ON", &["CH1 output true", "opaque"]),
-        ("TIME ON", "OUTP CH1,OFF;:TIME OFF", &["CH1 output false"]),
+        ("TIME ON", "OUTP CH1,OFF;:TIME OFF", &["CH1 output false", "CH1 timer false"]),
         ("INST CH2", "TIME ON", &["opaque"]),
         ("INST CH2", "*RCL 1;:VOLT 12", &["opaque", "opaque"]),
     ] {

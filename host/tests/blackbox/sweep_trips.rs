@@ -81,7 +81,7 @@ fn the_trip_of_a_supply_that_the_sweep_neither_sets_nor_reads_ends_it() {
     assert_eq!(wired.report("psu")["changes"], json!([]));
     let record = labgate.records().pop().unwrap();
     assert_eq!((&record["phase"], &record["result"]["went_off"]), (&json!("ended"), &ended["went_off"]));
-    assert_eq!(ended["went_off"][0]["channel"], "CH1");
+    assert_eq!([&ended["went_off"][0]["channel"], &ended["went_off"][0]["tripped"]], ["CH1", "OCP"]);
 }
 
 const TRIPPING: &str = r#"

@@ -78,7 +78,12 @@ impl Failure {
 impl Expectation {
     /// The channel's `output` is off.
     pub fn off(channel: &str) -> Self {
-        Self { channel: channel.into(), quantity: "output".into(), value: false.into() }
+        Self::switched_off(channel, "output")
+    }
+
+    /// A switch such as `short` is off.
+    pub fn switched_off(channel: &str, quantity: &str) -> Self {
+        Self { channel: channel.into(), quantity: quantity.into(), value: false.into() }
     }
 }
 

@@ -22,8 +22,8 @@ pub mod bindings {
             export_macro_name: "export_driver_bindings",
             default_bindings_module: "labgate_sdk::bindings::driver",
             with: {
-                "labgate:plugin/types@1.0.0": crate::bindings::rule::labgate::plugin::types,
-                "labgate:plugin/model@1.0.0": crate::bindings::rule::labgate::plugin::model,
+                "labgate:plugin/types@1.1.0": crate::bindings::rule::labgate::plugin::types,
+                "labgate:plugin/model@1.1.0": crate::bindings::rule::labgate::plugin::model,
             },
         });
     }

@@ -15,9 +15,9 @@ pub use run::{Load, finish, is_on, observe, prepare, require_input_off};
 /// The name of a load's only channel.
 pub const CHANNEL: &str = "CH1";
 
-/// A load with an input, a short function, a mode, three measurements and these further settings.
-pub fn model(vendor: &str, model: &str, settings: impl IntoIterator<Item = Quantity>) -> Model {
-    let common = ["output", "short", "mode"].map(|name| Quantity::setting(name, ""));
+/// A load with an input, a short function, these modes, three measurements and these further settings.
+pub fn model(vendor: &str, model: &str, modes: &[&str], settings: impl IntoIterator<Item = Quantity>) -> Model {
+    let common = [Quantity::setting("output", ""), Quantity::setting("short", ""), Quantity::choice("mode", modes)];
     let measured = run::MEASURED.map(|(name, _, unit)| Quantity::measured(name, unit));
     let quantities = common.into_iter().chain(settings).chain(measured).collect();
     let channels = vec![Channel { name: CHANNEL.into(), role: "load".into(), quantities }];

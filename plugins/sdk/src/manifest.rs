@@ -88,6 +88,9 @@ pub struct Quantity {
     pub min: Option<f64>,
     /// The highest rated value.
     pub max: Option<f64>,
+    /// The words that it can hold, if it holds words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choices: Option<Vec<String>>,
 }
 
 impl Quantity {
@@ -98,7 +101,12 @@ impl Quantity {
 
     /// A live measurement.
     pub fn measured(name: &str, unit: &str) -> Self {
-        Self { name: name.into(), unit: unit.into(), settable: false, min: None, max: None }
+        Self { name: name.into(), unit: unit.into(), settable: false, min: None, max: None, choices: None }
+    }
+
+    /// A setting that holds one of a few words.
+    pub fn choice(name: &str, words: &[&str]) -> Self {
+        Self { choices: Some(words.iter().map(|word| word.to_string()).collect()), ..Self::setting(name, "") }
     }
 
     /// With the instrument's rating.

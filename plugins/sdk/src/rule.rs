@@ -3,8 +3,10 @@
 mod amount;
 mod condition;
 mod course;
+mod draw;
 mod findings;
 mod place;
+mod rating;
 mod values;
 
 use std::marker::PhantomData;
@@ -14,11 +16,12 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::bindings::rule::exports::labgate::plugin::rule_guest::Guest;
-pub use crate::bindings::rule::labgate::plugin::rules::{Bench, PastValue, Plan, Problem, Verdict};
+pub use crate::bindings::rule::labgate::plugin::rules::{Bench, Dependency, PastValue, Plan, Problem, Verdict};
 use crate::{Effect, schema_of};
 pub use amount::{Amount, Amounts};
-pub use condition::{Condition, Template};
+pub use condition::{Condition, Look, Template};
 pub use course::{Breach, Course, Move, State};
+pub use draw::{Draw, NEAR_ZERO_VOLTS};
 pub use findings::{Findings, Judged};
 pub use place::Place;
 pub use values::{Values, Written};

@@ -14,7 +14,7 @@ pub use models::{Models, model_key};
 use serde::Serialize;
 pub use state::word_value;
 
-use self::link::NoLink;
+pub(super) use self::link::NoLink;
 use self::state::State;
 use super::entry::MAX_ARGUMENT_BYTES;
 use super::{Bench, steps};
@@ -178,7 +178,10 @@ impl Offline {
                 (Ok(_), Err(failure)) => Finding::of(Verdict::new(Decision::Deny, "driver-failed", &failure.message)),
                 (Ok(actions), Ok(steps)) => {
                     start += actions.len();
-                    self.judge(steps[start - actions.len()..start].into()).await
+                    match actions.iter().any(Action::is_change) {
+                        true => self.judge(steps[start - actions.len()..start].into()).await,
+                        false => Finding::of(Verdict::no_rule_matched()),
+                    }
                 }
             });
         }
@@ -199,13 +202,15 @@ impl Offline {
         })
     }
 
-    /// Reads are free of the rules, so a message of nothing else needs no plan.
+    /// Queries are free of the rules, so a message of nothing else needs no plan. A readout may select the channel that
+    /// later commands are for.
     fn parse(&self, message: &str) -> Plan {
         if message.len() > MAX_ARGUMENT_BYTES {
             return Err(Failure::new(format!("it is larger than the limit of {} KiB", MAX_ARGUMENT_BYTES >> 10)));
         }
         let actions = steps::parse_raw(&self.table, message)?;
-        Ok(if actions.iter().any(Action::is_change) { actions } else { Vec::new() })
+        let is_query = |action: &Action| matches!(action, Action::Scpi(it) if it.replies()) && !action.is_change();
+        Ok(if !actions.iter().all(is_query) { actions } else { Vec::new() })
     }
 
     /// The steps of all sound plans. They go to the driver together, since it keeps such state as the selected channel

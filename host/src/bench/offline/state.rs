@@ -85,4 +85,8 @@ impl Observer for State {
         let past = self.past.get(&(channel, quantity)).filter(|_| alias == self.own.alias);
         Ok(PastValue::since(past.cloned().unwrap_or_default(), from))
     }
+
+    async fn reach(&self, _: &str, _: &str) -> Result<Option<Arc<Profile>>, Failure> {
+        Ok(None)
+    }
 }

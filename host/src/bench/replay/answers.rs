@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use super::recorded::Recorded;
-use crate::plan::{Failure, Observation, PastValue, Quality, Value};
+use crate::plan::{Failure, Observation, PastValue, Profile, Quality, Value};
 use crate::plugin::{BenchView, Observer};
 
 /// Ends the verdict of a rule that failed for no fault of its own.
@@ -41,6 +41,10 @@ impl Observer for OrUnknown {
 
     async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
         self.0.history(alias, channel, quantity, from).await
+    }
+
+    async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {
+        self.0.reach(alias, role).await
     }
 }
 
@@ -96,5 +100,17 @@ impl Observer for Answers {
             return Err(Failure::new(format!("so far back, {NOT_RECORDED}")).about(alias));
         };
         Ok(PastValue::since(past.values.clone(), from))
+    }
+
+    /// An instrument of which nothing was recorded was not there.
+    async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {
+        self.check_unread([alias, "", role], false)?;
+        let was_read = self.plan.observations.iter().any(|reading| reading.instrument == alias);
+        match self.bench.iter().find(|profile| profile.alias == alias && was_read) {
+            Some(profile) if profile.channels.is_none() => {
+                Err(Failure::new(format!("its model is not configured, and {NOT_RECORDED}")).about(alias))
+            }
+            profile => Ok(profile.cloned()),
+        }
     }
 }

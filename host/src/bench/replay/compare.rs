@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::answers::NOT_RECORDED;
 use super::recorded::Recorded;
-use crate::gate::Judgement;
+use crate::gate::{Judgement, RULE_FAILED, STATE_UNREAD};
 use crate::plan::{Deadline, Decision, Verdict};
 
 #[derive(Serialize)]
@@ -48,13 +48,14 @@ pub struct Need {
 impl Comparison {
     /// A verdict is its decision and its `rule_id`. Another wording of the reason is no change.
     pub(super) fn of(then: &Recorded, today: &Judgement) -> Self {
-        let lacks_a_value = |it: &&Verdict| it.rule_id == "rule-failed" && it.reason.contains(NOT_RECORDED);
+        let lacks_a_value = |it: &&Verdict| it.rule_id == RULE_FAILED && it.reason.contains(NOT_RECORDED);
         let need = |it: &Verdict| {
             let reason = it.reason.split_once(" failed: ").map_or(&it.reason[..], |(_, cause)| cause).into();
             Need { rule: author(it).into(), reason, if_unknown: None }
         };
         let not_recorded: Vec<Need> = today.verdicts().iter().filter(lacks_a_value).map(need).collect();
-        let is_known = |rule: &str| not_recorded.iter().all(|need| need.rule != rule);
+        // A record may not say whether its channel was live. Its steps are then judged as they stand.
+        let is_known = |rule: &str| rule != STATE_UNREAD && not_recorded.iter().all(|need| need.rule != rule);
 
         let by = |verdicts: &[Verdict], rule: &str| verdicts.iter().find(|it| author(it) == rule).cloned();
         let gist = |verdict: &Option<Verdict>| verdict.as_ref().map(|it| (it.decision, it.rule_id.clone()));

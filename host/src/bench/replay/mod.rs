@@ -17,12 +17,15 @@ use self::answers::{Answers, OrUnknown};
 use self::recorded::Recorded;
 use super::Bench;
 use super::offline::Models;
-use crate::gate::Gate;
+use crate::gate::{Gate, RULE_FAILED};
 use crate::plan::Profile;
 use crate::plan::scpi::Table;
 use crate::plugin::{BenchView, PlanView};
 use crate::text::excerpt;
 use crate::witness::{Phase, Record};
+
+/// The host's own verdicts that follow from the record.
+const REMADE: [&str; 2] = ["opaque-step", "trip-cleared"];
 
 pub struct Replay<'a> {
     bench: &'a Bench,
@@ -68,14 +71,14 @@ impl<'a> Replay<'a> {
         };
         let judgement = self.gate.check(view.clone()).await;
         // The host's other verdicts rest on the ledger as it was then.
-        let carried = plan.verdicts.iter().filter(|it| it.rule.is_none() && it.rule_id != "opaque-step");
+        let carried = plan.verdicts.iter().filter(|it| it.rule.is_none() && !REMADE.contains(&&it.rule_id[..]));
         let mut comparison = Comparison::of(&plan, &judgement.and(carried.cloned()));
         if !comparison.not_recorded.is_empty() {
             let observer = Arc::new(OrUnknown(Answers::new(plan, view.bench.clone())));
             let blind = self.gate.check(PlanView { observer, ..view }).await;
             for need in &mut comparison.not_recorded {
                 let said = blind.verdicts().iter().find(|it| it.rule.as_ref() == Some(&need.rule));
-                need.if_unknown = said.filter(|it| it.rule_id != "rule-failed").cloned();
+                need.if_unknown = said.filter(|it| it.rule_id != RULE_FAILED).cloned();
             }
         }
         Ok(comparison)

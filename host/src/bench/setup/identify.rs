@@ -89,7 +89,8 @@ async fn by_identity(home: &Home, drivers: &[&Arc<DriverPlugin>], address: &Addr
     let busy = || Failure::new("another labgate is using it; try again");
     let lease = leases.take(PATIENCE, &Default::default()).await?.ok_or_else(busy)?;
     let manners = scpi::Manners::for_any(drivers.iter().flat_map(|driver| &driver.manifest.models));
-    let (link, identity, reply) = scpi::Link::open(address, PATIENCE, &manners, &Default::default()).await?;
+    let (link, identity, reply) =
+        scpi::Link::open(address, PATIENCE, &manners, &Default::default()).await.map_err(Failure::from)?;
     link.close().await;
     drop(lease);
     let known =

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::run::{self, Run};
 use crate::artifacts::Batch;
+use crate::bench::shutdown::{Entry, Shutdown};
 use crate::bench::underway::Underway;
-use crate::bench::{Reply, retry, stop};
+use crate::bench::{Reply, retry};
 use crate::plan::{Failure, Object};
 use crate::plot;
 use crate::witness::Phase;
@@ -82,8 +83,8 @@ async fn conclude(run: Run, Begun { hash: begun, underway }: Begun, fault: Optio
         changed.retain(|instrument| !instrument.config.exempt_from_stop);
         let mut scribe = call.scribe();
         scribe.job_id = Some(job.job_id.clone());
-        let made_safe = stop::make_safe(&scribe, "sweep", &changed).await;
-        result.insert("made_safe".into(), made_safe.iter().map(stop::Entry::brief).collect());
+        let made_safe = Shutdown::new(&scribe, "sweep", call.bench.wiring()).of_instruments(&changed).await;
+        result.insert("made_safe".into(), made_safe.iter().map(Entry::brief).collect());
     }
     result.extend(table.summary());
     result.insert("witness_hash".into(), begun.clone().into());

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 
-use crate::bench::change::{self, Origin};
+use crate::bench::change;
+use crate::bench::proposal::Origin;
 use crate::bench::{Call, Reply, Tool, read};
 use crate::plan::Failure;
 use crate::plugin::manifest::{self, Manifest, ToolKind};

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::bench::change::{self, Origin};
+use crate::bench::change;
+use crate::bench::proposal::Origin;
 use crate::bench::{Call, Instrument, Reply, Tool};
 use crate::plan::Failure;
 use crate::plugin::manifest::Protocol;

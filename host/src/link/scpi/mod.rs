@@ -28,6 +28,26 @@ const IDENTIFY: &str = "*IDN?";
 pub struct Link {
     wire: Wire,
     confirmation: errors::Confirmation,
+    is_blind: bool,
+}
+
+/// Why a link could not be opened.
+pub enum Unopened {
+    Failed(Failure),
+    /// It took the connection but did not say who it is. It may be listening all the same.
+    Mute(Failure),
+}
+
+impl From<Failure> for Unopened {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Unopened> for Failure {
+    fn from((Unopened::Failed(failure) | Unopened::Mute(failure)): Unopened) -> Self {
+        failure
+    }
 }
 
 impl Link {
@@ -37,11 +57,11 @@ impl Link {
         patience: Duration,
         manners: &Manners,
         pace: &Pace,
-    ) -> Result<(Self, Identity, String), Failure> {
+    ) -> Result<(Self, Identity, String), Unopened> {
         let mut is_retry = false;
         loop {
             let wire = Wire::connect(address, patience, manners.clone(), pace.clone()).await?;
-            let mut link = Self { wire, confirmation: Default::default() };
+            let mut link = Self { wire, confirmation: Default::default(), is_blind: false };
             let failure = match link.identify().await {
                 Ok((identity, reply)) => return Ok((link, identity, reply)),
                 Err(failure) => failure,
@@ -49,10 +69,26 @@ impl Link {
             let may_be_lost = link.wire.may_lose_first_message();
             link.close().await;
             if is_retry || !may_be_lost {
-                return Err(failure);
+                return Err(Unopened::Mute(failure));
             }
             is_retry = true;
         }
+    }
+
+    /// Connects and asks nothing. Such a link is never usable: only what makes an instrument safe is written to it.
+    pub async fn open_blind(
+        address: &Address,
+        patience: Duration,
+        model: &Model,
+        pace: &Pace,
+    ) -> Result<Self, Failure> {
+        let mut wire = Wire::connect(address, patience, Manners::for_any([model]), pace.clone()).await?;
+        wire.distrust();
+        Ok(Self { wire, confirmation: Default::default(), is_blind: true })
+    }
+
+    pub fn is_blind(&self) -> bool {
+        self.is_blind
     }
 
     /// From here on, talks as this model needs.

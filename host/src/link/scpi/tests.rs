@@ -67,7 +67,8 @@ impl Bench {
 
     async fn open(&self, timeout: Duration) -> Link {
         let (manners, model) = (Manners::for_any(&self.manifest.models), &self.manifest.models[0]);
-        let (mut link, ..) = Link::open(&self.address, timeout, &manners, &self.pace).await.unwrap();
+        let (mut link, ..) =
+            Link::open(&self.address, timeout, &manners, &self.pace).await.map_err(crate::plan::Failure::from).unwrap();
         link.suit(model, &self.manifest.table(model));
         link
     }

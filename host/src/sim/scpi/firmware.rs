@@ -27,9 +27,10 @@ pub struct Firmware {
     service_enable: u16,
 }
 
-/// Whether a message tries to set something, rather than to ask or to synchronise.
+/// Whether a message tries to set something, rather than to ask, to synchronise or to choose what it asks about.
 pub fn is_change(message: &str) -> bool {
-    let harmless = |unit: &Unit| unit.query || ["*CLS", "*WAI", "*OPC"].iter().any(|header| unit.is(header));
+    let harmless =
+        |unit: &Unit| unit.query || ["*CLS", "*WAI", "*OPC", "INSTrument:NSELect"].iter().any(|header| unit.is(header));
     !parse(message).iter().all(|unit| unit.as_ref().is_ok_and(harmless))
 }
 

@@ -21,7 +21,8 @@ static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     let bundled = Path::new(env!("CARGO_MANIFEST_DIR")).join("host/bundled").read_dir().unwrap();
     for file in bundled.map(|entry| entry.unwrap().path()).filter(|file| file.extension().unwrap() == "wasm") {
         let mut inspect = Command::new(binary());
-        let ran = inspect.args(["plugin", "inspect"]).arg(file).env("LABGATE_CACHE_DIR", &cache).output().unwrap();
+        inspect.args(["plugin", "inspect"]).arg(file.file_stem().unwrap());
+        let ran = inspect.env("LABGATE_HOME", cache.join("home")).env("LABGATE_CACHE_DIR", &cache).output().unwrap();
         assert!(ran.status.success(), "{ran:?}");
     }
     cache

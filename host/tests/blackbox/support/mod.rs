@@ -1,6 +1,8 @@
 pub mod agent;
+pub mod calls;
 pub mod labgate;
 pub mod sim;
+pub mod wired;
 
 use std::time::{Duration, Instant};
 

@@ -47,15 +47,16 @@ impl Driver for Plz5w {
         let value: Value = match quantity {
             "short" => query_boolean(link, ":INPut:SHORt?")?.into(),
             "uvp-armed" => is_uvp_armed(link)?.into(),
-            "current-range" => query_word(link, ":CURRent:RANGe?", &["LOW", "MED", "HIGH"])?.into(),
-            "voltage-range" => query_word(link, ":VOLTage:RANGe?", &["LOW", "HIGH"])?.into(),
+            "current-range" => query_word(link, ":CURRent:RANGe?", table::CURRENT_RANGES)?.into(),
+            "voltage-range" => query_word(link, ":VOLTage:RANGe?", table::VOLTAGE_RANGES)?.into(),
             _ => return load::observe::<Self>(link, channel, quantity),
         };
         Ok(Observation::good(channel, quantity, value, ""))
     }
 
     fn safe_state(_: &Link, _: Option<&str>) -> Result<SafeSteps> {
-        Ok(SafeSteps { steps: Draft::of([":INPut 0", ":INPut:SHORt 0"]), confirm: vec![Expectation::off(CHANNEL)] })
+        let confirm = vec![Expectation::off(CHANNEL), Expectation::switched_off(CHANNEL, "short")];
+        Ok(SafeSteps { steps: Draft::of([":INPut 0", ":INPut:SHORt 0"]), confirm })
     }
 }
 
@@ -65,7 +66,7 @@ impl Load for Plz5w {
     const MEASURE: &str = "READ";
 
     fn mode(link: &Link) -> Result<&'static str> {
-        query_word(link, ":FUNCtion?", &["CC", "CR", "CV", "CP", "ARB"])
+        query_word(link, ":FUNCtion?", table::MODES)
     }
 
     fn settings(link: &Link) -> Result<serde_json::Value> {

@@ -8,6 +8,10 @@ use labgate_sdk::manifest::{Model, Quantity, Row};
 const RATINGS: [(&str, f64, f64); 3] =
     [("PLZ205W", 40.0, 200.0), ("PLZ405W", 80.0, 400.0), ("PLZ1205W", 240.0, 1200.0)];
 
+pub const MODES: &[&str] = &["CC", "CR", "CV", "CP", "ARB"];
+pub const CURRENT_RANGES: &[&str] = &["LOW", "MED", "HIGH"];
+pub const VOLTAGE_RANGES: &[&str] = &["LOW", "HIGH"];
+
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {
         let settings = [
@@ -15,13 +19,13 @@ pub fn models() -> Vec<Model> {
             Quantity::setting("conductance", "S").rated(0.0, amperes),
             Quantity::setting("voltage", "V").rated(0.0, 150.0),
             Quantity::setting("power", "W").rated(0.0, watts),
-            Quantity::setting("current-range", ""),
-            Quantity::setting("voltage-range", ""),
+            Quantity::choice("current-range", CURRENT_RANGES),
+            Quantity::choice("voltage-range", VOLTAGE_RANGES),
             Quantity::setting("current-slew", "A/us"),
-            Quantity::setting("uvp", "V"),
+            Quantity::setting("uvp", "V").rated(0.0, 150.0),
             Quantity::setting("uvp-armed", ""),
         ];
-        load::model("KIKUSUI", name, settings)
+        load::model("KIKUSUI", name, MODES, settings)
     };
     RATINGS.map(model).into()
 }

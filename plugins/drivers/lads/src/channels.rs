@@ -4,6 +4,7 @@ use labgate_sdk::driver::{Failure, Identification, Result};
 use labgate_sdk::{Channel, Identity, Observation, Quality, Quantity, Value};
 
 use crate::model::{Function, Kind, Machine, Model, Names, Server, Unit, Variable};
+use crate::programs::templates;
 use crate::reading::nameplate;
 use crate::results::running_template;
 use crate::ua::Values;
@@ -67,6 +68,13 @@ pub fn identify(server: &Server) -> Result<Identification> {
     let properties = server.model.functions().flat_map(|it| [&it.value.unit, &it.target.unit, &it.target.range]);
     let values = Values::read(server.link, plates.into_iter().flatten().chain(properties))?;
 
+    for unit in server.model.units() {
+        // A stop needs the connection too, so a list that cannot be read must not end it.
+        if let Ok(templates) = templates(server.link, unit) {
+            let names: Vec<String> = templates.into_iter().map(|template| template.name).collect();
+            server.link.set_choices(&unit.names.channel, "program", &names);
+        }
+    }
     let [vendor, model, serial, firmware] = plates.map(|plate| nameplate(&values, plate).unwrap_or_default().into());
     let channels = parts(&server.model).into_iter().map(|part| Channel {
         name: part.names.channel.clone(),

@@ -53,6 +53,9 @@ impl Driver for Dl3000 {
             // The load has no query for it.
             return Ok(Observation { quality: Quality::Uncertain, ..good(Value::Unknown) });
         }
+        if quantity == "playback" {
+            return Ok(good(state::program(link)?.is_some().into()));
+        }
         if let Some(level) = quantity.strip_suffix("-range").and_then(Self::level)
             && let Some((low, _)) = table::ranges(link, level)
         {
@@ -64,7 +67,10 @@ impl Driver for Dl3000 {
     /// Leaves any list or test, which a trigger could start again. The short's key toggles, so it is left alone.
     fn safe_state(_: &Link, _: Option<&str>) -> Result<SafeSteps> {
         let steps = Draft::of([":INPut 0", ":FUNCtion:MODE FIXed", ":INPut 0"]);
-        Ok(SafeSteps { steps, confirm: vec![Expectation::off(CHANNEL)] })
+        Ok(SafeSteps {
+            steps,
+            confirm: vec![Expectation::off(CHANNEL), Expectation::switched_off(CHANNEL, "playback")],
+        })
     }
 }
 

@@ -9,6 +9,9 @@ use labgate_sdk::manifest::{Model, Quantity, Row};
 const RATINGS: [(&str, f64, f64); 4] =
     [("DL3021", 40.0, 200.0), ("DL3021A", 40.0, 200.0), ("DL3031", 60.0, 350.0), ("DL3031A", 60.0, 350.0)];
 
+/// The last five play stored levels.
+const MODES: &[&str] = &["CC", "CR", "CV", "CP", "LIST", "WAV", "BATT", "OCP", "OPP"];
+
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {
         let settings = [
@@ -16,12 +19,13 @@ pub fn models() -> Vec<Model> {
             Quantity::setting("resistance", "ohm").rated(0.08, 15000.0),
             Quantity::setting("voltage", "V").rated(0.0, 150.0),
             Quantity::setting("power", "W").rated(0.0, watts),
-            Quantity::setting("current-range", ""),
-            Quantity::setting("resistance-range", ""),
-            Quantity::setting("voltage-range", ""),
+            Quantity::choice("current-range", &["LOW", "HIGH"]),
+            Quantity::choice("resistance-range", &["LOW", "HIGH"]),
+            Quantity::choice("voltage-range", &["LOW", "HIGH"]),
+            Quantity::setting("playback", ""),
             Quantity::setting("current-slew", "A/us"),
         ];
-        Model { serial_crlf: true, ..load::model("RIGOL", name, settings) }
+        Model { serial_crlf: true, ..load::model("RIGOL", name, MODES, settings) }
     };
     RATINGS.map(model).into()
 }

@@ -40,7 +40,13 @@ impl Walk<'_> {
         let (on, value) = (command.is_on(last), command.argument(last));
         let (subject, aspect) = command.id.split_once('-').unwrap_or((&command.id, ""));
         let channel = match subject {
-            "timer" if !on => return Ok(None),
+            "timer" if !on => {
+                if let Some(channel) = self.known.selected()? {
+                    self.known.end_timer(channel);
+                    self.effects.push(Effect::switch(&name(channel), "timer", false));
+                }
+                return Ok(None);
+            }
             "timer" => return Ok(self.lose_track("the timer plays a stored table of setpoints")),
             "delayer" => return Ok(self.lose_track("the delayer switches the output, and may do so as it stops")),
             _ => self.channel(command)?,
@@ -64,7 +70,10 @@ impl Walk<'_> {
                 self.effects.push(Effect::set(&name(channel), &command.id, on, ""));
                 Some(switch(&protection(level), channel, on))
             }
-            (Some(level), "clear") => Some(format!("{}:CLEAR CH{channel}", protection(level))),
+            (Some(level), "clear") => {
+                self.effects.push(Effect::set(&name(channel), "tripped", "", ""));
+                Some(format!("{}:CLEAR CH{channel}", protection(level)))
+            }
             // Unlike the form under OUTPut, this clear also switches the output back on.
             (Some(level), "resume") => {
                 self.switch_output(channel, true)?;
@@ -115,9 +124,16 @@ impl Walk<'_> {
 
     fn apply(&mut self, channel: usize, command: &ScpiCommand) -> Result<Option<String>> {
         self.known.select(channel);
+        let held = self.known.level(channel, Level::Voltage)?;
         let mut values = Vec::new();
         for (level, argument) in [Level::Voltage, Level::Current].into_iter().zip(command.arguments.iter().skip(1)) {
             values.push(self.level(channel, level, argument.as_ref())?.map(|value| value.to_string()));
+        }
+        // The supply's own order is not documented, so the rules get the one that passes through the higher power.
+        let set = self.known.level(channel, Level::Voltage)?;
+        if values.len() == 2 && held.zip(set).is_some_and(|(held, set)| set.abs() < held.abs()) {
+            let current = self.effects.iter().position(|effect| effect.quantity == "current");
+            self.effects.rotate_left(current.unwrap_or(0));
         }
         let values: Option<Vec<String>> = values.into_iter().collect();
         Ok(values.map(|values| format!(":APPLy CH{channel},{}", values.join(","))))
@@ -235,8 +251,8 @@ impl Walk<'_> {
         if let Some(tied) = self.just_tied.filter(|tied| switched.contains(tied)) {
             self.opaque(tied, "it may still hold its old voltage; switch it on in a call after the one for tracking");
         }
-        for (query, what) in [(":TIMEr?", "timer"), (":DELAY?", "delayer")] {
-            if self.known.flag(query)? == Some(true) {
+        for channel in switched {
+            if let Some(what) = self.known.sequencer(channel)? {
                 self.opaque(channel, &format!("the {what} is on, and will play its stored table"));
             }
         }

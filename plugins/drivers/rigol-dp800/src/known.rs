@@ -7,6 +7,7 @@ use labgate_sdk::scpi::{query_as, query_boolean, query_number};
 use labgate_sdk::supply::Level;
 
 use crate::models::{Range, Supply};
+use crate::state;
 use crate::table::header;
 
 /// Each answer is none if it cannot be known.
@@ -42,8 +43,7 @@ impl<'a> Known<'a> {
             return Ok(Some(only));
         }
         if self.selected.is_none() && self.can_ask {
-            let channel = |reply: &str| self.supply.channel(reply).ok();
-            self.selected = Some(query_as(self.link, ":INSTrument:NSELect?", "a channel", channel)?);
+            self.selected = Some(state::selected(self.link, self.supply)?);
         }
         Ok(self.selected)
     }
@@ -85,6 +85,17 @@ impl<'a> Known<'a> {
 
     pub fn set_leads(&mut self, channel: usize, leads: Option<bool>) {
         self.flags.insert(format!(":OUTPut:TRACk? CH{channel}"), leads);
+    }
+
+    /// The channel's timer or delayer, if one is on.
+    pub fn sequencer(&self, channel: usize) -> Result<Option<&'static str>> {
+        let (timer, delayer) = if self.can_ask { state::sequencers(self.link, channel)? } else { (false, false) };
+        let timer = timer && !self.flags.contains_key(&format!("timer {channel}"));
+        Ok(timer.then_some("timer").or(delayer.then_some("delayer")))
+    }
+
+    pub fn end_timer(&mut self, channel: usize) {
+        self.flags.insert(format!("timer {channel}"), Some(false));
     }
 
     /// The range that the channel is in.

@@ -86,6 +86,9 @@ impl Driver for Dp800 {
             "output" => (state::is_on(link, number)?.into(), ""),
             "ovp-armed" => (state::is_armed(link, number, Level::Ovp)?.into(), ""),
             "ocp-armed" => (state::is_armed(link, number, Level::Ocp)?.into(), ""),
+            "timer" => (state::sequencers(link, number)?.0.into(), ""),
+            "delayer" => (state::sequencers(link, number)?.1.into(), ""),
+            "tripped" => (state::trips(link, number)?.as_str().into(), ""),
             "measured-voltage" => (state::measure(link, number)?.voltage_v.into(), "V"),
             "measured-current" => (state::measure(link, number)?.current_a.into(), "A"),
             "measured-power" => (state::measure(link, number)?.power_w.into(), "W"),
@@ -108,8 +111,9 @@ impl Driver for Dp800 {
             commands.extend((supply.channels().len() > 1).then(|| format!(":INSTrument:NSELect {channel}")));
             commands.extend([":TIMEr OFF".into(), ":DELAY OFF".into(), off(channel)]);
         }
-        let is_off = |channel| Expectation::off(&name(channel));
-        Ok(SafeSteps { steps: Draft::of(commands), confirm: channels.into_iter().map(is_off).collect() })
+        let each = |switch| channels.iter().map(move |channel| Expectation::switched_off(&name(*channel), switch));
+        let confirm = ["output", "timer", "delayer"].into_iter().flat_map(each).collect();
+        Ok(SafeSteps { steps: Draft::of(commands), confirm })
     }
 }
 

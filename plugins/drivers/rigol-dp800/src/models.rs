@@ -1,6 +1,7 @@
 //! The DP800's models and their outputs.
 
 use labgate_sdk::driver::{Failure, Link, Result};
+use labgate_sdk::exact;
 use labgate_sdk::manifest::{Channel, Model, Quantity};
 use labgate_sdk::supply::channel_number;
 
@@ -64,14 +65,20 @@ pub fn models() -> Vec<Model> {
 fn channel(number: usize, ranges: &[Range]) -> Channel {
     let volts = || ranges.iter().map(|range| range.rated.0);
     let amperes = ranges.iter().map(|range| range.rated.1).fold(0.0, f64::max);
+    let (least, most) = (volts().fold(0.0, f64::min), volts().fold(0.0, f64::max));
+    // A protection can be set a tenth beyond what the output is rated for.
+    let beyond = |rated: f64| exact(rated * 1.1);
     let quantities = vec![
         Quantity::setting("output", ""),
-        Quantity::setting("voltage", "V").rated(volts().fold(0.0, f64::min), volts().fold(0.0, f64::max)),
+        Quantity::setting("voltage", "V").rated(least, most),
         Quantity::setting("current", "A").rated(0.0, amperes),
-        Quantity::setting("ovp", "V"),
-        Quantity::setting("ocp", "A"),
+        Quantity::setting("ovp", "V").rated(beyond(least), beyond(most)),
+        Quantity::setting("ocp", "A").rated(0.0, beyond(amperes)),
         Quantity::setting("ovp-armed", ""),
         Quantity::setting("ocp-armed", ""),
+        Quantity::measured("timer", ""),
+        Quantity::measured("delayer", ""),
+        Quantity::measured("tripped", ""),
         Quantity::measured("measured-voltage", "V"),
         Quantity::measured("measured-current", "A"),
         Quantity::measured("measured-power", "W"),

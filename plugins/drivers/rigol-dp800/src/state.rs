@@ -1,11 +1,11 @@
 //! Reading a channel.
 
 use labgate_sdk::driver::{Link, Result};
-use labgate_sdk::scpi::{parse_number, query_as, query_boolean, query_number, query_word};
+use labgate_sdk::scpi::{parse_number, query_as, query_boolean, query_number, query_word, readout};
 use labgate_sdk::supply::{Level, Measured};
 use serde::Serialize;
 
-use crate::models::name;
+use crate::models::{Supply, name};
 use crate::table::{header, protection};
 
 #[derive(Serialize)]
@@ -37,7 +37,7 @@ pub struct Protection {
 impl State {
     pub fn read(link: &Link, channel: usize) -> Result<Self> {
         let threshold = |which| is_armed(link, channel, which)?.then(|| level(link, channel, which)).transpose();
-        let tripped = |which| query_boolean(link, &format!("{}:QUES? CH{channel}", protection(which)));
+        let tripped = |which| has_tripped(link, channel, which);
         let regulation = || query_word(link, &format!(":OUTPut:MODE? CH{channel}"), &["CV", "CC", "UR"]);
         let output_on = is_on(link, channel)?;
         Ok(Self {
@@ -79,6 +79,36 @@ pub fn level(link: &Link, channel: usize, level: Level) -> Result<f64> {
 
 pub fn is_armed(link: &Link, channel: usize, threshold: Level) -> Result<bool> {
     query_boolean(link, &format!("{}? CH{channel}", protection(threshold)))
+}
+
+fn has_tripped(link: &Link, channel: usize, threshold: Level) -> Result<bool> {
+    query_boolean(link, &format!("{}:QUES? CH{channel}", protection(threshold)))
+}
+
+/// The protections that have tripped, such as `OCP`. Empty if none has.
+pub fn trips(link: &Link, channel: usize) -> Result<String> {
+    let mut names = Vec::new();
+    for threshold in [Level::Ovp, Level::Ocp] {
+        names.extend(has_tripped(link, channel, threshold)?.then(|| threshold.quantity().to_uppercase()));
+    }
+    Ok(names.join(" and "))
+}
+
+pub fn selected(link: &Link, supply: &Supply) -> Result<usize> {
+    match supply.channels()[..] {
+        [only] => Ok(only),
+        _ => query_as(link, ":INSTrument:NSELect?", "a channel", |reply| supply.channel(reply).ok()),
+    }
+}
+
+/// Whether a channel's timer and its delayer are on. Their queries name no channel, so it is selected meanwhile.
+pub fn sequencers(link: &Link, channel: usize) -> Result<(bool, bool)> {
+    let before = selected(link, Supply::of(link)?)?;
+    let select =
+        |number| if before == channel { Ok(()) } else { readout(link, &format!(":INSTrument:NSELect {number}")) };
+    select(channel)?;
+    let on = (query_boolean(link, ":TIMEr?")?, query_boolean(link, ":DELAY?")?);
+    select(before).map(|()| on)
 }
 
 pub fn measure(link: &Link, channel: usize) -> Result<Measured> {

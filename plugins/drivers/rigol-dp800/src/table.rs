@@ -1,22 +1,25 @@
 //! The DP800's commands.
 
-use labgate_sdk::manifest::CommandKind::{Change, Query, Setting};
+use labgate_sdk::manifest::CommandKind::{Change, Query, Readout, Setting};
 use labgate_sdk::manifest::Row;
 use labgate_sdk::supply::Level;
 
 /// Timer tables, triggered levels, triggers, presets and memories are left out, which makes them opaque.
 ///
 /// `APPLy` has a row for each length, because its values go by position: with one row, `APPLy CH1,500mA` would pass as a
-/// current and arrive as a voltage.
+/// current and arrive as a voltage. Selecting is a readout because a timer can be read only on the selected channel.
 #[rustfmt::skip]
 pub const COMMANDS: &[Row] = &[
     ("apply",        Change,  "APPLy",                                                   "[CH1|CH2|CH3], <V>|MINimum|MAXimum|DEFault, <A>|MINimum|MAXimum|DEFault"),
     ("apply",        Change,  "APPLy",                                                   "[CH1|CH2|CH3], <V>|MINimum|MAXimum|DEFault"),
     ("select",       Change,  "APPLy",                                                   "CH1|CH2|CH3"),
     ("",             Query,   "APPLy?",                                                  "[CH1|CH2|CH3], [VOLTage|CURRent]"),
-    ("select",       Setting, "INSTrument[:SELect]",                                     "CH1|CH2|CH3"),
-    ("select",       Setting, "INSTrument:SELEct",                                       "CH1|CH2|CH3"),
-    ("select",       Setting, "INSTrument:NSELect",                                      "<integer>"),
+    ("select",       Readout, "INSTrument[:SELect]",                                     "CH1|CH2|CH3"),
+    ("",             Query,   "INSTrument[:SELect]?",                                    ""),
+    ("select",       Readout, "INSTrument:SELEct",                                       "CH1|CH2|CH3"),
+    ("",             Query,   "INSTrument:SELEct?",                                      ""),
+    ("select",       Readout, "INSTrument:NSELect",                                      "<integer>"),
+    ("",             Query,   "INSTrument:NSELect?",                                     ""),
     ("voltage",      Setting, "[SOURce<n>:]VOLTage[:LEVel][:IMMediate][:AMPLitude]",     "<V>|MINimum|MAXimum|DEFault|UP|DOWN"),
     ("current",      Setting, "[SOURce<n>:]CURRent[:LEVel][:IMMediate][:AMPLitude]",     "<A>|MINimum|MAXimum|DEFault|UP|DOWN"),
     ("voltage-step", Setting, "[SOURce<n>:]VOLTage[:LEVel][:IMMediate]:STEP[:INCRement]", "<V>"),

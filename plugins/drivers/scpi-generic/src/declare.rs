@@ -1,5 +1,7 @@
 //! From a checked description to the manifest's models and commands.
 
+use std::collections::BTreeSet;
+
 use labgate_sdk::manifest::{Channel, Command, Model, Quantity, Use};
 use labgate_sdk::scpi;
 
@@ -28,9 +30,28 @@ fn channel(description: &Description, channel: &description::Channel) -> Channel
             settable: !quantity.measured,
             min: rating.and_then(|rating| rating.min).or(quantity.min),
             max: rating.and_then(|rating| rating.max).or(quantity.max),
+            choices: words(description, name),
         }
     });
     Channel { name: channel.name.clone(), role: channel.role.clone(), quantities: quantities.collect() }
+}
+
+/// All that the description lets a text be. None if a command takes any text for it, or nothing names a word.
+fn words(description: &Description, name: &str) -> Option<Vec<String>> {
+    let quantity = description.quantities.get(name).filter(|quantity| quantity.kind == description::Type::Text)?;
+    let mut written: Vec<&str> = quantity.keywords.iter().map(String::as_str).collect();
+    let mut spelt = Vec::new();
+    for row in &description.commands {
+        written.extend(row.also.get(name).and_then(|value| value.as_str()));
+        for (position, _) in row.set_by_parameters().filter(|(_, set)| *set == name) {
+            let parameter = row.syntax()?.2.split(',').nth(position).filter(|parameter| !parameter.contains('<'))?;
+            spelt.extend(parameter.split('|').map(|word| word.trim_matches([' ', '[', ']'])));
+        }
+    }
+    let forms = spelt.into_iter().flat_map(|word| [scpi::short_form(word), word.into()]);
+    let all = written.into_iter().map(String::from).chain(forms);
+    let words: BTreeSet<String> = all.filter_map(|word| quantity.word(&word).text().map(String::from)).collect();
+    (!words.is_empty()).then(|| words.into_iter().collect())
 }
 
 /// A row's id is its position.

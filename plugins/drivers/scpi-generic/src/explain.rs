@@ -44,10 +44,7 @@ impl Explainer<'_> {
         };
         let explanation = match self.channel(row, &command) {
             _ if row.sets.is_none() => self.opaque("the description does not say what it sets"),
-            _ if !row.has_effects() => {
-                self.is_doubtful |= !self.description.is_in_safe_state(row);
-                Explanation::of([])
-            }
+            _ if !row.has_effects() => Explanation::of([]),
             Some(channel) => self.change(row, command, channel)?,
             None => self.opaque("it does not name exactly one of the described channels"),
         };

@@ -67,7 +67,7 @@ impl Description {
         is_safe_off && (is_its_own || self.is_in_safe_state(row))
     }
 
-    pub fn is_in_safe_state(&self, row: &Row) -> bool {
+    fn is_in_safe_state(&self, row: &Row) -> bool {
         self.safe_commands().any(|command| self.row_of(&command).is_some_and(|(used, _)| std::ptr::eq(used, row)))
     }
 }

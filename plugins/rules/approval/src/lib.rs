@@ -18,6 +18,8 @@ pub struct Settings {
     effects: Vec<Condition>,
     /// The programs to ask about.
     templates: Vec<Template>,
+    /// The programs that may start unasked, although `effects` names a function of their unit.
+    trusted_templates: Vec<Template>,
 }
 
 /// The rule.
@@ -30,23 +32,29 @@ impl Rule for Approval {
     type Settings = Settings;
 
     fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {
-        let mut notes = validate_each("effects", &settings.effects, |watched| match watched.validate(bench)? {
-            (Some(place), _) if !place.quantity.settable => {
-                Err(Problem::new("/quantity", format!("{place} is measured, so no call sets it")))
-            }
-            (_, values) if values.is_everything() => {
-                Ok(format!("A person must approve a change of {}.", watched.subject()))
-            }
-            (_, values) => Ok(format!("A person must approve before {} is {values}.", watched.subject())),
-        })?;
+        let mut notes =
+            validate_each("effects", &settings.effects, |watched| match watched.validate_guarded(bench)? {
+                (Some(place), _) if !place.quantity.settable => {
+                    Err(Problem::new("/quantity", format!("{place} is measured, so no call sets it")))
+                }
+                (_, values) if values.is_everything() => {
+                    Ok(format!("A person must approve a change of {}.", watched.subject()))
+                }
+                (_, values) => Ok(format!("A person must approve before {} is {values}.", watched.subject())),
+            })?;
         notes.extend(validate_each("templates", &settings.templates, |template| {
             template.validate(bench)?;
             Ok(format!("A person must approve running \"{}\" on {}.", template.name, template.instrument))
         })?);
+        notes.extend(validate_each("trusted_templates", &settings.trusted_templates, |template| {
+            template.validate(bench)?;
+            Ok(format!("{} may run \"{}\" unasked, whatever it sets.", template.instrument, template.name))
+        })?);
         Ok(notes)
     }
 
-    fn check(plan: &Plan, Settings { effects, templates }: &Settings) -> Verdict {
+    fn check(plan: &Plan, settings: &Settings) -> Verdict {
+        let Settings { effects, templates, .. } = settings;
         if effects.is_empty() && templates.is_empty() {
             return Verdict::allow();
         }
@@ -54,7 +62,7 @@ impl Rule for Approval {
         Findings::of(plan, RULE_ID, |findings| {
             for change in course.moves().filter(|change| !change.effect.switches_off()) {
                 effects.iter().try_for_each(|watched| check_effect(&change, watched, findings))?;
-                check_program(&change, templates, findings);
+                check_program(&change, settings, findings)?;
             }
             if effects.iter().any(|watched| watched.instrument == course.alias) && course.has_unasked_opaque_step() {
                 findings.ask("a step may make a change that the operator wants to be asked about".into());
@@ -66,34 +74,36 @@ impl Rule for Approval {
 
 /// A value that was set by hand counts once it is put to work.
 fn check_effect(change: &Move, watched: &Condition, findings: &mut Findings) -> Judged {
-    let Some((place, values)) = watched.on(change.after.course)? else { return Ok(()) };
-    if change.sets(&place) || (!values.is_everything() && change.puts_to_work(&place)) {
-        let value = change.after.at(&place);
-        let reason = format!(
-            "{place} would be {}, which the operator wants to be asked about",
-            value.shown(&place.quantity.unit)
-        );
-        match values.contains(&value) {
-            Some(false) => {}
-            None if change.after.course.plan.is_offline() => findings.warn(format!("{place} cannot be known")),
-            _ => findings.ask(reason),
-        }
+    match watched.begun_by(change)? {
+        Some((how, true)) => findings.ask(format!("{how}, which the operator wants to be asked about")),
+        Some((how, false)) => findings.doubt(format!("{how}, which the operator may want to be asked about")),
+        None => {}
     }
     Ok(())
 }
 
-fn check_program(change: &Move, templates: &[Template], findings: &mut Findings) {
+fn check_program(change: &Move, settings: &Settings, findings: &mut Findings) -> Judged {
     let (effect, alias) = (change.effect, &change.after.course.alias);
-    let listed: Vec<&str> = templates.iter().filter(|it| it.instrument == *alias).map(|it| &it.name[..]).collect();
-    if effect.kind != "start" || listed.is_empty() {
-        return;
+    if effect.kind != "start" {
+        return Ok(());
     }
     let program = effect.value.shown("");
-    if effect.value == Value::Unknown || templates.iter().any(|template| template.is_started_by(alias, effect)) {
+    let is_unnamed = effect.value == Value::Unknown;
+    if settings.templates.iter().any(|it| it.is_started_by(alias, effect) || (is_unnamed && it.instrument == *alias)) {
         findings
             .ask(format!("the operator wants to be asked before the program {program} starts on {}", effect.channel));
-    } else {
-        // No rule can check a template's name, so this is where a misspelt one shows.
-        findings.warn(format!("the program {program} needs no approval, unlike \"{}\"", listed.join("\", \"")));
     }
+    if settings.trusted_templates.iter().any(|template| template.is_started_by(alias, effect)) {
+        return Ok(());
+    }
+    for watched in &settings.effects {
+        if watched.is_left_to(change)? {
+            findings.ask(format!(
+                "the program {program} is not among `trusted_templates`, and may set {}, which the operator wants to \
+                 be asked about",
+                watched.subject()
+            ));
+        }
+    }
+    Ok(())
 }

@@ -2,9 +2,10 @@
 //! The harm is the same whether the heater starts behind an open door or the door opens on a running heater.
 
 use labgate_sdk::rule::{
-    Bench, Condition, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, State, Verdict, validate_each,
+    Bench, Condition, Course, Findings, Judged, Look, Move, Place, Plan, Problem, Rule, State, Values, Verdict,
+    validate_each,
 };
-use labgate_sdk::{Effect, Value, export_rule, is_within};
+use labgate_sdk::{Effect, Value, export_rule};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -40,26 +41,26 @@ impl Rule for Interlock {
         validate_each("interlocks", &settings.interlocks, |Entry { when, needs }| {
             let guarded = validate(when, bench, true).map_err(|problem| problem.under("/when"))?;
             let needed = validate(needs, bench, false).map_err(|problem| problem.under("/needs"))?;
+            when.depend_on(needs, bench)?;
             Ok(format!("The {} may be {guarded} only while {} is {needed}.", when.subject(), needs.subject()))
         })
     }
 
     fn check(plan: &Plan, settings: &Settings) -> Verdict {
-        let alias = plan.instrument().alias();
-        let is_involved = |entry: &&Entry| entry.when.instrument == alias || entry.needs.instrument == alias;
-        let entries: Vec<&Entry> = settings.interlocks.iter().filter(is_involved).collect();
-        if entries.is_empty() {
+        if settings.interlocks.is_empty() {
             return Verdict::allow();
         }
         let course = Course::of(plan);
+        let alias = &course.alias;
+        let is_involved = |entry: &Entry| entry.when.instrument == *alias || entry.needs.instrument == *alias;
         Findings::of(plan, RULE_ID, |findings| {
             for change in course.moves() {
-                for entry in &entries {
+                for entry in &settings.interlocks {
                     entry.check_beginning(&change, findings)?;
                     entry.check_breaking(&change, findings)?;
                 }
             }
-            if course.has_unasked_opaque_step() {
+            if settings.interlocks.iter().any(is_involved) && course.has_unasked_opaque_step() {
                 findings.ask(format!("{alias} is part of an interlock, and a step cannot be shown to keep it"));
             }
             Ok(())
@@ -69,7 +70,7 @@ impl Rule for Interlock {
 
 /// Gives the values that count, in words.
 fn validate(condition: &Condition, bench: &Bench, is_guarded: bool) -> Result<String, Problem> {
-    match condition.validate(bench)? {
+    match if is_guarded { condition.validate_guarded(bench) } else { condition.validate(bench) }? {
         (_, values) if values.is_everything() => Err(Problem::new("", "give `is`, `is_not`, `min` or `max`")),
         (Some(place), _) if place.is_product => {
             Err(Problem::new("/quantity", "a supply holds no `power` setting; name its voltage or current"))
@@ -77,6 +78,7 @@ fn validate(condition: &Condition, bench: &Bench, is_guarded: bool) -> Result<St
         (Some(place), _) if is_guarded && !place.quantity.settable => {
             Err(Problem::new("/quantity", format!("{place} is measured, so no call could be refused for setting it")))
         }
+        (Some(place), values) if !is_guarded => values.check_restrictive(&place).map(|()| values.to_string()),
         (_, values) => Ok(values.to_string()),
     }
 }
@@ -84,19 +86,18 @@ fn validate(condition: &Condition, bench: &Bench, is_guarded: bool) -> Result<St
 impl Entry {
     /// The guarded effect may begin only if the condition surely holds.
     fn check_beginning(&self, change: &Move, findings: &mut Findings) -> Judged {
-        let Some((place, guarded)) = self.when.on(change.after.course)? else { return Ok(()) };
-        let begins = match change.sets(&place) {
-            true => guarded.contains(&change.after.at(&place)) != Some(false),
-            false => is_left_to_a_program(change.effect, &place),
+        let how = match self.when.begun_by(change)? {
+            Some((how, _)) => how,
+            None if self.when.is_left_to(change)? => "a program may set it".into(),
+            None => return Ok(()),
         };
-        if !begins || change.effect.switches_off() {
-            return Ok(());
-        }
-        let (met, now, needed) = look_at(&self.needs, change.before)?;
-        let subject = self.needs.subject();
-        let reason =
-            format!("{} may be {guarded} only while {subject} is {needed}, and that is {now}", self.when.subject());
-        match met {
+        let Look { holds, now, values: needed, .. } = self.look_at_needs(change.before)?;
+        let (subject, guarded) = (self.needs.subject(), self.when.written().in_unit(None)?);
+        let reason = format!(
+            "{} may be {guarded} only while {subject} is {needed}, and that is {now} ({how})",
+            self.when.subject()
+        );
+        match holds {
             Some(true) => Ok(()),
             Some(false) => findings.deny(&reason, &format!("first see to it that {subject} is {needed}")),
             None => findings.cannot_know(reason),
@@ -105,28 +106,22 @@ impl Entry {
 
     /// The condition may be broken only if the guarded effect is surely over.
     fn check_breaking(&self, change: &Move, findings: &mut Findings) -> Judged {
-        let Some((place, needed)) = self.needs.on(change.after.course)? else { return Ok(()) };
-        let is_program = is_left_to_a_program(change.effect, &place);
-        let value = match leads_to(change.effect, &place, change.after) {
-            Some(value) if needed.contains(&value) != Some(true) => value,
-            None if is_program => Value::Unknown,
-            _ => return Ok(()),
+        let Some((needed, is_sure)) = self.broken_by(change)? else { return Ok(()) };
+        let Look { holds, now, values: guarded, draw } = self.when.look(change.after)?;
+        let (active, now) = match draw.filter(|draw| draw.is_among(&guarded) != Some(false)) {
+            Some(draw) => (Some(true), format!("not ruled out: {}", draw.account)),
+            None => (holds, now),
         };
-        let before = change.before.at(&place);
-        if needed.contains(&before) == Some(false)
-            && (change.effect.switches_off() || needed.is_no_worse(&before, &value))
-        {
-            return Ok(());
-        }
-        let (active, now, guarded) = look_at(&self.when, change.after)?;
         let subject = self.when.subject();
         let reason =
             format!("{} must stay {needed} while {subject} is {guarded}, and that is {now}", self.needs.subject());
         match active {
             Some(false) => {}
-            Some(true) if is_program => findings.ask(format!("the program may break an interlock: {reason}")),
-            Some(true) if value != Value::Unknown || change.effect.switches_off() => {
-                let fix = match &guarded[..] {
+            Some(true) if self.needs.is_left_to(change)? => {
+                findings.ask(format!("the program may break an interlock: {reason}"));
+            }
+            Some(true) if is_sure => {
+                let fix = match &guarded.to_string()[..] {
                     "on" => format!("first switch off {subject}"),
                     _ => format!("first see to it that {subject} is no longer {guarded}"),
                 };
@@ -136,26 +131,44 @@ impl Entry {
         }
         Ok(())
     }
-}
 
-/// Whether the condition holds, then its value and the values that count, in words.
-fn look_at(condition: &Condition, state: State) -> Result<(Option<bool>, String, String), Problem> {
-    let (value, unit, values) = match condition.on(state.course)? {
-        Some((place, values)) => {
-            // A measurement was taken before the plan, and earlier steps may be moving it.
-            let heading = state.past.iter().rev().find_map(|effect| leads_to(effect, &place, state));
-            let astray = heading.filter(|value| !place.quantity.settable && values.contains(value) != Some(true));
-            (astray.unwrap_or_else(|| state.at(&place)), place.quantity.unit, values)
+    /// If the move may break the condition: the values that count, and whether it surely does.
+    fn broken_by(&self, change: &Move) -> Result<Option<(Values, bool)>, Problem> {
+        if let Some((draw, needed)) = self.needs.drawn_by(change)?
+            && draw.is_among(&needed) != Some(true)
+        {
+            return Ok(Some((needed, true)));
         }
-        None => {
-            let seen = state.course.plan.observe(&condition.instrument, &condition.channel, &condition.quantity);
-            let unit = seen.unit.clone();
-            let value = seen.trusted();
-            let values = condition.written().in_unit((value != Value::Unknown).then_some(unit.as_str()))?;
-            (value, unit, values)
+        let Some((place, needed)) = self.needs.on(change.after.course)? else { return Ok(None) };
+        let value = match leads_to(change.effect, &place, change.after) {
+            Some(value) if needed.contains(&value) != Some(true) => value,
+            None if self.needs.is_left_to(change)? => Value::Unknown,
+            _ => return Ok(None),
+        };
+        let before = change.before.at(&place);
+        let eases = change.effect.kind == "set" && needed.is_no_worse(&before, &value);
+        if needed.contains(&before) == Some(false) && (change.effect.switches_off() || eases) {
+            return Ok(None);
         }
-    };
-    Ok((values.contains(&value), value.shown(&unit), values.to_string()))
+        Ok(Some((needed, value != Value::Unknown || change.effect.switches_off())))
+    }
+
+    fn look_at_needs(&self, state: State) -> Result<Look, Problem> {
+        let mut look = self.needs.look(state)?;
+        if let Some(draw) = look.draw.as_ref().filter(|draw| draw.is_among(&look.values) != Some(true)) {
+            look.holds = Some(false);
+            look.now = format!("not assured: {}", draw.account);
+        }
+        // A measurement was taken before the plan, and earlier steps may be moving it.
+        if let Some((place, values)) = self.needs.on(state.course)?.filter(|(place, _)| !place.quantity.settable)
+            && let Some(heading) = state.past.iter().rev().find_map(|effect| leads_to(effect, &place, state))
+            && values.contains(&heading) != Some(true)
+        {
+            look.holds = values.contains(&heading);
+            look.now = heading.shown(&place.quantity.unit);
+        }
+        Ok(look)
+    }
 }
 
 /// What an effect makes of a quantity. A measurement follows its setpoint while the output is on, and else goes its own way.
@@ -171,12 +184,4 @@ fn leads_to(effect: &Effect, place: &Place, state: State) -> Option<Value> {
     }
     let is_let_go = effect.channel == place.channel && effect.switches_off();
     effect.gives(&place.channel, setpoint).or(is_let_go.then_some(Value::Unknown))
-}
-
-/// A program can drive any function of its unit.
-fn is_left_to_a_program(effect: &Effect, place: &Place) -> bool {
-    effect.kind == "start"
-        && place.quantity.settable
-        && place.channel != effect.channel
-        && is_within(&place.channel, &effect.channel)
 }

@@ -1,11 +1,14 @@
 //! An instrument takes any setpoint in its range, and often a little more, whatever is wired to it. One wrong digit, or a
 //! knob that someone left turned up, destroys the device under test as soon as the output is on.
 
+mod protection;
+mod step;
+
 use labgate_sdk::rule::{
     Amount, Amounts, Bench, Breach, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Template, Values,
     Verdict, Written, validate_each,
 };
-use labgate_sdk::{Value, exact, export_rule, is_within};
+use labgate_sdk::{export_rule, is_within};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -35,7 +38,7 @@ struct Bound {
     max: Option<Amount>,
     /// The only values allowed.
     allowed: Option<Amounts>,
-    /// The largest change in one call.
+    /// The largest change in one call, and in any one second.
     max_step: Option<Amount>,
 }
 
@@ -74,10 +77,11 @@ impl Rule for Limits {
             for change in course.moves().filter(|change| !change.effect.switches_off()) {
                 for limit in bounds.iter().chain(&ratings) {
                     limit.check_value(&change, findings)?;
-                    limit.check_step(&change, findings)?;
+                    limit.max_step.iter().try_for_each(|most| step::check(&change, &limit.place, *most, findings))?;
                 }
+                settings.bounds.iter().try_for_each(|bound| bound.check_draw(&change, findings))?;
                 check_program(&change, &bounds, &settings.templates, findings);
-                check_mode(&change, &bounds, findings);
+                protection::check(&change, &bounds, findings);
             }
             if !bounds.is_empty() && course.has_unasked_opaque_step() {
                 findings.ask(format!("{} has bounds, and a step cannot be shown to keep them", course.alias));
@@ -104,7 +108,7 @@ impl Bound {
     fn validate(&self, bench: &Bench) -> Result<String, Problem> {
         let Self { instrument, channel, quantity, .. } = self;
         let place = bench.place(instrument, channel, quantity)?;
-        let (allowed, _) = self.read(place.as_ref())?;
+        let (allowed, max_step) = self.read(place.as_ref())?;
         if let Some(place) = &place {
             if !place.quantity.settable {
                 let why = format!("{place} is measured, not set; bound the setpoint, or use the rule `interlock`");
@@ -113,10 +117,22 @@ impl Bound {
             if place.quantity.max == Some(0.0) && allowed.min.is_none() && allowed.max.is_some_and(|max| max > 0.0) {
                 return Err(Problem::new("/max", format!("{place} is never above 0; bound it with a negative `min`")));
             }
+            max_step.iter().try_for_each(|step| place.check_step(*step))?;
+            if !allowed.is_everything() {
+                allowed.check_possible(place)?;
+                allowed.check_restrictive(place)?;
+            }
+            if place.quantity.name == "output" && allowed.contains(&true.into()) == Some(true) {
+                let why = "a bound never holds up a switch-off; to keep it on, make it the `needs` of an interlock";
+                return Err(Problem::new("/allowed", why));
+            }
         }
         let unit = place.as_ref().map_or("", |place| &place.quantity.unit);
         let values = (!allowed.is_everything()).then(|| format!("stays {allowed}"));
-        let step = self.max_step.as_ref().map(|step| format!("changes by at most {} in a call", step.shown(unit)));
+        let step = self
+            .max_step
+            .as_ref()
+            .map(|step| format!("changes by at most {} in a call and in a second", step.shown(unit)));
         let terms: Vec<String> = values.into_iter().chain(step).collect();
         Ok(format!("The {quantity} setting on {channel} of {instrument} {}.", terms.join(" and ")))
     }
@@ -125,6 +141,21 @@ impl Bound {
         let place = Place::find(&course.channels, &self.channel, &self.quantity)?;
         let (allowed, max_step) = self.read(Some(&place))?;
         Ok(Limit { place, allowed, max_step, is_rating: false })
+    }
+
+    /// A bound on a load holds in every mode, whether the load or its supply is changed.
+    fn check_draw(&self, change: &Move, findings: &mut Findings) -> Judged {
+        let bounds_values = self.min.is_some() || self.max.is_some() || self.allowed.is_some();
+        let draw = bounds_values.then(|| change.draw(&self.instrument, &self.channel, &self.quantity));
+        let Some(draw) = draw.flatten() else { return Ok(()) };
+        let (allowed, _) = self.read(Some(&draw.place))?;
+        let reason = format!("{}, but the operator's limit is {allowed}", draw.account);
+        match draw.is_among(&allowed) {
+            Some(true) => {}
+            _ if draw.is_measured => findings.deny(&reason, "set the load to draw less")?,
+            _ => findings.doubt(reason),
+        }
+        Ok(())
     }
 }
 
@@ -165,25 +196,6 @@ impl Limit {
         let reason = format!("{place} {verb} {}, but {limit}", value.shown(unit));
         findings.deny(&reason, &fix).map_err(|refusal| refusal.detail(detail))
     }
-
-    /// Measured from the start of the plan as well, since its steps follow each other within milliseconds.
-    fn check_step(&self, change: &Move, findings: &mut Findings) -> Judged {
-        let place = &self.place;
-        let Some(max_step) = self.max_step.filter(|_| change.sets(place)) else { return Ok(()) };
-        let shown = |number| Value::Number(number).shown(&place.quantity.unit);
-        for earlier in [change.before.course.start(), change.before] {
-            match earlier.at(place).number().zip(change.after.at(place).number()) {
-                None => findings.cannot_know(format!("the size of the step in {place} cannot be known"))?,
-                Some((from, to)) if exact((to - from).abs()) > max_step => {
-                    let (from, to, most) = (shown(from), shown(to), shown(max_step));
-                    let reason = format!("{place} would go from {from} to {to}, but the largest step is {most}");
-                    return findings.deny(&reason, &format!("get there in several calls, by at most {most} in each"));
-                }
-                Some(_) => {}
-            }
-        }
-        Ok(())
-    }
 }
 
 /// A program sets its unit's targets where no rule can see.
@@ -196,19 +208,4 @@ fn check_program(change: &Move, bounds: &[Limit], templates: &[Template], findin
         let (program, place) = (effect.value.shown(""), &bound.place);
         findings.ask(format!("the program {program} is not a listed template, and may take {place} past its bound"));
     }
-}
-
-/// A bound on one of a load's levels says nothing of what the load draws in another mode.
-fn check_mode(change: &Move, bounds: &[Limit], findings: &mut Findings) {
-    let (state, load) = (change.after, &change.effect.channel);
-    let levels = bounds.iter().map(|bound| &bound.place);
-    let levels = levels.filter(|place| state.depends_on_mode(place) && change.energises(&place.channel));
-    let in_use: Vec<Option<bool>> = levels.map(|place| state.regulates_to(place)).collect();
-    if in_use.is_empty() || in_use.contains(&Some(true)) {
-        return;
-    }
-    let mode = state.value(load, "mode");
-    let reason = format!("the mode of {load} is {}, in which none of its bounded levels applies", mode.shown(""));
-    // A stored list or curve can hold any level.
-    if in_use.contains(&None) && mode != Value::Unknown { findings.ask(reason) } else { findings.warn(reason) }
 }

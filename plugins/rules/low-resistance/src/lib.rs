@@ -1,8 +1,9 @@
 //! A load that takes ohms turns `RESistance 0.1`, from someone who is used to siemens, into a near short circuit across
-//! the device under test. The short function of any load does the same, whatever its level.
+//! the device under test. The short function of any load does the same, whatever its level, and so does holding next to no
+//! voltage.
 
 use labgate_sdk::rule::{
-    Amount, Bench, Breach, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Values, Verdict,
+    Amount, Bench, Breach, Course, Findings, Judged, Move, NEAR_ZERO_VOLTS, Place, Plan, Problem, Rule, Values, Verdict,
 };
 use labgate_sdk::{Value, export_rule};
 use schemars::JsonSchema;
@@ -35,12 +36,16 @@ export_rule!(LowResistance);
 
 impl Rule for LowResistance {
     const NAME: &str = "low-resistance";
-    const DESCRIPTION: &str = "Refuses a near short circuit on a load that takes ohms, and any load's short function.";
+    const DESCRIPTION: &str =
+        "Refuses a near short circuit on a load: by few ohms, by next to no volts or by its short function.";
     type Settings = Settings;
 
     fn validate(settings: &Settings, _: &Bench) -> Result<Vec<String>, Vec<Problem>> {
         let allowed = settings.allowed().map_err(|problem| vec![problem])?;
-        Ok(vec![format!("A load that takes ohms stays {allowed}, and no load's short function goes on.")])
+        Ok(vec![format!(
+            "A load that takes ohms stays {allowed}, no load holds less than {NEAR_ZERO_VOLTS} V in CV, and no load's \
+             short function goes on."
+        )])
     }
 
     fn check(plan: &Plan, settings: &Settings) -> Verdict {
@@ -52,6 +57,7 @@ impl Rule for LowResistance {
                     match place.quantity.name.as_str() {
                         "short" => check_short(&change, place, findings)?,
                         "resistance" => check_resistance(&change, place, &settings.allowed()?, findings)?,
+                        "voltage" => check_voltage(&change, place, findings)?,
                         _ => {}
                     }
                 }
@@ -69,6 +75,24 @@ fn check_short(change: &Move, short: &Place, findings: &Findings) -> Judged {
         findings.deny("the load's short function is on", "switch the short function off first")
     } else {
         Ok(())
+    }
+}
+
+fn check_voltage(change: &Move, voltage: &Place, findings: &mut Findings) -> Judged {
+    let allowed = Values::between(Some(NEAR_ZERO_VOLTS), None, "V");
+    match change.breach(voltage, &allowed) {
+        None => Ok(()),
+        // A list plays levels of its own, and is asked about for that.
+        Some(Breach::Holds(_)) if change.after.regulates_to(voltage).is_none() => Ok(()),
+        Some(Breach::Unknown) => findings.cannot_know("the load's voltage setting cannot be known".into()),
+        Some(Breach::Eases(value)) if value != change.before.course.start().at(voltage) => {
+            findings.warn(format!("the voltage setting is still {}, close to a short circuit", value.shown("V")));
+            Ok(())
+        }
+        Some(Breach::Sets(value) | Breach::Holds(value) | Breach::Eases(value)) => findings.deny(
+            &format!("in CV the load would pull its source down to {}: close to a short circuit", value.shown("V")),
+            &format!("set a voltage of {allowed}, or a current"),
+        ),
     }
 }
 

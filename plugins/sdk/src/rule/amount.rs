@@ -59,6 +59,18 @@ impl Amount {
         }
     }
 
+    /// The number with the base unit of the one written, for when the quantity's own is not known yet.
+    pub(super) fn in_base_unit(&self) -> Option<(f64, &'static str)> {
+        match self.0.as_str().map(split) {
+            None => Some((self.0.as_f64()?, "")),
+            Some(Ok((number, ""))) => Some((number, "")),
+            Some(split) => {
+                let (number, written) = split.ok()?;
+                in_base_unit(written).map(|(base, factor)| (exact(number * factor), base))
+            }
+        }
+    }
+
     /// `true`, `"on"` and their opposites.
     pub fn boolean(&self) -> Option<bool> {
         let Json::String(text) = &self.0 else { return self.0.as_bool() };

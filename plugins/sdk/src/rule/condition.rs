@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Amount, Amounts, Bench, Course, Place, Problem, Values, Written};
-use crate::Effect;
+use super::{Amount, Amounts, Bench, Course, Dependency, Draw, Move, Place, Problem, State, Values, Written};
+use crate::{Effect, Value, hint, is_within};
 
 /// A quantity somewhere on the bench, and the values of it that count.
 #[derive(Deserialize, JsonSchema)]
@@ -26,6 +26,18 @@ pub struct Condition {
     max: Option<Amount>,
 }
 
+/// How a [`Condition`] stands.
+pub struct Look {
+    /// None if it cannot be known.
+    pub holds: Option<bool>,
+    /// What the quantity is, in words.
+    pub now: String,
+    /// The values that count.
+    pub values: Values,
+    /// For a level of a live load that is in another mode, what it really comes to.
+    pub draw: Option<Draw>,
+}
+
 impl Condition {
     /// The values that count.
     pub fn written(&self) -> Written<'_> {
@@ -37,7 +49,112 @@ impl Condition {
     pub fn validate(&self, bench: &Bench) -> Result<(Option<Place>, Values), Problem> {
         let place = bench.place(&self.instrument, &self.channel, &self.quantity)?;
         let values = self.written().for_place(place.as_ref())?;
+        place.iter().try_for_each(|place| values.check_possible(place))?;
         Ok((place, values))
+    }
+
+    /// The same, for a condition whose beginning is guarded. A switch-off is not, so it would never begin by one.
+    pub fn validate_guarded(&self, bench: &Bench) -> Result<(Option<Place>, Values), Problem> {
+        let (place, values) = self.validate(bench)?;
+        let is_only_off = match (self.quantity.to_lowercase().as_str(), &place) {
+            ("output" | "short", _) => values.contains(&true.into()) == Some(false),
+            ("state", Some(place)) if place.role == "unit" => values.contains(&"Running".into()) == Some(false),
+            _ => false,
+        };
+        if is_only_off {
+            let subject = self.subject();
+            let why = format!("only a switch-off makes {subject} {values}, and going safe is never held up for that");
+            return Err(Problem::new("", format!("{why}; to keep it on, make it the `needs` of an interlock")));
+        }
+        Ok((place, values))
+    }
+
+    /// Tells the host that this may be so only while `needs` is, if going safe can end that.
+    pub fn depend_on(&self, needs: &Self, bench: &Bench) -> Result<(), Problem> {
+        let needed = needs.written().in_unit(None)?;
+        let at_rest: Option<Value> = match needs.quantity.to_lowercase().as_str() {
+            "output" => Some(false.into()),
+            "program" => Some("".into()),
+            "state" if needed.contains(&"Running".into()) == Some(true) => Some("Stopped".into()),
+            measured if measured.starts_with("measured-") => Some(0.0.into()),
+            "value" => None,
+            // A safe state leaves setpoints, covers and devices as they are.
+            _ => return Ok(()),
+        };
+        if at_rest.is_some_and(|value| needed.contains(&value) == Some(true)) {
+            return Ok(());
+        }
+        let [min, max] = [&self.min, &self.max].map(|end| end.as_ref()?.in_base_unit());
+        let unit = min.or(max).map_or("", |(_, unit)| unit);
+        let [min, max] = [min, max].map(|end| end.filter(|end| end.1 == unit).map(|end| end.0));
+        bench.add_dependency(&Dependency {
+            instrument: self.instrument.clone(),
+            channel: self.channel.clone(),
+            quantity: self.quantity.clone(),
+            min,
+            max,
+            unit: unit.into(),
+            needs_instrument: needs.instrument.clone(),
+            needs_channel: needs.channel.clone(),
+        });
+        Ok(())
+    }
+
+    /// If the move may make this so, or put to work a value that does, says how. Whatever cannot be shown to be false
+    /// counts, and then the flag is false.
+    pub fn begun_by(&self, change: &Move) -> Result<Option<(String, bool)>, Problem> {
+        if change.effect.switches_off() {
+            return Ok(None);
+        }
+        if let Some((place, values)) = self.on(change.after.course)?
+            && (change.sets(&place) || (!values.is_everything() && change.puts_to_work(&place)))
+            && let value = change.after.at(&place)
+            && let is_so @ (None | Some(true)) = values.contains(&value)
+        {
+            let how = match place.quantity.name == "output" && change.raises_live_channel() {
+                true => format!("{} is live, so raising it counts as switching it on", place.channel),
+                false => format!("{place} would be {}", value.shown(&place.quantity.unit)),
+            };
+            return Ok(Some((how, is_so.is_some())));
+        }
+        let drawn = self.drawn_by(change)?.filter(|(draw, values)| draw.is_among(values) != Some(false));
+        Ok(drawn.map(|(draw, _)| (draw.account, false)))
+    }
+
+    /// [`Move::draw`], with the values that count.
+    pub fn drawn_by(&self, change: &Move) -> Result<Option<(Draw, Values)>, Problem> {
+        let names_values = self.is.is_some() || self.is_not.is_some() || self.min.is_some() || self.max.is_some();
+        let draw = names_values.then(|| change.draw(&self.instrument, &self.channel, &self.quantity)).flatten();
+        draw.map(|draw| self.written().for_place(Some(&draw.place)).map(|values| (draw, values))).transpose()
+    }
+
+    /// Whether the effect starts a program that can drive this quantity, as it can any function of its unit.
+    pub fn is_left_to(&self, change: &Move) -> Result<bool, Problem> {
+        let (effect, place) = (change.effect, self.on(change.after.course)?.map(|(place, _)| place));
+        Ok(place.is_some_and(|place| {
+            effect.kind == "start"
+                && place.quantity.settable
+                && place.channel != effect.channel
+                && is_within(&place.channel, &effect.channel)
+        }))
+    }
+
+    /// How it stands in a state of the plan's instrument, wherever on the bench it is.
+    pub fn look(&self, state: State) -> Result<Look, Problem> {
+        if let Some((place, values)) = self.on(state.course)? {
+            let value = state.at(&place);
+            let (holds, now) = (values.contains(&value), value.shown(&place.quantity.unit));
+            return Ok(Look { holds, now, values, draw: state.draw(&place, state) });
+        }
+        let seen = state.course.plan.observe(&self.instrument, &self.channel, &self.quantity);
+        let unit = seen.unit.clone();
+        let value = seen.trusted();
+        let values = self.written().in_unit((value != Value::Unknown).then_some(unit.as_str()))?;
+        let load = value.number().and_then(|_| state.course.elsewhere(&self.instrument, "load"));
+        let draw = load.and_then(|load| {
+            load.start().draw(&Place::find(&load.channels, &self.channel, &self.quantity).ok()?, state)
+        });
+        Ok(Look { holds: values.contains(&value), now: value.shown(&unit), values, draw })
     }
 
     /// None if the condition is about another instrument than the plan's.
@@ -67,18 +184,30 @@ pub struct Template {
 }
 
 impl Template {
-    /// The name cannot be checked, since a rule is not shown an instrument's templates.
+    /// Checks as much as the bench can tell so far.
     pub fn validate(&self, bench: &Bench) -> Result<(), Problem> {
-        let channels = bench.find(&self.instrument)?.channels();
-        if channels.is_some_and(|channels| !channels.iter().any(|channel| channel.has("program"))) {
+        let instrument = bench.find(&self.instrument)?;
+        let Some(mut units) = instrument.channels() else { return Ok(()) };
+        units.retain(|channel| channel.has("program"));
+        if units.is_empty() {
             return Err(Problem::new("/instrument", format!("`{}` runs no programs", self.instrument)));
         }
-        Ok(())
+        let listed: Option<Vec<_>> = units.iter().map(|unit| instrument.choices(&unit.name, "program")).collect();
+        match listed.map(|lists| lists.concat()) {
+            Some(names) if !names.iter().any(|name| self.is_named(name)) => {
+                let hint = hint(&self.name, names.iter().map(String::as_str).collect());
+                Err(Problem::new("/name", format!("`{}` has no template `{}`; {hint}", self.instrument, self.name)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        name.trim().to_lowercase() == self.name.trim().to_lowercase()
     }
 
     /// Whether an effect on the instrument `alias` starts this template.
     pub fn is_started_by(&self, alias: &str, effect: &Effect) -> bool {
-        let is_named = |name: &str| name.trim().to_lowercase() == self.name.trim().to_lowercase();
-        self.instrument == alias && effect.kind == "start" && effect.value.text().is_some_and(is_named)
+        self.instrument == alias && effect.kind == "start" && effect.value.text().is_some_and(|it| self.is_named(it))
     }
 }

@@ -66,6 +66,12 @@ impl<'a> Course<'a> {
         Self { plan, alias: instrument.alias(), channels, effects }
     }
 
+    /// Another instrument, which the plan leaves as it is. None unless it is there and has a channel of this role.
+    pub fn elsewhere(&self, alias: &str, role: &str) -> Option<Self> {
+        let channels = self.plan.reach(alias, role)?.channels()?;
+        Some(Self { plan: self.plan, alias: alias.into(), channels, effects: Vec::new() })
+    }
+
     /// The state before the plan.
     pub fn start(&self) -> State<'_> {
         State { course: self, past: &[] }
@@ -119,6 +125,12 @@ impl State<'_> {
         volts.zip(amperes).map(|(volts, amperes)| exact((volts * amperes).abs())).into()
     }
 
+    /// Whether the channel has an output, and that is surely off.
+    pub fn is_off(&self, channel: &str) -> bool {
+        self.course.channels.iter().any(|known| known.name == channel && known.has("output"))
+            && self.value(channel, "output") == Value::Boolean(false)
+    }
+
     /// Whether a load regulates to this level in its present mode. None if the mode is unknown, or plays stored levels.
     pub fn regulates_to(&self, place: &Place) -> Option<bool> {
         let mode = self.value(&place.channel, "mode");
@@ -143,12 +155,20 @@ impl Move<'_> {
     /// Whether the effect may switch the channel on, or changes its mode while it may be on.
     pub fn energises(&self, channel: &str) -> bool {
         let Effect { kind, quantity, .. } = self.effect;
-        let is_off = || {
-            self.after.course.channels.iter().any(|known| known.name == channel && known.has("output"))
-                && self.after.value(channel, "output") == Value::Boolean(false)
-        };
         self.effect.channel == channel
-            && if kind == "switch" { !self.effect.switches_off() } else { quantity == "mode" && !is_off() }
+            && if kind == "switch" {
+                !self.effect.switches_off()
+            } else {
+                quantity == "mode" && !self.after.is_off(channel)
+            }
+    }
+
+    /// Whether this is how the host shows that a setpoint of a live channel rises.
+    pub fn raises_live_channel(&self) -> bool {
+        let is_set_there = |last: &Effect| last.kind == "set" && last.channel == self.effect.channel;
+        self.effect.switches_on("output")
+            && self.before.past.iter().any(is_set_there)
+            && !self.before.is_off(&self.effect.channel)
     }
 
     /// Whether the effect may put the value that this quantity holds to work.
@@ -167,7 +187,14 @@ impl Move<'_> {
         match allowed.contains(&value) {
             Some(true) => None,
             None => Some(Breach::Unknown),
-            Some(false) if !sets => Some(Breach::Holds(value)),
+            Some(false) if !sets => {
+                let start = self.before.course.start();
+                let has_eased = self.raises_live_channel()
+                    && start.at(place) != value
+                    && allowed.is_no_worse(&start.at(place), &value)
+                    && !start.is_off(&place.channel);
+                Some(if has_eased { Breach::Eases(value) } else { Breach::Holds(value) })
+            }
             Some(false) if self.effect.kind == "set" && allowed.is_no_worse(&self.before.at(place), &value) => {
                 Some(Breach::Eases(value))
             }

@@ -11,18 +11,31 @@ pub struct Findings<'a> {
     rule_id: &'a str,
     questions: Vec<String>,
     warnings: Vec<String>,
+    delay_s: f64,
 }
 
 impl<'a> Findings<'a> {
     /// The refusal that `judge` returns, or else all its questions, or else all its warnings.
     pub fn of(plan: &'a Plan, rule_id: &'a str, judge: impl FnOnce(&mut Self) -> Judged) -> Verdict {
-        let mut findings = Self { plan, rule_id, questions: Vec::new(), warnings: Vec::new() };
-        match judge(&mut findings) {
+        let mut findings = Self { plan, rule_id, questions: Vec::new(), warnings: Vec::new(), delay_s: 0.0 };
+        let verdict = match judge(&mut findings) {
             Err(refusal) => refusal,
             Ok(()) if !findings.questions.is_empty() => Verdict::ask(rule_id, &findings.questions.join("; ")),
             Ok(()) if !findings.warnings.is_empty() => Verdict::warn(rule_id, &findings.warnings.join("; ")),
             Ok(()) => Verdict::allow(),
-        }
+        };
+        verdict.set_delay(findings.delay_s);
+        verdict
+    }
+
+    /// Has the plan wait, and be judged again.
+    pub fn delay(&mut self, seconds: f64) {
+        self.delay_s = self.delay_s.max(seconds);
+    }
+
+    /// Leaves to a person what cannot be shown safe. Offline it only warns, as little can be shown there.
+    pub fn doubt(&mut self, reason: String) {
+        if self.plan.is_offline() { self.warn(reason) } else { self.ask(reason) }
     }
 
     /// Lets the plan pass, with a word to the caller and the ledger.

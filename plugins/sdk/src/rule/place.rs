@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::{Bench, Problem};
-use crate::{Channel, Instrument, Quantity, hint};
+use crate::{Channel, Instrument, Quantity, exact, hint};
 
 /// One quantity on one channel, under the instrument's own names.
+#[derive(Clone)]
 pub struct Place {
     /// The channel's full name.
     pub channel: String,
@@ -15,6 +16,8 @@ pub struct Place {
     pub quantity: Quantity,
     /// True for a supply's `power`, which is its voltage setpoint times its current setpoint.
     pub is_product: bool,
+    /// The words that it can hold. Only [`Bench::place`] looks them up.
+    pub choices: Option<Vec<String>>,
 }
 
 impl Place {
@@ -25,7 +28,14 @@ impl Place {
             role: channel.role.clone(),
             quantity: quantity.clone(),
             is_product: false,
+            choices: None,
         }
+    }
+
+    /// Whether it is on or off.
+    pub fn is_switch(&self) -> bool {
+        let name = self.quantity.name.as_str();
+        matches!(name, "output" | "short" | "timer" | "delayer" | "playback") || name.ends_with("-armed")
     }
 
     /// Finds names in any letter case. A problem is at `/channel` or `/quantity`.
@@ -35,7 +45,8 @@ impl Place {
             return Ok(Self::new(channel, found));
         }
         if channel.role == "supply" && channel.has("voltage") && channel.has("current") {
-            let power = Quantity { name: "power".into(), unit: "W".into(), settable: true, min: None, max: None };
+            let max = channel.most("voltage").zip(channel.most("current")).map(|(volts, amperes)| volts * amperes);
+            let power = Quantity { name: "power".into(), unit: "W".into(), settable: true, min: Some(0.0), max };
             if power.name.eq_ignore_ascii_case(quantity) {
                 return Ok(Self { is_product: true, ..Self::new(channel, &power) });
             }
@@ -78,6 +89,12 @@ impl Channel {
     pub fn has(&self, quantity: &str) -> bool {
         self.quantities.iter().any(|known| known.name == quantity)
     }
+
+    /// The largest size that a quantity is rated for.
+    pub(super) fn most(&self, quantity: &str) -> Option<f64> {
+        let rated = self.quantities.iter().find(|known| known.name == quantity)?;
+        Some(rated.max?.max(-rated.min.unwrap_or(0.0)))
+    }
 }
 
 impl Bench {
@@ -93,7 +110,20 @@ impl Bench {
 
     /// None until the instrument's channels are known; the host validates again then.
     pub fn place(&self, alias: &str, channel: &str, quantity: &str) -> Result<Option<Place>, Problem> {
-        self.find(alias)?.channels().map(|channels| Place::find(&channels, channel, quantity)).transpose()
+        let instrument = self.find(alias)?;
+        let Some(channels) = instrument.channels() else { return Ok(None) };
+        let mut place = Place::find(&channels, channel, quantity)?;
+        place.choices = instrument.choices(&place.channel, &place.quantity.name);
+        let setpoint = place.quantity.name.strip_prefix("measured-");
+        // A measurement has no rating of its own, and overshoots that of its setpoint by little.
+        if let Some(Ok(Place { quantity: Quantity { min: Some(min), max: Some(max), .. }, .. })) =
+            setpoint.map(|setpoint| Place::find(&channels, &place.channel, setpoint))
+        {
+            let margin = (max - min) / 10.0;
+            place.quantity.min.get_or_insert(exact(min - margin));
+            place.quantity.max.get_or_insert(exact(max + margin));
+        }
+        Ok(Some(place))
     }
 }
 

@@ -33,10 +33,22 @@ pub struct Values {
     pub min: Option<f64>,
     /// Inclusive.
     pub max: Option<f64>,
-    only: Vec<Amount>,
-    except: Vec<Amount>,
+    pub(super) only: Vec<Amount>,
+    pub(super) except: Vec<Amount>,
     unit: String,
     words: Vec<String>,
+}
+
+impl Place {
+    /// All that it can hold, if that is a known set of words.
+    pub(super) fn words(&self) -> Option<Vec<&str>> {
+        let name = self.quantity.name.as_str();
+        let Some(choices) = &self.choices else {
+            return STATES.iter().find(|(role, _)| name == "state" && self.role == *role).map(|it| it.1.to_vec());
+        };
+        // A unit at rest has no program.
+        Some(choices.iter().map(String::as_str).chain((name == "program").then_some("")).collect())
+    }
 }
 
 impl Written<'_> {
@@ -64,16 +76,17 @@ impl Written<'_> {
     pub fn for_place(self, place: Option<&Place>) -> Result<Values, Problem> {
         let Some(place) = place else { return self.in_unit(None) };
         let (name, unit) = (place.quantity.name.as_str(), place.quantity.unit.as_str());
-        let is_switch = matches!(name, "output" | "short");
-        if (is_switch || matches!(name, "mode" | "state" | "program")) && self.min.or(self.max).is_some() {
+        let is_switch = place.is_switch();
+        let is_word = place.choices.is_some() || matches!(name, "mode" | "state" | "program");
+        if (is_switch || is_word) && self.min.or(self.max).is_some() {
             let key = if self.min.is_some() { "/min" } else { "/max" };
             return Err(Problem::new(key, format!("{place} is not a number; list its values")));
         }
-        let states = STATES.iter().find(|(role, _)| name == "state" && place.role == *role).map(|(_, states)| *states);
-        let mistake = |amount: &Amount| match states {
-            Some(states) if !states.iter().any(|state| amount.equals(&(*state).into(), "") == Some(true)) => {
+        let mistake = |amount: &Amount| match place.words() {
+            Some(words) if !words.iter().any(|word| amount.equals(&(*word).into(), "") == Some(true)) => {
                 let written = amount.shown("");
-                Some(format!("there is no state `{written}`; {}", hint(&written, states.to_vec())))
+                let named = words.into_iter().filter(|word| !word.is_empty()).collect();
+                Some(format!("there is no {name} `{written}`; {}", hint(&written, named)))
             }
             _ if is_switch && amount.boolean().is_none() => Some(format!("{place} is true or false")),
             _ if unit.is_empty() => None,
@@ -115,6 +128,17 @@ impl Values {
             }
         };
         Some(is_between && (self.only.is_empty() || is_among(&self.only)?) && !is_among(&self.except)?)
+    }
+
+    /// True if all numbers from `low` to `high` are in the set, false if none is, and otherwise none.
+    pub fn spans(&self, low: f64, high: f64) -> Option<bool> {
+        if low == high {
+            return self.contains(&low.into());
+        } else if self.min.is_some_and(|min| high < min) || self.max.is_some_and(|max| low > max) {
+            return Some(false);
+        }
+        let is_inside = self.min.is_none_or(|min| low >= min) && self.max.is_none_or(|max| high <= max);
+        (is_inside && self.only.is_empty() && self.except.is_empty()).then_some(true)
     }
 
     /// Whether a change that ends outside the set makes nothing worse: it stays put, or nears the interval without

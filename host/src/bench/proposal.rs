@@ -1,0 +1,67 @@
+//! From a call to the steps that it wants to send.
+
+use std::sync::Arc;
+
+use super::{Call, Reply, Session, read, steps};
+use crate::plan::{Action, Failure, Step, only_switches_off};
+use crate::plugin::{LinkHandle, Prepared};
+
+/// Where a plan comes from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// The driver's own tool.
+    Driver,
+    /// An agent's SCPI text.
+    Raw(&'a str),
+}
+
+pub enum Proposal {
+    /// The call turned out to need no change.
+    Answered(Reply),
+    Steps(Arc<[Step]>),
+}
+
+/// It only reads. A switch-off is worked out even if none of that is answered.
+pub async fn propose(call: &Arc<Call>, session: &Arc<Session>, origin: Origin<'_>) -> Result<Proposal, Failure> {
+    let failure = match ask_instrument(call, session, origin).await {
+        Ok(proposal) => return Ok(proposal),
+        Err(failure) => failure,
+    };
+    let is_connected = session.connection().await.is_ok();
+    match without_asking(call, session, origin).await.filter(|steps| only_switches_off(steps)) {
+        Some(steps) if is_connected || session.go_blind().await => Ok(Proposal::Steps(steps)),
+        _ => Err(failure),
+    }
+}
+
+async fn ask_instrument(call: &Arc<Call>, session: &Arc<Session>, origin: Origin<'_>) -> Result<Proposal, Failure> {
+    session.reconnect().await?;
+    let table = session.connection().await?.table.clone();
+    let actions = match origin {
+        Origin::Raw(text) => steps::parse_raw(&table, text)?,
+        Origin::Driver => match read::prepare(call, session).await? {
+            Prepared::Done(json) => return read::conclude(call, Ok(json)).await.map(Proposal::Answered),
+            Prepared::Plan(requests) => steps::resolve(session, &requests).await?,
+        },
+    };
+    if matches!(origin, Origin::Raw(_)) && !actions.iter().any(Action::is_change) && !call.flag("dry_run") {
+        return read::raw(call, session, &actions).await.map(Proposal::Answered);
+    }
+    let explained = steps::explain(&session.instrument.driver, session.clone(), &table, actions).await;
+    session.settle(explained).await.map(Proposal::Steps)
+}
+
+async fn without_asking(call: &Call, session: &Session, origin: Origin<'_>) -> Option<Arc<[Step]>> {
+    let instrument = &session.instrument;
+    let table = instrument.manifest.table(instrument.presumed_model()?);
+    let actions = match origin {
+        Origin::Raw(text) => steps::parse_raw(&table, text).ok()?,
+        Origin::Driver => {
+            let link = LinkHandle { link: instrument.no_link(), call: None };
+            let prepared = instrument.driver.prepare(link, call.tool.name.clone(), call.own_arguments().to_string());
+            let Prepared::Plan(requests) = prepared.await.ok()? else { return None };
+            steps::parse_declared(&table, requests.iter())?
+        }
+    };
+    steps::explain(&instrument.driver, instrument.no_link(), &table, actions).await.ok()
+}

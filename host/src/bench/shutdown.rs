@@ -1,0 +1,198 @@
+//! Every switch-off that labgate makes by itself: for a stop, a deadline, a sweep that ends early or a client that goes.
+//! All instruments are at work at once, and each part waits its turn for a bounded time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::precedence::{Part, Precedence, Scope, Wiring};
+use super::safe::{self, Report, Status};
+use super::{Instrument, Scribe, Session};
+use crate::plan::Failure;
+use crate::witness::Phase;
+
+/// How long a part waits for those before it, one of which may be unreachable.
+const PATIENCE: Duration = Duration::from_millis(1500);
+/// Added for each further link of a chain, so that those who give up waiting still go in order.
+const STAGGER: Duration = Duration::from_millis(200);
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub instrument: String,
+    #[serde(flatten)]
+    pub report: Report,
+}
+
+impl Entry {
+    pub(super) fn brief(&self) -> Value {
+        let mut brief =
+            json!({"instrument": self.instrument, "status": self.report.status, "error": self.report.error});
+        if let Some(channel) = &self.report.channel {
+            brief["channel"] = json!(channel);
+        }
+        brief
+    }
+}
+
+pub struct Shutdown<'a> {
+    pub scribe: &'a Scribe,
+    /// The `operation` of its records, such as `emergency_stop`.
+    pub why: &'a str,
+    /// The `params` of its records.
+    pub params: Value,
+    pub wiring: Wiring,
+    /// An instrument whose lease the caller has.
+    pub held: Option<Arc<Session>>,
+}
+
+/// A shutdown under way.
+struct Run<'a> {
+    shutdown: &'a Shutdown<'a>,
+    order: Precedence,
+    ranks: Vec<u32>,
+    is_done: watch::Sender<Vec<bool>>,
+}
+
+impl<'a> Shutdown<'a> {
+    pub fn new(scribe: &'a Scribe, why: &'a str, wiring: Wiring) -> Self {
+        Self { scribe, why, params: json!({}), wiring, held: None }
+    }
+
+    pub async fn of_instruments(&self, instruments: &[Arc<Instrument>]) -> Vec<Entry> {
+        self.of_parts(instruments.iter().map(Part::whole).collect()).await
+    }
+
+    /// Gives an entry for each part, and for each channel elsewhere that had to go first.
+    pub async fn of_parts(&self, wanted: Vec<Part>) -> Vec<Entry> {
+        let order = Precedence::of(wanted, &self.wiring);
+        let is_done = watch::Sender::new(vec![false; order.parts.len()]);
+        let run = Run { shutdown: self, ranks: order.ranks(), order, is_done };
+        let mut instruments: Vec<&Arc<Instrument>> = Vec::new();
+        for part in &run.order.parts {
+            if !instruments.iter().any(|known| part.is_of(known)) {
+                instruments.push(&part.instrument);
+            }
+        }
+        let each: Vec<_> = instruments.into_iter().map(|instrument| run.make_safe(instrument)).collect();
+        join_all(each).await.into_iter().flatten().collect()
+    }
+}
+
+impl Run<'_> {
+    async fn make_safe(&self, instrument: &Arc<Instrument>) -> Vec<Entry> {
+        let mut own: Vec<usize> = (0..self.ranks.len()).filter(|it| self.order.parts[*it].is_of(instrument)).collect();
+        own.sort_by_key(|index| self.ranks[*index]);
+        let session = match self.shutdown.held.clone().filter(|held| held.instrument.endpoint == instrument.endpoint) {
+            Some(held) => held,
+            None => Session::seize(instrument).await,
+        };
+        if safe::is_behind(&session).await {
+            self.post(&session, &own).await;
+        }
+        let mut reports = match session.reconnect().await {
+            Ok(()) => self.drive(&session, &own).await,
+            Err(failure) => self.do_without_answers(&session, &own, failure).await,
+        };
+        self.is_done.send_modify(|is_done| own.iter().for_each(|index| is_done[*index] = true));
+        // The whole instrument goes last, and its report covers its channels.
+        if let Some(mut whole) = reports.pop_if(|last| last.channel.is_none()) {
+            whole.steps.splice(..0, reports.drain(..).flat_map(|report| report.steps));
+            if whole.status == Status::Confirmed {
+                instrument.known.forget_changed(&instrument.endpoint);
+            }
+            reports.push(whole);
+        }
+        let mut entries = Vec::new();
+        for report in reports {
+            let mut keys = json!(report);
+            keys["params"] = self.shutdown.params.clone();
+            let _ = self.shutdown.scribe.record(Phase::MadeSafe, self.shutdown.why, Some(instrument), keys).await;
+            entries.push(Entry { instrument: instrument.alias.clone(), report });
+        }
+        entries
+    }
+
+    /// Waits for the parts of other instruments that go before this one.
+    async fn turn(&self, index: usize, ready: Instant) {
+        let instrument = &self.order.parts[index].instrument;
+        let is_over = |is_done: &Vec<bool>| {
+            self.order.after[index].iter().all(|first| is_done[*first] || self.order.parts[*first].is_of(instrument))
+        };
+        let give_up = ready + PATIENCE + STAGGER * self.ranks[index].saturating_sub(1);
+        let _ = timeout_at(give_up, self.is_done.subscribe().wait_for(is_over)).await;
+    }
+
+    async fn drive(&self, session: &Arc<Session>, own: &[usize]) -> Vec<Report> {
+        let ready = Instant::now();
+        let is_whole = own.iter().any(|index| self.order.parts[*index].scope == Scope::Whole);
+        let mut reports: Vec<Report> = Vec::new();
+        let mut slow = Vec::new();
+        for index in own {
+            self.turn(*index, ready).await;
+            let part = &self.order.parts[*index];
+            let channel = full_name(part);
+            let is_repeat = reports.iter().any(|it| it.channel == channel) || slow.contains(&channel);
+            // A channel that will not go off must not hold up the rest of its instrument.
+            let patience = if Some(index) == own.last() { Duration::MAX } else { PATIENCE };
+            let driven = async {
+                let is_spared = is_repeat || (!is_whole && is_idle(session, part).await);
+                if is_spared { None } else { Some(safe::drive(session, channel.as_deref()).await) }
+            };
+            match timeout(patience, driven).await {
+                Ok(report) => reports.extend(report),
+                Err(_) => slow.push(channel),
+            }
+            self.is_done.send_modify(|is_done| is_done[*index] = true);
+        }
+        for channel in slow.into_iter().filter(|_| !is_whole) {
+            reports.push(safe::drive(session, channel.as_deref()).await);
+        }
+        reports
+    }
+
+    /// An instrument that has stopped answering may still be listening.
+    async fn do_without_answers(&self, session: &Arc<Session>, own: &[usize], failure: Failure) -> Vec<Report> {
+        let is_blind = session.go_blind().await;
+        let mut reports =
+            if is_blind { self.post(session, own).await } else { own.iter().map(|it| self.blank(*it)).collect() };
+        reports.dedup_by(|a, b| a.channel == b.channel);
+        let how = if is_blind { ". The safe state was written to it all the same" } else { "" };
+        reports.iter_mut().for_each(|report| report.error = Some(format!("{failure}{how}")));
+        session.disconnect().await;
+        reports
+    }
+
+    async fn post(&self, session: &Session, own: &[usize]) -> Vec<Report> {
+        let ready = Instant::now();
+        let mut reports = Vec::new();
+        for index in own {
+            self.turn(*index, ready).await;
+            let mut report = self.blank(*index);
+            report.steps = safe::post_unasked(session, report.channel.as_deref()).await;
+            reports.push(report);
+        }
+        reports
+    }
+
+    fn blank(&self, index: usize) -> Report {
+        Report { channel: full_name(&self.order.parts[index]), ..Report::untouched(Status::Unconfirmed, None) }
+    }
+}
+
+fn full_name(part: &Part) -> Option<String> {
+    let written = part.channel()?;
+    Some(part.instrument.profile().channel(written).map_or(written, |channel| &channel.name).into())
+}
+
+/// Whether a dependant is set so that it needs nothing at present. What a load draws cannot be told from one level.
+async fn is_idle(session: &Arc<Session>, part: &Part) -> bool {
+    let Scope::Dependant(dependency) = &part.scope else { return false };
+    dependency.min.or(dependency.max).is_some()
+        && !part.instrument.profile().has_role("load")
+        && session.observe(&dependency.channel, &dependency.quantity).await.is_ok_and(|read| dependency.is_idle(read))
+}
