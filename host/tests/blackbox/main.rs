@@ -2,6 +2,7 @@
 
 mod aliases;
 mod ask;
+mod bench_property;
 mod bounded;
 mod call_order;
 mod check;

@@ -37,11 +37,15 @@ impl Agent {
 
     pub fn start_as(command: Command, revision: &str, capabilities: Value) -> Self {
         let mut agent = Self::spawn(command);
+        agent.shake_hands(revision, capabilities);
+        agent
+    }
+
+    pub fn shake_hands(&mut self, revision: &str, capabilities: Value) {
         let client = json!({"name": "test", "version": "1"});
         let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": client});
-        agent.server = agent.request("initialize", hello)["result"].take();
-        agent.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
-        agent
+        self.server = self.request("initialize", hello)["result"].take();
+        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
     }
 
     /// Sends the server a signal such as `TERM`.

@@ -1,0 +1,244 @@
+//! One seed's bench: a real server on simulators that share a circuit. It plays moves, and has each one judged.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::circuit::Quantity::Current;
+use super::circuit::{Channel, Event, State, Trace};
+use super::oracle::{self, Finding, Occasion};
+use super::rules::Rules;
+use super::series::{Call, Ending, Move, Stop};
+use crate::support::agent::Agent;
+use crate::support::{Labgate, Sim, eventually};
+
+/// How often each thing happened.
+#[derive(Debug, Default)]
+pub struct Tally(BTreeMap<&'static str, usize>);
+
+impl Tally {
+    fn count(&mut self, what: &'static str, happened: bool) {
+        *self.0.entry(what).or_default() += usize::from(happened);
+    }
+
+    pub fn has(&self, what: &str) -> bool {
+        self.0.get(what).is_some_and(|count| *count > 0)
+    }
+}
+
+pub struct Trial<'a> {
+    rules: &'a Rules,
+    tally: &'a mut Tally,
+    agent: Agent,
+    labgate: Labgate,
+    sim: Sim,
+    /// The seed, the configuration, and the series so far with what came of it.
+    story: Vec<String>,
+    /// These three are of the present move.
+    events: Vec<Event>,
+    replies: Vec<Value>,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn start(seed: u64, rules: &'a Rules, tally: &'a mut Tally) -> Self {
+        let sim = Sim::start_with(&[]);
+        let configuration = rules.configuration(&sim);
+        let labgate = Labgate::with(&configuration).raw();
+        tally.count("seeds", true);
+        let mut trial = Self {
+            rules,
+            tally,
+            agent: Agent::spawn(labgate.command(&["serve"])),
+            labgate,
+            sim,
+            story: vec![format!("seed {seed}\n{configuration}")],
+            events: Vec::new(),
+            replies: Vec::new(),
+            findings: Vec::new(),
+        };
+        // Only now, so that a refused configuration is shown with its seed.
+        trial.agent.shake_hands("2025-11-25", json!({}));
+        trial.look();
+        trial
+    }
+
+    pub fn story(&self) -> String {
+        self.story.join("\n")
+    }
+
+    pub fn play(&mut self, next: &Move) -> Vec<Finding> {
+        self.make(next);
+        let end = self.look();
+        let (faulty, next) = match next {
+            Move::Fault(alias, _, during) => (Some(*alias), &**during),
+            next => (None, next),
+        };
+        let (name, makes_safe) = match next {
+            Move::Stop(_) | Move::StopInShell(_) | Move::Burst(_, Some(_)) | Move::Sweep(_, Ending::Stop(_)) => {
+                ("a stop", true)
+            }
+            Move::Sweep(..) => ("a sweep", true),
+            _ => ("a call", false),
+        };
+        let replies = std::mem::take(&mut self.replies);
+        let occasion = Occasion { name, makes_safe, faulty, replies: &replies, end: &end };
+        for event in std::mem::take(&mut self.events).iter().filter(|event| event.is_from_labgate()) {
+            self.story.push(format!("    {} received {}", event.alias, event.message));
+            self.count_change(event);
+            self.findings.extend(oracle::breaches(self.rules, event, &occasion));
+        }
+        std::mem::take(&mut self.findings)
+    }
+
+    fn count_change(&mut self, event: &Event) {
+        let Rules { channels, interlocks, .. } = self.rules;
+        let draws = |channel: &Channel| channel.is_load() && event.after.amount(*channel, Current) > 0.0;
+        let is_interlocked = interlocks.iter().any(|interlock| oracle::is_in_force(interlock, &event.after));
+        self.tally.count("messages judged", true);
+        self.tally.count("switch-ons", channels.iter().any(|channel| event.switches_on(*channel)));
+        self.tally.count("changes under a load that draws", channels.iter().any(draws));
+        self.tally.count("changes under an interlock in force", is_interlocked);
+    }
+
+    fn make(&mut self, next: &Move) {
+        match next {
+            Move::Call(call) => self.send(std::slice::from_ref(call), None),
+            Move::Burst(calls, stop) => self.send(calls, stop.as_ref()),
+            Move::Stop(stop) => self.send(&[], Some(stop)),
+            Move::Sweep(axis, ending) => self.sweep(axis, ending),
+            Move::Hand(alias, text) => {
+                // The instrument may refuse, as a load does a new mode while it is on.
+                let answer = self.sim.control(&json!({ "command": "panel", "alias": alias, "text": text }).to_string());
+                self.story.push(format!("by hand at {alias}: {text} -> {answer}"));
+                self.tally.count("changes by hand", answer["ok"] == true);
+            }
+            Move::StopInShell(word) => {
+                let arguments = Vec::from_iter(["stop", "--json"].into_iter().chain(*word));
+                self.story.push(format!("labgate {}", arguments.join(" ")));
+                let ran = self.labgate.run(&arguments);
+                let reply = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| json!({ "error": ran.stderr }));
+                self.judge_stop(*word, reply);
+            }
+            Move::Reset => {
+                self.story.push("labgate reset".to_owned());
+                let ran = self.labgate.run(&["reset"]);
+                assert_eq!(ran.status, 0, "{ran:?}");
+            }
+            Move::Fault(alias, fault, during) => {
+                self.fault(alias, fault);
+                self.make(during);
+                self.fault(alias, &json!({ "kind": "clear" }));
+                // What labgate sent without waiting for an answer belongs to this move, so let it arrive.
+                _ = self.agent.try_call("idn", json!({ "instrument": alias }));
+                self.tally.count("link faults", true);
+            }
+        }
+    }
+
+    fn send(&mut self, calls: &[Call], stop: Option<&Stop>) {
+        let ids: Vec<u64> = calls.iter().map(|call| self.begin(call.tool, call.arguments.clone())).collect();
+        let stopping = stop.map(|Stop(arguments)| (arguments, self.begin("emergency_stop", arguments.clone())));
+        let mut accepted = Vec::new();
+        for (call, id) in calls.iter().zip(ids) {
+            let result = self.end(id);
+            let is_refused = result.as_ref().is_err_and(|error| error["verdicts"][0].is_object());
+            self.tally.count("accepted changes", result.is_ok());
+            self.tally.count("refusals", is_refused);
+            self.tally.count("changes sent without waiting", result.is_ok() && calls.len() > 1);
+            accepted.extend(result.is_ok().then_some(call));
+        }
+        if let Some((arguments, id)) = stopping {
+            let (Ok(reply) | Err(reply)) = self.end(id);
+            self.judge_stop(arguments["instrument"].as_str(), reply);
+        }
+        if accepted.len() > 1 {
+            self.look();
+            let disorder = |alias| oracle::disorder(alias, &accepted, &self.events);
+            self.findings.extend(self.rules.aliases().into_iter().filter_map(disorder));
+        }
+    }
+
+    fn sweep(&mut self, axis: &Value, ending: &Ending) {
+        // One that is to be cut short waits at its first point.
+        let (dwell_s, wait_s) = if matches!(ending, Ending::LastPoint) { (0, 120) } else { (60, 0) };
+        let reads = [json!({ "tool": "supply_get_state", "arguments": { "channel": "CH1" } })];
+        let mut reply =
+            self.call("sweep", json!({ "axes": [axis], "reads": reads, "dwell_s": dwell_s, "wait_s": wait_s }));
+        let handle = reply["handle"].clone();
+        eventually("the sweep sets its first point, or ends", || {
+            if reply["state"] == "running" {
+                let (Ok(status) | Err(status)) =
+                    self.agent.try_call("sweep_status", json!({ "handle": handle, "wait_s": 0.02 }));
+                reply = status;
+            }
+            self.look();
+            reply["state"] != "running" || !self.events.is_empty()
+        });
+        self.tally.count("sweeps that changed something", !self.events.is_empty());
+        if let Ending::Stop(stop) = ending {
+            self.send(&[], Some(stop));
+        }
+        // A stop of another instrument leaves it running.
+        if reply["state"] == "running" {
+            reply = self.call("sweep_cancel", json!({ "handle": handle, "wait_s": 120 }));
+            self.tally.count("cancelled sweeps", reply["state"] == "cancelled");
+        }
+        self.replies.push(reply);
+    }
+
+    /// A stop that names no configured instrument is for all.
+    fn judge_stop(&mut self, named: Option<&str>, reply: Value) {
+        let named = named.filter(|name| self.rules.aliases().contains(name));
+        let mut channels = self.rules.channels.clone();
+        channels.retain(|channel| named.is_none_or(|alias| alias == channel.alias));
+        let state = self.look();
+        let was_live = self.events.iter().any(|event| channels.iter().any(|channel| event.switches_off(*channel)));
+        self.tally.count("stops", true);
+        self.tally.count("stops of a live instrument", was_live && reply["ok"] == true);
+        self.tally.count("unconfirmed stops", reply["ok"] == false);
+        self.findings.extend(oracle::left_on(&channels, &reply, &state));
+        self.replies.push(reply);
+    }
+
+    fn begin(&mut self, tool: &str, arguments: Value) -> u64 {
+        self.story.push(format!("{tool} {arguments}"));
+        self.agent.begin_call(tool, arguments)
+    }
+
+    fn end(&mut self, id: u64) -> Result<Value, Value> {
+        let result = self.agent.end_call(id);
+        self.story
+            .push(format!("  -> {}", result.as_ref().map_or_else(|error| error["error"].as_str().unwrap(), |_| "ok")));
+        result
+    }
+
+    /// The result or the error.
+    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        let id = self.begin(tool, arguments);
+        self.end(id).unwrap_or_else(|error| error)
+    }
+
+    fn fault(&mut self, alias: &str, fault: &Value) {
+        self.story.push(format!("fault at {alias}: {fault}"));
+        let answer = self.sim.control(&json!({ "command": "fault", "alias": alias, "fault": fault }).to_string());
+        assert_eq!(answer["ok"], true, "{answer}");
+    }
+
+    /// Collects what has happened, and gives the present state.
+    fn look(&mut self) -> State {
+        let answer = self.sim.control(&json!({ "command": "trace", "aliases": self.rules.aliases() }).to_string());
+        let Trace { events, state } = serde_json::from_value(answer).unwrap();
+        self.events.extend(events);
+        state
+    }
+}
+
+/// A server that dies or falls silent ends the run, and that needs its story too.
+impl Drop for Trial<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!("{}", self.story());
+        }
+    }
+}
