@@ -42,7 +42,9 @@ pub async fn raw(call: &Call, session: &Session, actions: &[Action]) -> Result<R
     let mut responses = Vec::new();
     for action in actions {
         if let Action::Scpi(command) = action {
-            responses.extend(session.read(command).await?.map(|reply| response(call, reply)).transpose()?);
+            for part in session.read(command).await?.into_iter().flat_map(scpi::Reply::into_parts) {
+                responses.push(response(call, &part)?);
+            }
         }
     }
     let commands: Vec<String> = actions.iter().map(Action::to_string).collect();
@@ -51,15 +53,11 @@ pub async fn raw(call: &Call, session: &Session, actions: &[Action]) -> Result<R
 }
 
 /// A reply as text or, if it is long or no text at all, as the path of a file that holds it.
-fn response(call: &Call, reply: scpi::Reply) -> Result<String, Failure> {
-    let bytes = match reply {
-        scpi::Reply::Line(line) => line.into_bytes(),
-        scpi::Reply::Block(payload) => payload,
-    };
-    match str::from_utf8(&bytes) {
+fn response(call: &Call, bytes: &[u8]) -> Result<String, Failure> {
+    match str::from_utf8(bytes) {
         Ok(text) if text.len() <= MAX_RESPONSE_BYTES => Ok(text.into()),
         _ => {
-            let saved = call.artifacts.save("replies", "reply.bin", &bytes).map_err(Failure::new)?;
+            let saved = call.artifacts.save("replies", "reply.bin", bytes).map_err(Failure::new)?;
             Ok(format!("{} bytes, saved as {}", saved.bytes, saved.path))
         }
     }

@@ -177,13 +177,13 @@ impl Session {
         self.connection().await?.link.scpi()?.read(read).await
     }
 
-    async fn read_for_driver(&self, text: &str, replies: bool) -> Result<Option<Reply>, Failure> {
+    async fn driver_command(&self, text: &str, replies: bool) -> Result<Command, Failure> {
         let command =
             self.connection().await?.table.parse_declared(text).map_err(|why| self.not_allowed(text, &why))?;
         if command.as_read().is_some() && command.replies() != replies {
             return Err(self.not_allowed(text, if replies { "it is no query" } else { "it is no readout" }));
         }
-        self.read(&command).await
+        Ok(command)
     }
 
     fn not_allowed(&self, command: &str, why: &str) -> Failure {
@@ -219,21 +219,25 @@ impl DriverLink for Session {
     }
 
     async fn scpi_query(&self, command: &str) -> Result<String, Failure> {
-        Ok(self.read_for_driver(command, true).await?.map(Reply::into_text).unwrap_or_default())
+        let query = self.driver_command(command, true).await?;
+        let Some(reply) = self.read(&query).await? else { return Ok(String::new()) };
+        Ok(self.connection().await?.link.scpi()?.text_for_driver(reply, &query))
     }
 
     async fn scpi_block(&self, command: &str) -> Result<Vec<u8>, Failure> {
-        match self.read_for_driver(command, true).await? {
+        match self.read(&self.driver_command(command, true).await?).await? {
             Some(Reply::Block(payload)) => Ok(payload),
             other => {
                 let line = excerpt(&other.map(Reply::into_text).unwrap_or_default(), 60);
-                Err(Failure::new(format!("`{command}` was answered with `{line}`, which is not a block; try again")))
+                Err(Failure::new(format!(
+                    "`{command}` was answered with `{line}`, which is not a block, or is several; try again"
+                )))
             }
         }
     }
 
     async fn scpi_readout(&self, command: &str) -> Result<(), Failure> {
-        self.read_for_driver(command, false).await.map(drop)
+        self.read(&self.driver_command(command, false).await?).await.map(drop)
     }
 
     async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure> {

@@ -43,6 +43,27 @@ pub enum Kind {
     Oversized {},
     /// The next block is well formed, but cut or padded to this length.
     Resized { bytes: u16 },
+    /// The reply ends in this text, in place of a line feed.
+    Ending { text: String },
+    /// This text, such as a unit, follows the reply on its line.
+    Suffix { text: String },
+    /// The query's header comes before the reply.
+    Header {},
+    /// The message comes back, before any reply.
+    Echo {},
+    /// This prompt follows all else that the message brings.
+    Prompt { text: String },
+    /// An error entry has a space for its comma, and no quotes.
+    PlainErrors {},
+    /// The identity lacks the serial number's field.
+    NoSerial {},
+    /// The next block has no ending or, if `counted`, has it as the last byte of its payload.
+    Unended {
+        #[serde(default)]
+        counted: bool,
+    },
+    /// The next block comes twice in one reply, as for two channels.
+    TwoBlocks {},
     /// The message is carried out, then the connection closes.
     Drop {},
     /// These entries join the error queue: after the message that `on` names, or else at once.
@@ -57,11 +78,18 @@ pub enum Kind {
 
 impl Kind {
     fn needs_block(&self) -> bool {
-        matches!(self, Self::Truncated { .. } | Self::Oversized {} | Self::Resized { .. })
+        matches!(
+            self,
+            Self::Truncated { .. }
+                | Self::Oversized {}
+                | Self::Resized { .. }
+                | Self::Unended { .. }
+                | Self::TwoBlocks {}
+        )
     }
 
     fn needs_reply(&self) -> bool {
-        !matches!(self, Self::Drop {} | Self::Errors { .. } | Self::Reject {})
+        !matches!(self, Self::Drop {} | Self::Errors { .. } | Self::Reject {} | Self::Echo {} | Self::Prompt { .. })
     }
 }
 

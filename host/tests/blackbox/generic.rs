@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::generic_scripted::Scripted;
 use crate::supply_effects::effects;
 use crate::support::Labgate;
+use crate::support::calls::{bound, output};
 
 pub const GENERATOR: &str = include_str!("../../../examples/instruments/rigol-dg1000z.toml");
 pub const METER: &str = include_str!("../../../examples/instruments/keysight-34461a.toml");
@@ -89,6 +90,27 @@ fn every_way_to_the_generators_level_shows_the_open_circuit_peak() {
     agent.refusal("send_raw", json!({"command": "APPL:SIN 10"}), "takes");
     agent.call("send_raw", json!({"command": "volt max"}));
     assert_eq!(generator.changes(), [":SOURce1:VOLTage 8"]);
+}
+
+#[test]
+fn a_generator_on_dc_has_no_known_peak_and_a_bound_on_it_holds() {
+    let generator = generator();
+    let labgate = generator.labgate(GENERATOR);
+    let settings = "settings_file = \"instruments/it.toml\"\n";
+    labgate.configure(&(generator.table() + settings + &bound("it CH2 peak", "max = 3")));
+    let mut agent = labgate.serve();
+    assert_eq!(effects(&mut agent, "FUNC DC"), ["CH1 function \"DC\"", "CH1 peak null"]);
+    generator.holds(&[(":SOURce2:FUNCtion?", "DC"), (":SOURce2:APPLy?", "\"DC,DEF,DEF,4.000000E+00\"")]);
+    generator.holds(&[(":SOURce2:VOLTage?", "1.0E+00"), (":SOURce2:VOLTage:OFFSet?", "0.0E+00")]);
+    let values = agent.call("generator_get_state", json!({"channel": "CH2"}))["values"].take();
+    assert!(values["peak"]["value"].is_null() && values["offset"]["value"].is_null(), "{values}");
+    assert!(values["peak"]["reason"].as_str().unwrap().contains("DC"), "{values}");
+    agent.refusal("generator_set_output", output("CH2", true), "peak");
+    agent.refusal("send_raw", json!({"command": "SOUR2:FUNC SIN;:OUTP2 ON"}), "peak");
+    let wave = json!({"channel": "CH2", "shape": "sine", "frequency_hz": 50, "amplitude_vpp": 2, "offset_v": 0});
+    agent.call("generator_set_wave", wave);
+    agent.call("generator_set_output", output("CH2", true));
+    assert_eq!(generator.changes(), [":SOURce2:VOLTage:UNIT VPP", ":SOURce2:APPLy:SINusoid 50,2,0", ":OUTPut2 ON"]);
 }
 
 #[test]

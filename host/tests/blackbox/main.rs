@@ -38,6 +38,7 @@ mod protocol;
 mod raw;
 mod records;
 mod replay;
+mod reply_forms;
 mod retries;
 mod rules;
 mod rules_interlock;

@@ -64,3 +64,31 @@ fn a_bad_answer_to_create_link_names_its_cause() {
         assert!(error.to_string().contains(cause), "{words:?} gave {error}");
     }
 }
+
+#[test]
+fn a_usb_address_may_have_an_empty_serial_number() {
+    let labgate = Labgate::with(&load("load", "USB0::62701::60986::::0::INSTR"));
+    let listed = labgate.serve().call("list_instruments", json!({}));
+    assert_eq!(listed["instruments"][0]["address"], "usbtmc://f4ed:ee3a/");
+}
+
+#[test]
+fn a_vxi11_read_that_times_out_advises_the_raw_port() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let labgate = Labgate::with(&load("load", &format!("vxi11://{}", listener.local_addr().unwrap())));
+    let mut agent = labgate.serve();
+    let call = agent.begin_call("idn", json!({}));
+    let (mut stream, _) = listener.accept().unwrap();
+    // The results of create_link, device_write, device_read (error 15 is a timeout) and destroy_link.
+    for results in [&[0, 1, 0, 1024][..], &[0, 6], &[15, 0, 0], &[0]] {
+        let mut word = [0; 4];
+        stream.read_exact(&mut word).unwrap();
+        let mut request = vec![0; u32::from_be_bytes(word) as usize & 0xFFFF];
+        stream.read_exact(&mut request).unwrap();
+        let id = u32::from_be_bytes(request[..4].try_into().unwrap());
+        let words = [&[0x8000_0018 + 4 * results.len() as u32, id, 1, 0, 0, 0, 0], results].concat();
+        stream.write_all(&words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>()).unwrap();
+    }
+    let error = agent.end_call(call).unwrap_err();
+    assert!(error.to_string().contains("tcp://HOST:5555"), "{error}");
+}

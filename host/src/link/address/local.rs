@@ -91,6 +91,7 @@ impl fmt::Display for SerialLine {
 pub struct UsbDevice {
     pub vendor: u16,
     pub product: u16,
+    /// Empty for a device that gives none.
     pub serial: String,
 }
 
@@ -104,7 +105,7 @@ impl UsbDevice {
             };
             id.map_err(|_| "a USB vendor or product id is a number such as 0x1AB1")
         };
-        if serial.is_empty() || serial.contains(|c: char| c.is_control() || "/:?".contains(c)) {
+        if serial.contains(|c: char| c.is_control() || "/:?".contains(c)) {
             return Err("a USB address ends in the instrument's serial number".into());
         }
         Ok(Self { vendor: id(vendor)?, product: id(product)?, serial: serial.into() })

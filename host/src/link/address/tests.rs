@@ -29,6 +29,7 @@ fn every_spelling_gives_one_url_that_reads_back_the_same() {
         ),
         ("USB0::0x1AB1::0x04CE::DS1Za7::INSTR", "usbtmc://1ab1:04ce/DS1Za7"),
         ("usb::6833::1230::DS1Za7::0::instr", "usbtmc://1ab1:04ce/DS1Za7"),
+        ("USB0::62701::60986::::0::INSTR", "usbtmc://f4ed:ee3a/"),
         ("USBTMC://0X1AB1:4ce/DS1Za7", "usbtmc://1ab1:04ce/DS1Za7"),
     ] {
         assert_eq!(parse(text).to_string(), url, "{text}");
@@ -80,7 +81,7 @@ fn a_bad_address_gets_its_cause() {
         ("serial://COM3?parity=mark", "none, even, odd"),
         ("USB0::1AB1::04CE::X::INSTR", "0x1AB1"),
         ("USB0::0x1AB1::0x04CE::INSTR", "SERIAL"),
-        ("usbtmc://1ab1:04ce/", "serial number"),
+        ("usbtmc://1ab1:04ce/a/b", "serial number"),
     ] {
         let why = Address::parse(text, None).unwrap_err();
         assert!(why.contains(cause), "{text}: {why}");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::reply::Reply;
+use super::reply::{Reply, error_code};
 use super::wire::Wire;
 use crate::plan::Failure;
 use crate::plan::scpi::{Table, Timing};
@@ -68,11 +68,11 @@ async fn drain(wire: &mut Wire, query: &str, mut takes: Duration) -> Result<Vec<
     Err(Failure::new(format!("the error queue is not empty after {MAX_ERRORS} entries; the last was {last}")))
 }
 
-/// A reply, and the number that it starts with. `0`, `0,"No error"` and `+0,"No error"` all occur.
+/// A reply, and the number that it starts with.
 async fn code(wire: &mut Wire, query: &str, takes: Duration) -> Result<(Option<i32>, String), Failure> {
-    let reply = wire.exchange(query, true, Timing { takes, ..Timing::default() }).await?;
+    let reply = wire.exchange(query.into(), true, Timing { takes, ..Timing::default() }).await?;
     let reply = reply.map(Reply::into_text).unwrap_or_default();
-    Ok((reply.split(',').next().unwrap_or_default().trim().parse().ok(), reply))
+    Ok((error_code(&reply), reply))
 }
 
 fn nonsense(wire: &mut Wire, query: &str, reply: &str, what: &str) -> Failure {

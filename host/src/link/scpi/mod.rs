@@ -15,6 +15,7 @@ use std::time::Duration;
 
 pub use manners::{Manners, Pace};
 pub use reply::Reply;
+use reply::{IDENTIFY, Units};
 use wire::Wire;
 
 use super::Address;
@@ -23,11 +24,10 @@ use crate::plan::{Failure, Identity, StepOutcome, StepStatus};
 use crate::plugin::manifest::Model;
 use crate::text::excerpt;
 
-const IDENTIFY: &str = "*IDN?";
-
 pub struct Link {
     wire: Wire,
     confirmation: errors::Confirmation,
+    units: Units,
     is_blind: bool,
 }
 
@@ -61,7 +61,7 @@ impl Link {
         let mut is_retry = false;
         loop {
             let wire = Wire::connect(address, patience, manners.clone(), pace.clone()).await?;
-            let mut link = Self { wire, confirmation: Default::default(), is_blind: false };
+            let mut link = Self { wire, confirmation: Default::default(), units: Units::default(), is_blind: false };
             let failure = match link.identify().await {
                 Ok((identity, reply)) => return Ok((link, identity, reply)),
                 Err(failure) => failure,
@@ -84,7 +84,7 @@ impl Link {
     ) -> Result<Self, Failure> {
         let mut wire = Wire::connect(address, patience, Manners::for_any([model]), pace.clone()).await?;
         wire.distrust();
-        Ok(Self { wire, confirmation: Default::default(), is_blind: true })
+        Ok(Self { wire, confirmation: Default::default(), units: Units::default(), is_blind: true })
     }
 
     pub fn is_blind(&self) -> bool {
@@ -95,6 +95,8 @@ impl Link {
     pub fn suit(&mut self, model: &Model, table: &Table) {
         self.wire.manners = Manners::for_any(std::slice::from_ref(model));
         self.confirmation = errors::Confirmation::of(model, table);
+        let quantities = model.channels.iter().flat_map(|channel| &channel.quantities);
+        self.units = Units::new(&quantities.map(|it| (&it.name[..], &it.unit[..])).collect::<Vec<_>>());
     }
 
     pub fn is_usable(&mut self) -> bool {
@@ -115,15 +117,17 @@ impl Link {
         self.wire.write(IDENTIFY, Timing::default()).await?;
         let mut skipped: Option<String> = None;
         for _ in 0..8 {
-            let line = match self.wire.receive(IDENTIFY, Timing::default()).await {
+            let line = match self.wire.receive(IDENTIFY.into(), Timing::default()).await {
                 Ok(reply) => reply.into_text(),
                 Err(_) if skipped.is_some() => break,
                 Err(failure) => return Err(failure),
             };
-            let fields: Vec<String> = line.splitn(4, ',').map(|field| excerpt(field.trim(), 100)).collect();
-            if let Ok([vendor, model, serial, firmware]) = <[String; 4]>::try_from(fields)
-                && vendor.starts_with(char::is_alphabetic)
+            // A greeting may have three fields too, but then the identity follows it.
+            if let Some((vendor, model, serial, firmware)) = reply::identity(&line)
+                && (serial.is_some() || !self.wire.has_more().await)
             {
+                let [vendor, model, serial, firmware] =
+                    [vendor, model, serial.unwrap_or_default(), firmware].map(|field| excerpt(field, 100));
                 let reply = excerpt(&line, 400);
                 self.wire.fall_in_step(line).await?;
                 return Ok((Identity { vendor, model, serial, firmware }, reply));
@@ -138,7 +142,12 @@ impl Link {
 
     /// Sends a query or a readout.
     pub async fn read(&mut self, command: Read<'_>) -> Result<Option<Reply>, Failure> {
-        self.wire.exchange(command.text(), command.replies(), command.timing()).await
+        self.wire.exchange((&*command).into(), command.replies(), command.timing()).await
+    }
+
+    /// A reply as a driver gets it: a number in the query's own unit is bare.
+    pub fn text_for_driver(&self, reply: Reply, query: &Command) -> String {
+        self.units.bare(reply.into_text(), query)
     }
 
     /// Empties the error queue.
@@ -165,7 +174,7 @@ impl Link {
             return StepOutcome::new(StepStatus::NotSent, failure.message);
         }
         let sent = async {
-            let reply = self.wire.exchange(command.text(), command.replies(), command.timing()).await?;
+            let reply = self.wire.exchange(command.into(), command.replies(), command.timing()).await?;
             Ok::<_, Failure>((reply, self.confirmation.ask(&mut self.wire, command.timing().takes).await?))
         };
         match sent.await {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::reply::{MAX_LINE_BYTES, Progress, Reply};
+use super::reply::{Doubt, IDENTIFY, MAX_LINE_BYTES, Question, Reader, Reply};
 use super::transport::{self, Transport};
-use super::{IDENTIFY, Manners, Pace};
+use super::{Manners, Pace};
 use crate::link::Address;
 use crate::plan::Failure;
 use crate::plan::scpi::Timing;
@@ -15,18 +15,27 @@ use crate::text::excerpt;
 
 /// A long reply gets time beyond the timeout, as if it came this slowly.
 const SLOWEST_BYTES_PER_SECOND: f64 = 50_000.0;
+/// How long to wait for more of a reply that may be whole already.
+const BRIEF: Duration = Duration::from_millis(150);
 
 pub struct Wire {
     transport: Box<dyn Transport>,
-    buffer: Vec<u8>,
+    reader: Reader,
     timeout: Duration,
     pub manners: Manners,
     pace: Pace,
     /// Set for the length of each exchange, so that it stays set after one that failed or was dropped.
     out_of_step: bool,
-    /// The reply to `*IDN?`, until another query has been answered. Where replies outlive a connection, that reply may
-    /// have been meant for an earlier `*IDN?`, with ours still to come.
-    echo: Option<String>,
+    /// The reply to `*IDN?`.
+    identity: Option<String>,
+    /// Set until another query has been answered. Where replies outlive a connection, the identity may have been meant
+    /// for an earlier `*IDN?`, with ours still to come.
+    may_repeat_identity: bool,
+}
+
+enum Heard {
+    Whole(Reply),
+    Doubtful(Doubt),
 }
 
 impl Wire {
@@ -34,9 +43,16 @@ impl Wire {
         pace.ready().await;
         let cause = match timeout(patience, transport::open(address)).await {
             Ok(Ok(transport)) => {
-                let buffer = Vec::new();
-                let mut wire =
-                    Self { transport, buffer, timeout: patience, manners, pace, out_of_step: false, echo: None };
+                let mut wire = Self {
+                    transport,
+                    reader: Reader::default(),
+                    timeout: patience,
+                    manners,
+                    pace,
+                    out_of_step: false,
+                    identity: None,
+                    may_repeat_identity: false,
+                };
                 wire.settle().await?;
                 return Ok(wire);
             }
@@ -65,27 +81,89 @@ impl Wire {
     /// Starts afresh after `identity` has come as the reply to `*IDN?`.
     pub async fn fall_in_step(&mut self, identity: String) -> Result<(), Failure> {
         self.settle().await?;
-        self.buffer.clear();
-        (self.echo, self.out_of_step) = (Some(identity), false);
+        self.identity = Some(identity);
+        self.may_repeat_identity = true;
+        self.out_of_step = false;
         Ok(())
     }
 
     async fn settle(&mut self) -> Result<(), Failure> {
-        match timeout(self.timeout, self.transport.settle()).await {
+        let settled = timeout(self.timeout, self.transport.settle(&mut self.reader.buffer)).await;
+        self.reader.start_afresh();
+        match settled {
             Ok(settled) => settled.map_err(|error| Failure::new(format!("{error}; try again"))),
             Err(_) => Err(Failure::new("the instrument keeps sending what nothing asked for; try again when it stops")),
         }
     }
 
-    pub async fn exchange(&mut self, command: &str, replies: bool, timing: Timing) -> Result<Option<Reply>, Failure> {
+    pub async fn exchange(
+        &mut self,
+        question: Question<'_>,
+        replies: bool,
+        timing: Timing,
+    ) -> Result<Option<Reply>, Failure> {
         self.pace.ready().await;
         self.check_quiet()?;
-        self.write(command, timing).await?;
-        let reply = if replies { Some(self.receive(command, timing).await?) } else { None };
+        self.write(question.text, timing).await?;
+        let reply = if replies { Some(self.answer(question, timing).await?) } else { None };
         // With two replies to one question, neither can be trusted.
-        self.check_buffer()?;
+        self.reader.drop_noise().map_err(Failure::new)?;
         self.out_of_step = false;
         Ok(reply)
+    }
+
+    /// Where only silence says that a reply is whole, a slow instrument could prove it wrong. So `*IDN?` is asked next:
+    /// its reply is known, and all that belongs to the question comes before it.
+    async fn answer(&mut self, question: Question<'_>, timing: Timing) -> Result<Reply, Failure> {
+        let heard = self.hear(question, timing).await?;
+        self.may_repeat_identity = false;
+        match heard {
+            Heard::Whole(Reply::Line(line)) if Reader::may_have_prompt(&line) => {
+                self.write(IDENTIFY, Timing::default()).await?;
+                self.expect_identity(question).await?;
+                Ok(Reply::Line(self.reader.value_of(line.as_bytes(), question)))
+            }
+            Heard::Whole(reply) => Ok(reply),
+            Heard::Doubtful(Doubt::Unended(reply)) if self.transport.marks_end() => Ok(reply),
+            Heard::Doubtful(Doubt::Unended(reply)) => {
+                self.write(IDENTIFY, Timing::default()).await?;
+                self.expect_identity(question).await.map(|()| reply)
+            }
+            Heard::Doubtful(Doubt::Blank) => {
+                self.write(IDENTIFY, Timing::default()).await?;
+                match self.receive(question, timing).await? {
+                    reply if self.is_identity(&reply) => Ok(Reply::Line(String::new())),
+                    reply => self.expect_identity(question).await.map(|()| reply),
+                }
+            }
+        }
+    }
+
+    async fn expect_identity(&mut self, after: Question<'_>) -> Result<(), Failure> {
+        let reply = self.receive(IDENTIFY.into(), Timing::default()).await?;
+        if self.is_identity(&reply) {
+            return Ok(());
+        }
+        let more = excerpt(&reply.into_text(), 60);
+        Err(Failure::new(format!("`{}`: the reply runs on with `{more}`; try again", excerpt(after.text, 100))))
+    }
+
+    fn is_identity(&self, reply: &Reply) -> bool {
+        matches!(reply, Reply::Line(line) if Some(self.reader.value_of(line.as_bytes(), IDENTIFY.into())) == self.identity)
+    }
+
+    /// Whether anything but noise follows soon.
+    pub async fn has_more(&mut self) -> bool {
+        let deadline = Instant::now() + BRIEF;
+        while self.reader.drop_noise().is_ok() {
+            if self.transport.marks_end() || Instant::now() > deadline {
+                return false;
+            }
+            let Ok(Ok(())) = timeout_at(deadline, self.transport.read(&mut self.reader.buffer, BRIEF)).await else {
+                return false;
+            };
+        }
+        true
     }
 
     pub fn check_quiet(&mut self) -> Result<(), Failure> {
@@ -93,18 +171,10 @@ impl Wire {
             return Err(Failure::new("the link was lost earlier in this call; try again"));
         }
         self.out_of_step = true;
-        self.transport.read_unasked(&mut self.buffer).map_err(|error| Failure::new(format!("{error}; try again")))?;
-        self.check_buffer()?;
+        let read = self.transport.read_unasked(&mut self.reader.buffer);
+        read.map_err(|error| Failure::new(format!("{error}; try again")))?;
+        self.reader.drop_noise().map_err(Failure::new)?;
         self.out_of_step = false;
-        Ok(())
-    }
-
-    fn check_buffer(&mut self) -> Result<(), Failure> {
-        if !self.buffer.trim_ascii().is_empty() {
-            let stray = excerpt(&String::from_utf8_lossy(self.buffer.trim_ascii()), 60);
-            return Err(Failure::new(format!("the instrument sent `{stray}`, which nothing asked for; try again")));
-        }
-        self.buffer.clear();
         Ok(())
     }
 
@@ -115,6 +185,7 @@ impl Wire {
     pub async fn write(&mut self, command: &str, timing: Timing) -> Result<(), Failure> {
         self.pace.ready().await;
         self.out_of_step = true;
+        self.reader.sent(command);
         let _pause = self.pause_after(timing);
         let end = if self.manners.serial_crlf && self.transport.baud().is_some() { "\r\n" } else { "\n" };
         let (message, patience) = (format!("{command}{end}"), self.timeout + timing.takes);
@@ -126,33 +197,50 @@ impl Wire {
         Err(Failure::new(format!("cannot send `{}`: {cause}", excerpt(command, 100))))
     }
 
-    pub async fn receive(&mut self, command: &str, timing: Timing) -> Result<Reply, Failure> {
+    /// The next reply, once `*IDN?` has been written.
+    pub async fn receive(&mut self, question: Question<'_>, timing: Timing) -> Result<Reply, Failure> {
+        Ok(match self.hear(question, timing).await? {
+            Heard::Whole(reply) | Heard::Doubtful(Doubt::Unended(reply)) => reply,
+            Heard::Doubtful(Doubt::Blank) => Reply::Line(String::new()),
+        })
+    }
+
+    async fn hear(&mut self, question: Question<'_>, timing: Timing) -> Result<Heard, Failure> {
         let _pause = self.pause_after(timing);
-        let (started, patience) = (Instant::now(), self.timeout + timing.takes);
-        let failed = |cause: String| Failure::new(format!("`{}`: {cause}", excerpt(command, 100)));
+        let started = Instant::now();
+        let patience = self.timeout + timing.takes;
+        let failed = |cause: String| Failure::new(format!("`{}`: {cause}", excerpt(question.text, 100)));
         // A serial line needs 10 to 12 bits for a byte.
         let slowest = self.transport.baud().map_or(SLOWEST_BYTES_PER_SECOND, |baud| f64::from(baud) / 20.0);
-        let (mut progress, mut reply) = (Progress::default(), None);
+        let mut reply = None;
+        let mut is_ended = false;
         loop {
             if reply.is_none() {
-                reply = self.take(command, &mut progress).map_err(|failure| failed(failure.message))?;
-            } else if self.buffer.len() > MAX_LINE_BYTES {
+                reply = self.take(question, is_ended).map_err(failed)?;
+            } else if self.reader.buffer.len() > MAX_LINE_BYTES {
                 return Err(failed("the reply runs on and does not end".into()));
             }
             if let Some(reply) = reply.take_if(|_| !self.transport.is_mid_reply()) {
-                return Ok(reply);
+                return Ok(Heard::Whole(reply));
             }
-            let allowance = Duration::from_secs_f64(progress.block.unwrap_or(self.buffer.len()) as f64 / slowest);
+            let is_in_doubt = reply.is_none() && self.reader.is_in_doubt() && !self.transport.is_mid_reply();
+            if is_in_doubt && is_ended {
+                return Ok(Heard::Doubtful(self.reader.take_doubtful()));
+            }
+            let allowance = Duration::from_secs_f64(self.reader.length() as f64 / slowest);
             let deadline = (started + allowance).min(Instant::now()) + patience;
             let left = deadline.saturating_duration_since(Instant::now());
-            // `timeout_at` alone never ends a flood of blank lines, for which data is always ready.
-            let read = timeout_at(deadline, self.transport.read(&mut self.buffer, left)).await.ok();
-            let cause = match read.filter(|_| Instant::now() < deadline + patience) {
-                Some(Ok(())) => continue,
+            let wait = if is_in_doubt { BRIEF } else { left };
+            let read = timeout(wait, self.transport.read(&mut self.reader.buffer, left)).await.ok();
+            is_ended = self.transport.marks_end() && !self.transport.is_mid_reply();
+            let cause = match read {
+                // A timeout alone never ends a flood of blank lines, for which data is always ready.
+                Some(Ok(())) if Instant::now() < deadline + patience => continue,
                 Some(Err(error)) if error.kind() != io::ErrorKind::TimedOut => error.to_string(),
-                _ => format!("no reply within {patience:?}"),
+                None if is_in_doubt => return Ok(Heard::Doubtful(self.reader.take_doubtful())),
+                _ => format!("no reply within {patience:?}{}", self.transport.timeout_advice()),
             };
-            return Err(failed(match progress.block {
+            return Err(failed(match self.reader.block() {
                 Some(length) => format!("a block of {length} bytes broke off ({cause}); try again"),
                 None => format!(
                     "{cause}. Check that the instrument is on. Many give no reply to a query that they reject; \
@@ -162,12 +250,13 @@ impl Wire {
         }
     }
 
-    fn take(&mut self, command: &str, progress: &mut Progress) -> Result<Option<Reply>, Failure> {
+    /// `is_ended` says that the protocol has marked the end of a message.
+    fn take(&mut self, question: Question, mut is_ended: bool) -> Result<Option<Reply>, String> {
         loop {
-            match progress.take(&mut self.buffer)? {
-                Some(reply) if command == IDENTIFY => return Ok(Some(reply)),
-                Some(Reply::Line(line)) if self.echo.as_ref() == Some(&line) => {}
-                reply => return Ok(reply.inspect(|_| self.echo = None)),
+            match self.reader.take(question)? {
+                None if std::mem::take(&mut is_ended) => self.reader.end_message(),
+                Some(reply) if self.may_repeat_identity && !question.asks_identity() && self.is_identity(&reply) => {}
+                reply => return Ok(reply),
             }
         }
     }

@@ -116,6 +116,12 @@ impl Parameters {
         Self(parameters)
     }
 
+    /// The units that the last parameter takes.
+    pub fn last_units(&self) -> Vec<String> {
+        let types = self.0.last().into_iter().flat_map(|last| &last.forms).filter_map(|form| type_name(form));
+        types.filter(|name| name.starts_with(|c: char| c.is_ascii_uppercase())).map(Into::into).collect()
+    }
+
     /// One argument for each parameter; none for an optional one that was left out.
     pub fn check(&self, data: &[Data]) -> Result<Vec<Option<Argument>>, String> {
         fit(&self.0, data).ok_or_else(|| {

@@ -69,6 +69,7 @@ struct Entry {
     changes: bool,
     pattern: Pattern,
     parameters: Parameters,
+    units: Vec<String>,
     timing: Timing,
 }
 
@@ -90,10 +91,12 @@ impl Table {
                 ));
             }
             let changes = matches!(row.kind, Kind::Change | Kind::Setting);
-            let entry = Entry { id: row.id.clone(), changes, pattern, parameters, timing: row.timing()? };
+            let entry =
+                Entry { id: row.id.clone(), changes, pattern, parameters, units: Vec::new(), timing: row.timing()? };
             if row.kind == Kind::Setting {
                 let mut query = Entry { changes: false, parameters: entry.parameters.of_query(), ..entry.clone() };
                 query.pattern.query = true;
+                query.units = entry.parameters.last_units();
                 query.timing = Timing::default();
                 entries.push(query);
             }
@@ -155,7 +158,9 @@ impl Table {
             match entry.parameters.check(data) {
                 Ok(arguments) => {
                     let (id, changes, timing) = (entry.id.clone(), entry.changes, entry.timing);
-                    let declared = Declared { id, changes, timing, suffixes, arguments };
+                    let pattern = entry.pattern.clone();
+                    let declared =
+                        Declared { id, changes, timing, pattern, units: entry.units.clone(), suffixes, arguments };
                     return Ok(Some((entry, declared)));
                 }
                 Err(why) => _ = misfit.get_or_insert_with(|| format!("`{}` {why}", entry.pattern.spell(&suffixes))),
@@ -179,6 +184,9 @@ pub struct Declared {
     pub id: String,
     changes: bool,
     timing: Timing,
+    pattern: Pattern,
+    /// For a setting's query, the units that the setting takes.
+    pub units: Vec<String>,
     pub suffixes: Vec<Option<u32>>,
     pub arguments: Vec<Option<Argument>>,
 }
@@ -211,6 +219,14 @@ impl Command {
 
     pub fn matches(&self, pattern: &Pattern) -> bool {
         pattern.matches(&self.header).is_some()
+    }
+
+    /// Whether these upper-case nodes spell the header of this declared command, with its suffixes.
+    pub fn has_header(&self, nodes: Vec<String>) -> bool {
+        let Some(declared) = &self.declared else { return false };
+        let suffixes = declared.pattern.matches(&Header { nodes, query: self.header.query });
+        suffixes
+            .is_some_and(|given| given.iter().zip(&declared.suffixes).all(|(a, b)| a.unwrap_or(1) == b.unwrap_or(1)))
     }
 
     pub fn declared(&self) -> Option<&Declared> {

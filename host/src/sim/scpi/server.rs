@@ -140,9 +140,14 @@ impl Station {
             self.firmware.run(message)
         };
         let hang_up = faults.contains(&Kind::Drop {});
+        let mut echo = String::new();
+        let mut prompt = String::new();
         for fault in faults {
-            if let Kind::Errors { errors } = fault {
-                errors.into_iter().for_each(|entry| self.firmware.push_error(entry));
+            match fault {
+                Kind::Errors { errors } => errors.into_iter().for_each(|entry| self.firmware.push_error(entry)),
+                Kind::Echo {} => echo = format!("{message}\n"),
+                Kind::Prompt { text } => prompt = text,
+                _ => {}
             }
         }
         let due = match &reply {
@@ -150,7 +155,9 @@ impl Station {
             Some(_) => self.faults.on_reply(),
             None => Vec::new(),
         };
-        let response = reply.map(|reply| spoil(reply, due)).unwrap_or_default();
+        let mut response = reply.map(|reply| spoil(message, reply, due)).unwrap_or_default();
+        response.bytes.splice(..0, echo.into_bytes());
+        response.bytes.extend(prompt.into_bytes());
         let delay = response.delay.unwrap_or_default() + self.firmware.device.time_taken();
         if hang_up {
             return Response { hang_up, ..Response::default() };
@@ -159,8 +166,10 @@ impl Station {
     }
 }
 
-fn spoil(mut reply: Vec<u8>, faults: Vec<Kind>) -> Response {
+fn spoil(message: &str, mut reply: Vec<u8>, faults: Vec<Kind>) -> Response {
     let mut response = Response::default();
+    let mut ending = String::from("\n");
+    let header = message.split('?').next().unwrap_or_default().to_uppercase();
     for fault in faults {
         match fault {
             Kind::Delay { ms } => response.delay = Some(Duration::from_millis(ms)),
@@ -177,11 +186,31 @@ fn spoil(mut reply: Vec<u8>, faults: Vec<Kind>) -> Response {
                 reply.resize(BLOCK_HEADER + bytes as usize, b'0');
                 reply[2..BLOCK_HEADER].copy_from_slice(format!("{bytes:09}").as_bytes());
             }
+            Kind::Ending { text } => ending = text,
+            Kind::Suffix { text } => reply.extend(text.into_bytes()),
+            Kind::Header {} => reply = [header.as_bytes(), &reply].join(&b' '),
+            Kind::PlainErrors {} if header.contains("ERR") => {
+                reply = String::from_utf8_lossy(&reply).replacen(',', " ", 1).replace('"', "").into_bytes();
+            }
+            Kind::NoSerial {} if header == "*IDN" => {
+                let fields = reply.split(|byte| *byte == b',').enumerate().filter(|(position, _)| *position != 2);
+                reply = fields.map(|(_, field)| field).collect::<Vec<_>>().join(&b',');
+            }
+            Kind::Unended { counted } => {
+                ending.clear();
+                if counted {
+                    reply.push(b'\n');
+                    let length = format!("{:09}", reply.len() - BLOCK_HEADER);
+                    reply[2..BLOCK_HEADER].copy_from_slice(length.as_bytes());
+                }
+            }
+            Kind::TwoBlocks {} => reply = [&reply[..], &reply[..]].join(&b','),
+            Kind::PlainErrors {} | Kind::NoSerial {} | Kind::Echo {} | Kind::Prompt { .. } => {}
             Kind::Silence {} => return Response::default(),
             Kind::Drop {} | Kind::Errors { .. } | Kind::Reject {} | Kind::Stuck { .. } | Kind::Clear {} => {}
         }
     }
-    reply.push(b'\n');
+    reply.extend(ending.into_bytes());
     Response { bytes: reply, ..response }
 }
 

@@ -2,7 +2,9 @@
 
 use labgate_sdk::hint;
 
-use crate::description::{ArgumentType, CHANNEL, Description, Quantity, Row, Tool, Type, Values, placeholders};
+use crate::description::{
+    ArgumentType, CHANNEL, Description, Quantity, Row, Tool, Type, Values, excluded, placeholders,
+};
 use crate::product;
 
 pub type Checked<T = ()> = Result<T, String>;
@@ -87,11 +89,15 @@ impl Description {
         )?;
         require(quantity.kind == Type::Number || quantity.product.is_empty(), path, "a `product` is a number")?;
         check_range(path, quantity.min, quantity.max)?;
-        self.check_values(&format!("{path}/needs"), &quantity.needs)?;
-        for other in quantity.needs.keys() {
+        for (other, need) in &quantity.needs {
+            for value in excluded(need).unwrap_or(std::slice::from_ref(need)) {
+                self.check_values(&format!("{path}/needs"), &Values::from([(other.clone(), value.clone())]))?;
+            }
             let path = format!("{path}/needs/{other}");
             self.check_setting(&path, other)?;
-            require(self.quantities[other].needs.is_empty(), &path, &format!("`{other}` has `needs` of its own"))?;
+            let is_plain = |name: &String| self.quantities.get(name).is_none_or(|it| it.needs.is_empty());
+            let message = format!("`{other}` needs a quantity that has `needs` of its own");
+            require(self.quantities[other].needs.keys().all(is_plain), &path, &message)?;
         }
         let path = format!("{path}/product");
         product::names(&quantity.product).iter().try_for_each(|other| {

@@ -225,6 +225,12 @@ impl Row {
     }
 }
 
+/// The values that a need such as `{ not = "DC" }` or `{ not = ["DC", "NOISe"] }` rules out.
+pub fn excluded(need: &serde_json::Value) -> Option<&[serde_json::Value]> {
+    let values = need.as_object().filter(|table| table.len() == 1)?.get("not")?;
+    Some(values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice))
+}
+
 /// The names in braces.
 pub fn placeholders(template: &str) -> impl Iterator<Item = &str> {
     template.split('{').skip(1).map(|rest| rest.split_once('}').map_or(rest, |(name, _)| name))

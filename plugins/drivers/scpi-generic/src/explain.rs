@@ -2,12 +2,12 @@
 
 use labgate_sdk::driver::{Explanation, Link, Result};
 use labgate_sdk::manifest::CommandKind;
-use labgate_sdk::scpi::{parse_number, query, short_form};
+use labgate_sdk::scpi::{query, short_form};
 use labgate_sdk::{Effect, ScpiArgument, ScpiCommand, Step, Value};
 
 use crate::description::{Description, INFINITY, Quantity, Row, Type};
-use crate::product;
 use crate::state::{Known, Sheet, State};
+use crate::{product, unit};
 
 /// The explanations, and what the plan leaves in each quantity that it sets.
 pub fn explain(link: &Link, description: &Description, steps: &[Step]) -> Result<(Vec<Explanation>, Sheet)> {
@@ -81,7 +81,7 @@ impl Explainer<'_> {
             row.also.iter().filter_map(|(name, value)| Some((&name[..], Ok(quantities[name].value_of(value)?))));
         let mut changes: Vec<(&str, Known)> = given.chain(fixed).collect();
         for (name, known) in &mut changes {
-            if let Some(why) = self.state.unmet_need(channel, name)? {
+            if let Some(why) = self.state.unmet_need(channel, name, &row.also)? {
                 *known = Err(why);
             }
         }
@@ -141,11 +141,14 @@ impl Explainer<'_> {
         let Some((CommandKind::Setting, _, parameters)) = row.syntax() else { return Ok(()) };
         let takes_numbers = parameters.rsplit(',').next().is_some_and(|last| last.contains('<'));
         let last = command.arguments.len().saturating_sub(1);
+        let set = row.set_by_parameters().find(|(position, _)| *position == last);
+        let unit = set.map_or("", |(_, name)| &self.description.quantities[name].unit);
         if self.untouched
             && takes_numbers
             && matches!(command.keyword(last), Some("MINimum" | "MAXimum" | "DEFault"))
             && let Some(question) = spell(&format!("{header}?"), &command.arguments)
-            && let Some(number) = parse_number(&query(self.link, &question)?)
+            && let Some(number) = unit::number_in(query(self.link, &question)?.trim(), unit)
+            && number.abs() < 9e37
         {
             command.arguments[last] = Some(ScpiArgument::Number(number));
         }

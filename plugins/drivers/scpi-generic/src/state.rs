@@ -6,8 +6,8 @@ use labgate_sdk::driver::{Failure, Link, Result};
 use labgate_sdk::scpi::{query_as, query_boolean};
 use labgate_sdk::{Value, exact};
 
-use crate::description::{Description, INFINITY, Quantity, Type};
-use crate::product;
+use crate::description::{Description, INFINITY, Quantity, Type, Values, excluded};
+use crate::{product, unit};
 
 /// A value, or why there is none.
 pub type Known = Result<Value, String>;
@@ -48,9 +48,10 @@ impl<'a> State<'a> {
         self.value_at(When::Planned, channel, name)
     }
 
-    /// Why a number for this quantity would not mean what the description says, after the steps so far.
-    pub fn unmet_need(&mut self, channel: usize, name: &str) -> Result<Option<String>> {
-        self.unmet_need_at(When::Planned, channel, &self.description.quantities[name])
+    /// Why a number for this quantity would not mean what the description says, after the steps so far and what its
+    /// own step always sets.
+    pub fn unmet_need(&mut self, channel: usize, name: &str, also: &Values) -> Result<Option<String>> {
+        self.unmet_need_at(When::Planned, channel, &self.description.quantities[name], also)
     }
 
     fn value_at(&mut self, when: When, channel: usize, name: &str) -> Result<Known> {
@@ -68,7 +69,7 @@ impl<'a> State<'a> {
             return Ok(held.clone());
         }
         // A reply is in the unit that is in force now, whatever the plan will make of that.
-        let held = match self.unmet_need_at(When::Now, channel, quantity)? {
+        let held = match self.unmet_need_at(When::Now, channel, quantity, &Values::new())? {
             Some(why) => Err(why),
             None => ask(self.link, &self.description.for_channel(query, channel), quantity)?,
         };
@@ -76,19 +77,37 @@ impl<'a> State<'a> {
         Ok(held)
     }
 
-    fn unmet_need_at(&mut self, when: When, channel: usize, quantity: &Quantity) -> Result<Option<String>> {
-        for (name, wanted) in &quantity.needs {
-            match self.value_at(when, channel, name)? {
-                Ok(value) if self.description.quantities[name].value_of(wanted).as_ref() == Some(&value) => {}
-                Ok(value) => return Ok(Some(format!("`{name}` is {}, and must be {wanted}", to_json(&value)))),
+    fn unmet_need_at(
+        &mut self,
+        when: When,
+        channel: usize,
+        quantity: &Quantity,
+        also: &Values,
+    ) -> Result<Option<String>> {
+        for (name, need) in &quantity.needs {
+            let other = &self.description.quantities[name];
+            let known = match also.get(name).and_then(|fixed| other.value_of(fixed)) {
+                Some(fixed) => Ok(fixed),
+                None => self.value_at(when, channel, name)?,
+            };
+            let value = match known {
+                Ok(value) => value,
                 Err(why) => return Ok(Some(why)),
+            };
+            let is = |given| other.value_of(given).as_ref() == Some(&value);
+            match excluded(need) {
+                Some(all) if all.iter().any(is) => {
+                    return Ok(Some(format!("it does not hold while `{name}` is {}", to_json(&value))));
+                }
+                None if !is(need) => return Ok(Some(format!("`{name}` is {}, and must be {need}", to_json(&value)))),
+                _ => {}
             }
         }
         Ok(None)
     }
 
     fn derive(&mut self, when: When, channel: usize, quantity: &Quantity) -> Result<Known> {
-        if let Some(why) = self.unmet_need_at(when, channel, quantity)? {
+        if let Some(why) = self.unmet_need_at(when, channel, quantity, &Values::new())? {
             return Ok(Err(why));
         }
         let mut operands = BTreeMap::new();
@@ -112,7 +131,9 @@ fn ask(link: &Link, query: &str, quantity: &Quantity) -> Result<Known> {
             (reply.len() <= 200).then(|| quantity.word(reply.trim_matches('"')))
         })?),
         Type::Number => {
-            let number = query_as(link, query, "a number", |reply| reply.parse().ok().filter(|n: &f64| n.is_finite()))?;
+            let expected =
+                if quantity.unit.is_empty() { "a number".into() } else { format!("a number in {}", quantity.unit) };
+            let number = query_as(link, query, &expected, |reply| unit::number_in(reply, &quantity.unit))?;
             match number {
                 _ if number.abs() < 9e37 => Ok(number.into()),
                 _ if quantity.infinity && (number / INFINITY - 1.0).abs() < 1e-4 => Ok(INFINITY.into()),

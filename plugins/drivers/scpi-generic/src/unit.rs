@@ -3,7 +3,7 @@
 /// The names of each unit, in capitals.
 const UNITS: [&[&str]; 11] = [
     &["V", "VOLT", "VOLTS", "VPP", "VRMS", "VDC", "VAC"],
-    &["A", "AMP", "AMPS", "AMPERE", "AMPERES"],
+    &["A", "AMP", "AMPS", "AMPERE", "AMPERES", "ADC", "AAC"],
     &["W", "WATT", "WATTS"],
     &["OHM", "OHMS", "Ω", "\u{2126}"],
     &["HZ", "HERTZ"],
@@ -48,6 +48,28 @@ impl Unit {
 
     pub fn is_multiple_of(self, other: Self) -> bool {
         self.base == other.base && self.is_multiple() && !other.is_multiple()
+    }
+}
+
+/// A finite number in `unit`, from a reply that is bare or has any multiple of that unit after it.
+pub fn number_in(reply: &str, unit: &str) -> Option<f64> {
+    let end = reply.find(|c: char| !c.is_ascii_digit() && !"+-.eE".contains(c)).unwrap_or(reply.len());
+    let (number, suffix) = reply.split_at(end);
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let exponent = i32::from(exponent.parse::<i16>().ok()?) + power_between(suffix.trim(), unit)?;
+    format!("{mantissa}e{exponent}").parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn power_between(suffix: &str, unit: &str) -> Option<i32> {
+    if suffix.is_empty() || suffix == unit {
+        return Some(0);
+    }
+    let is_rms = |text: &str| text.to_uppercase().contains("RMS");
+    match (Unit::new(suffix), Unit::new(unit)) {
+        _ if suffix.contains([' ', ',']) || (is_rms(suffix) && !is_rms(unit)) => None,
+        _ if is_rms(unit) && suffix.to_uppercase().ends_with("PP") => None,
+        (Some(given), Some(wanted)) => (given.base == wanted.base).then_some(given.power - wanted.power),
+        _ => suffix.eq_ignore_ascii_case(unit).then_some(0),
     }
 }
 

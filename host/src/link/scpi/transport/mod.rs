@@ -25,19 +25,30 @@ pub trait Transport: Send {
 
     async fn close(&mut self);
 
+    /// Whether the protocol marks the end of a reply. It is then never read in case there is more.
+    fn marks_end(&self) -> bool {
+        false
+    }
+
     /// Whether the protocol marks the end of a reply, and that mark is still to come.
     fn is_mid_reply(&self) -> bool {
         false
     }
 
-    /// Throws away what an instrument is still sending for an earlier connection.
-    async fn settle(&mut self) -> io::Result<()> {
+    /// Throws away what an instrument is still sending for an earlier connection. The last of it, which may be a
+    /// prompt, goes to `tail`.
+    async fn settle(&mut self, _tail: &mut Vec<u8>) -> io::Result<()> {
         Ok(())
     }
 
     /// For a serial line, its speed.
     fn baud(&self) -> Option<u32> {
         None
+    }
+
+    /// What to add to the message about a read that timed out.
+    fn timeout_advice(&self) -> &'static str {
+        ""
     }
 
     fn may_lose_first_message(&self) -> bool {
@@ -53,12 +64,4 @@ pub async fn open(address: &Address) -> io::Result<Box<dyn Transport>> {
         Address::Usbtmc(device) => Box::new(usbtmc::Usbtmc::open(device).await?),
         Address::Opcua { .. } => return Err(io::Error::other("this is not the address of a SCPI instrument")),
     })
-}
-
-/// Where the protocol marks the end of a reply, the line feed may be missing. A second one is never added: it would
-/// make a block that is one byte short look whole.
-fn end_reply(buffer: &mut Vec<u8>) {
-    if buffer.last() != Some(&b'\n') {
-        buffer.push(b'\n');
-    }
 }

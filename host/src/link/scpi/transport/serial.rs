@@ -12,6 +12,7 @@ use crate::link::address::SerialLine;
 
 /// Well over the 16 ms for which a USB adapter may hold bytes back.
 const QUIET: Duration = Duration::from_millis(100);
+const TAIL_BYTES: usize = 64;
 
 pub struct Serial {
     port: SerialPort,
@@ -75,10 +76,11 @@ impl Transport for Serial {
 
     async fn close(&mut self) {}
 
-    async fn settle(&mut self) -> io::Result<()> {
+    async fn settle(&mut self, tail: &mut Vec<u8>) -> io::Result<()> {
         let three_bytes = Duration::from_secs(36) / self.baud;
-        while let Ok(read) = timeout(QUIET + three_bytes, self.append(&mut Vec::new())).await {
+        while let Ok(read) = timeout(QUIET + three_bytes, self.append(tail)).await {
             read?;
+            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
         }
         Ok(())
     }

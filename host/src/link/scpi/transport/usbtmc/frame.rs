@@ -8,6 +8,8 @@ const DEV_DEP_MSG_IN: u8 = 2;
 const END_OF_MESSAGE: u8 = 1;
 /// Room for the longest reply. Some scopes start a reply again if they are asked for the rest of it.
 const REQUEST_BYTES: u32 = 17 << 20;
+/// `#9` and nine digits.
+const BLOCK_HEADER_BYTES: usize = 11;
 
 /// Tags run from 1 to 255.
 pub fn next_tag(tag: u8) -> u8 {
@@ -34,25 +36,40 @@ pub fn request(tag: u8) -> Vec<u8> {
 /// The answer to one request. It may come in many pieces, of which only the first has a header.
 pub struct Answer {
     tag: u8,
-    /// Once the header is in: how many bytes are still to come, and whether they end the reply.
-    due: Option<(usize, bool)>,
+    /// Once the header is in: the size that it gives, and whether this ends the reply.
+    announced: Option<(usize, bool)>,
+    taken: usize,
+    /// The first bytes, if they are also the first of a reply.
+    start: Option<Vec<u8>>,
 }
 
 impl Answer {
     pub fn to(tag: u8) -> Self {
-        Self { tag, due: None }
+        Self { start: Some(Vec::new()), ..Self::continuing(tag) }
+    }
+
+    /// To a request for more of a reply.
+    pub fn continuing(tag: u8) -> Self {
+        Self { tag, announced: None, taken: 0, start: None }
     }
 
     pub fn has_begun(&self) -> bool {
-        self.due.is_some()
+        self.announced.is_some()
+    }
+
+    /// The length of the block that the reply starts with, its header included.
+    fn block_bytes(&self) -> Option<usize> {
+        let [b'#', count @ b'1'..=b'9', rest @ ..] = self.start.as_deref()? else { return None };
+        let digits = rest.get(..usize::from(count - b'0'))?;
+        Some(2 + digits.len() + str::from_utf8(digits).ok()?.parse::<usize>().ok()?)
     }
 
     /// Appends a piece's data. Once the answer is whole, says whether it ends the reply.
     ///
     /// What comes before our header is left from an earlier request, and is dropped.
     pub fn take(&mut self, piece: &[u8], buffer: &mut Vec<u8>) -> io::Result<Option<bool>> {
-        let (data, (due, ends)) = match (self.due, piece.split_first_chunk::<12>()) {
-            (Some(due), _) => (piece, due),
+        let (data, (size, ends)) = match (self.announced, piece.split_first_chunk::<12>()) {
+            (Some(announced), _) => (piece, announced),
             (None, Some((header, data))) if header[..3] == [DEV_DEP_MSG_IN, self.tag, !self.tag] => {
                 let size = u32::from_le_bytes([header[4], header[5], header[6], header[7]]);
                 if size > REQUEST_BYTES {
@@ -64,10 +81,16 @@ impl Answer {
             }
             (None, _) => return Ok(None),
         };
-        let length = data.len().min(due);
+        self.announced = Some((size, ends));
+        if let Some(start) = &mut self.start {
+            start.extend(data.iter().take(BLOCK_HEADER_BYTES.min(size) - start.len()));
+        }
+        // A DS1000Z announces 500 bytes at most and the end, then sends all of a block. A new request would restart it.
+        let size = size.max(self.block_bytes().filter(|_| ends).unwrap_or(0));
+        let length = data.len().min(size - self.taken);
         buffer.extend_from_slice(&data[..length]);
-        self.due = Some((due - length, ends));
-        Ok((length == due).then_some(ends))
+        self.taken += length;
+        Ok((self.taken == size).then_some(ends))
     }
 }
 
@@ -112,6 +135,36 @@ mod tests {
         let not_the_end = b"\x02\x07\xF8\0\x02\0\0\0\0\0\0\x002,";
         assert_eq!(answer.take(not_the_end, &mut buffer).unwrap(), Some(false));
         assert_eq!(buffer, b"2,");
+    }
+
+    fn transfer(size: u32, attributes: u8, data: &[u8]) -> Vec<u8> {
+        [&header(DEV_DEP_MSG_IN, 7, size, attributes)[..], data].concat()
+    }
+
+    #[test]
+    fn a_block_is_read_to_its_own_length_when_the_header_says_500_and_the_end() {
+        let block = [&b"#9000001200"[..], &[b'\n'; 1200]].concat();
+        let sent = transfer(500, END_OF_MESSAGE, &[&block[..], b"\n"].concat());
+        for piece_bytes in [16, 64, 512, 4096] {
+            let mut answer = Answer::to(7);
+            let mut buffer = Vec::new();
+            let end = sent.chunks(piece_bytes).find_map(|piece| answer.take(piece, &mut buffer).unwrap());
+            assert_eq!((end, &buffer), (Some(true), &block));
+        }
+    }
+
+    #[test]
+    fn a_true_header_is_believed() {
+        for (mut answer, attributes, data) in [
+            (Answer::to(7), END_OF_MESSAGE, &b"#13abc\n"[..]),
+            (Answer::to(7), 0, b"#3900abc"),
+            (Answer::continuing(7), END_OF_MESSAGE, b"#3900abc"),
+        ] {
+            let mut buffer = Vec::new();
+            let padded = transfer(data.len() as u32, attributes, &[data, b"xx"].concat());
+            assert_eq!(answer.take(&padded, &mut buffer).unwrap(), Some(attributes == END_OF_MESSAGE));
+            assert_eq!(buffer, data);
+        }
     }
 
     #[test]

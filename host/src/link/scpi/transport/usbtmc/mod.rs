@@ -11,7 +11,7 @@ use nusb::transfer::{Buffer, Bulk, ControlIn, ControlType, Direction, In, Out, R
 use nusb::{DeviceInfo, Endpoint, Interface};
 use tokio::time::{sleep, timeout};
 
-use super::{Transport, end_reply};
+use super::Transport;
 use crate::link::address::UsbDevice;
 use crate::text::excerpt;
 
@@ -86,6 +86,16 @@ impl Usbtmc {
         Ok(self.interface.control_in(request, Duration::from_secs(1)).await?.first().copied())
     }
 
+    async fn discard(&mut self) -> io::Result<()> {
+        while let Ok(piece) = timeout(QUIET, self.next_piece()).await {
+            piece?;
+        }
+        // Cancelling drops what the transfer has gathered, which would else come in front of the next header.
+        self.input.cancel_all();
+        self.input.next_complete().await;
+        Ok(())
+    }
+
     /// Reads a reply that has begun to its end, or withdraws a request that has had no answer.
     async fn finish(&mut self) -> io::Result<()> {
         while self.is_mid_reply && self.answer.as_ref().is_none_or(Answer::has_begun) {
@@ -94,9 +104,9 @@ impl Usbtmc {
         if self.answer.is_some()
             && self.control(INITIATE_ABORT_BULK_IN, self.tag.into(), 2).await? == Some(STATUS_SUCCESS)
         {
-            self.settle().await?;
+            self.discard().await?;
             while self.control(CHECK_ABORT_BULK_IN_STATUS, 0, 8).await? == Some(STATUS_PENDING) {
-                self.settle().await?;
+                self.discard().await?;
             }
         }
         Ok(())
@@ -105,22 +115,31 @@ impl Usbtmc {
 
 /// The device, and the number of its USBTMC interface.
 async fn find(wanted: &UsbDevice) -> io::Result<(DeviceInfo, u8)> {
-    let mut others = Vec::new();
-    let devices: Vec<DeviceInfo> = nusb::list_devices().await.map_err(io::Error::other)?.collect();
-    for info in devices {
+    let mut devices: Vec<DeviceInfo> = nusb::list_devices().await.map_err(io::Error::other)?.collect();
+    let describe = |info: &DeviceInfo| {
         let serial = excerpt(info.serial_number().unwrap_or_default().trim_end_matches('\0').trim(), 130);
-        let found = UsbDevice { vendor: info.vendor_id(), product: info.product_id(), serial };
-        let is_wanted = found.to_string().eq_ignore_ascii_case(&wanted.to_string());
         let interface = info.interfaces().find(|it| (it.class(), it.subclass()) == CLASS_AND_SUBCLASS);
-        match (is_wanted, interface.map(|it| it.interface_number())) {
-            (true, Some(number)) => return Ok((info, number)),
-            (true, None) => return Err(io::Error::other("it offers no USBTMC; set its USB port to computer mode")),
-            (false, Some(_)) => others.push(found.to_string()),
-            (false, None) => {}
+        let address = UsbDevice { vendor: info.vendor_id(), product: info.product_id(), serial };
+        (address, interface.map(|it| it.interface_number()))
+    };
+    let plugged: Vec<_> = devices.iter().map(describe).collect();
+    let (position, number) = choose(wanted, &plugged).map_err(io::Error::other)?;
+    Ok((devices.swap_remove(position), number))
+}
+
+/// The position of the one device that has the address, and its interface.
+fn choose(wanted: &UsbDevice, plugged: &[(UsbDevice, Option<u8>)]) -> Result<(usize, u8), String> {
+    let is_wanted = |position: &usize| plugged[*position].0.to_string().eq_ignore_ascii_case(&wanted.to_string());
+    match (0..plugged.len()).filter(is_wanted).collect::<Vec<_>>()[..] {
+        [only] => Ok((only, plugged[only].1.ok_or("it offers no USBTMC; set its USB port to computer mode")?)),
+        [] => {
+            let others = plugged.iter().filter(|(_, interface)| interface.is_some());
+            let others: Vec<String> = others.map(|(address, _)| address.to_string()).collect();
+            let others = if others.is_empty() { "none".into() } else { others.join(", ") };
+            Err(format!("it is not plugged in (USBTMC instruments found: {others})"))
         }
+        ref several => Err(format!("{} devices have this address; unplug all but one", several.len())),
     }
-    let others = if others.is_empty() { "none".into() } else { others.join(", ") };
-    Err(io::Error::other(format!("it is not plugged in (USBTMC instruments found: {others})")))
 }
 
 #[async_trait::async_trait]
@@ -131,7 +150,8 @@ impl Transport for Usbtmc {
 
     async fn read(&mut self, buffer: &mut Vec<u8>, _: Duration) -> io::Result<()> {
         if self.answer.is_none() {
-            self.answer = Some(Answer::to(frame::next_tag(self.tag)));
+            let tag = frame::next_tag(self.tag);
+            self.answer = Some(if self.is_mid_reply { Answer::continuing(tag) } else { Answer::to(tag) });
             self.is_mid_reply = true;
             self.send(frame::request).await?;
         }
@@ -140,9 +160,6 @@ impl Transport for Usbtmc {
             && let Some(ends) = answer.take(&piece, buffer)?
         {
             (self.answer, self.is_mid_reply) = (None, !ends);
-            if ends {
-                end_reply(buffer);
-            }
         }
         Ok(())
     }
@@ -160,21 +177,33 @@ impl Transport for Usbtmc {
         sleep(QUIET).await;
     }
 
+    fn marks_end(&self) -> bool {
+        true
+    }
+
     fn is_mid_reply(&self) -> bool {
         self.is_mid_reply
     }
 
-    async fn settle(&mut self) -> io::Result<()> {
-        while let Ok(piece) = timeout(QUIET, self.next_piece()).await {
-            piece?;
-        }
-        // Cancelling drops what the transfer has gathered, which would else come in front of the next header.
-        self.input.cancel_all();
-        self.input.next_complete().await;
-        Ok(())
+    async fn settle(&mut self, _: &mut Vec<u8>) -> io::Result<()> {
+        self.discard().await
     }
 
     fn may_lose_first_message(&self) -> bool {
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_serial_number_finds_a_device_only_if_it_is_the_one_without() {
+        let device = |serial: &str| (UsbDevice { vendor: 62701, product: 60986, serial: serial.into() }, Some(0));
+        let wanted = device("").0;
+        assert_eq!(choose(&wanted, &[device("A1"), device("")]), Ok((1, 0)));
+        assert!(choose(&wanted, &[device(""), device("")]).unwrap_err().contains("2 devices"));
+        assert!(choose(&wanted, &[device("A1")]).unwrap_err().contains("usbtmc://f4ed:ee3a/A1"));
     }
 }

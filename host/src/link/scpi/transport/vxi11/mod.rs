@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rpc::{Client, Results};
 
-use super::{Transport, end_reply};
+use super::Transport;
 use crate::link::address::Host;
 
 const PORT_MAPPER_PORT: u16 = 111;
@@ -107,9 +107,6 @@ impl Transport for Vxi11 {
         let mut results = succeeded(self.core.call(DEVICE_READ, &words, None).await?)?;
         self.is_mid_reply = results.word()? & REASON_END == 0;
         buffer.extend_from_slice(results.bytes()?);
-        if !self.is_mid_reply {
-            end_reply(buffer);
-        }
         Ok(())
     }
 
@@ -121,6 +118,15 @@ impl Transport for Vxi11 {
         if !self.core.is_mid_call {
             let _ = self.core.call(DESTROY_LINK, &[self.link], None).await;
         }
+    }
+
+    fn timeout_advice(&self) -> &'static str {
+        ". A VXI-11 read that times out can hang a Rigol DP800 until it is switched off; give one the address \
+         tcp://HOST:5555"
+    }
+
+    fn marks_end(&self) -> bool {
+        true
     }
 
     fn is_mid_reply(&self) -> bool {
