@@ -153,5 +153,30 @@ def test_silence_and_a_broken_block_on_a_serial_line_spoil_only_their_own_call(l
             assert_own_replies(agent)
 
 
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [{"kind": "ending", "text": "\r\n"}, {"kind": "header"}],
+        [{"kind": "echo"}, {"kind": "prompt", "text": "> "}, {"kind": "split"}],
+        [{"kind": "ending", "text": "\r"}, {"kind": "prompt", "text": ">"}, {"kind": "split"}],
+    ],
+    ids=["header", "echo", "prompt"],
+)
+def test_a_serial_line_stays_in_step_through_other_forms_of_reply(labgate, sim, cable, faults):
+    for fault in faults:
+        sim.control("fault", fault=fault | {"lasting": True})
+    with serve(labgate, f"serial://{cable.path}") as agent:
+        agent.call("send_raw", command="pow 12")
+        assert_own_replies(agent)
+    assert sim.changes() == [":POWer 12"]
+
+
+def test_vxi11_gives_an_empty_reply_and_stays_in_step(labgate, sim, relay):
+    sim.control("fault", fault={"kind": "nonsense", "text": "", "on": "*OPT?"})
+    with serve(labgate, f"vxi11://127.0.0.1:{relay.port}") as agent:
+        assert agent.call("send_raw", command="*OPT?;*OPC?")["responses"] == ["", "1"]
+    assert relay.calls.count("create_link") == 1
+
+
 if __name__ == "__main__":
     identify_in_a_private_network()

@@ -118,6 +118,16 @@ fn the_querys_own_header_is_stripped() {
 }
 
 #[test]
+fn a_reply_with_its_header_is_not_taken_for_the_echo_of_a_readout() {
+    let psu = Sim::start("dp832");
+    let labgate = Labgate::with(&(instrument("psu", "rigol-dp800", &psu) + "timeout_s = 3\n")).raw();
+    for kind in ["header", "echo"] {
+        psu.fault(json!({"kind": kind, "lasting": true}));
+        assert_eq!(ask(&mut labgate.serve(), "INST:NSEL 2;NSEL?"), json!(["2"]), "{kind}");
+    }
+}
+
+#[test]
 fn a_built_driver_gets_a_bare_number_for_one_in_the_right_unit() {
     let psu = Sim::start("dp832");
     let labgate = Labgate::with(&instrument("psu", "rigol-dp800", &psu));

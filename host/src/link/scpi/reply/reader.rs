@@ -21,6 +21,8 @@ pub struct Reader {
     /// The CR or LF that ended the last line. The other of the two may follow it.
     ending: Option<u8>,
     has_blank: bool,
+    /// Whether the last message has come back, and so all that went before it.
+    is_echoed: bool,
     may_be_empty: bool,
     /// The length of the block whose header is in. The buffer then starts with its payload.
     block: Option<usize>,
@@ -41,6 +43,7 @@ impl Reader {
         self.noise.sent(message);
         self.early = self.buffer.len();
         self.has_blank = false;
+        self.is_echoed = false;
         self.may_be_empty = message != IDENTIFY;
     }
 
@@ -189,12 +192,14 @@ impl Reader {
         let text = self.noise.after_prompts(line);
         if text.trim_ascii_end().eq_ignore_ascii_case(question.text.as_bytes()) {
             self.noise.has_echoed = true;
+            self.is_echoed = true;
             self.has_blank = false;
             return Ok(None);
         }
-        // With its header, the reply to `:VOLTage?` reads like the echo of `:VOLTage 5`. Only one that echoes means that.
+        // With its header, the reply to `:VOLTage?` reads like the echo of `:VOLTage 5`.
         let is_headed = |text: &str| !text.contains('?') && question.after_header(text).is_some();
-        let is_value = !self.noise.has_echoed && str::from_utf8(text).is_ok_and(is_headed);
+        let is_echo_due = self.noise.has_echoed && !self.is_echoed;
+        let is_value = !is_echo_due && str::from_utf8(text).is_ok_and(is_headed);
         let start = end - text.len();
         if !is_value && is_noise(&mut self.noise, line) {
             return Ok(None);
