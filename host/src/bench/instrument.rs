@@ -177,9 +177,13 @@ impl Instrument {
             let (address, driver, known) = (&self.address, &self.config.driver, known.join(", "));
             Failure::new(format!("{address} is a `{reply}`, but the driver `{driver}` knows only {known}"))
         })?;
-        self.adopt(identity, model.energy, model.channels.clone())?;
         let table = self.manifest.table(model);
         link.suit(model, &table);
+        let fitted = link.fitted(model, &table).await;
+        let (energy, channels) = fitted.clone().unwrap_or_else(|_| (model.energy, model.channels.clone()));
+        self.adopt(identity, energy, channels)?;
+        // It may be listening all the same, so a stop still writes to it.
+        fitted.map_err(Unopened::Mute)?;
         Ok(Connection::new(Link::Scpi(link), Arc::new(table)))
     }
 

@@ -96,6 +96,9 @@ pub struct Model {
     /// None for `:SYSTem:ERRor?`; empty if the model has no error queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_query: Option<String>,
+    /// A unit that does not know this query has no energy, and none of the channels that have an `output`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs_query: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -150,6 +153,11 @@ impl Manifest {
             if let Some(query) = model.error_query.as_ref().filter(|query| !query.is_empty()) {
                 let parsed = manifest.table(model).parse_query(query);
                 parsed.map_err(|why| anyhow!("the `error_query` of `{name}` must be one declared query, but {why}"))?;
+            }
+            if let Some(query) = &model.outputs_query {
+                let parsed = manifest.table(model).parse_query(query);
+                parsed
+                    .map_err(|why| anyhow!("the `outputs_query` of `{name}` must be one declared query, but {why}"))?;
             }
         }
         Ok(Arc::new(manifest))

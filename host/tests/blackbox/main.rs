@@ -47,6 +47,8 @@ mod rules_settings;
 mod sandbox;
 mod sandbox_driver;
 mod scope;
+mod scope_quirks;
+mod scope_shots;
 mod scope_waveforms;
 mod setup;
 mod sim;

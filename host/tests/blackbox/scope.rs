@@ -167,7 +167,7 @@ fn run_stop_and_single_wait_for_the_status_to_follow() {
         assert_ne!(agent.call("run", json!({}))["status"], "STOP");
         scope.panel(":TRIG:EDGE:LEV 4");
         assert_eq!(agent.call("single", json!({}))["status"], "WAIT");
-        assert_eq!(scope.changes(), [":STOP", ":RUN", ":SINGle"]);
+        assert_eq!(scope.changes(), [":STOP", ":RUN", ":CLEar", ":SINGle"]);
     }
 }
 

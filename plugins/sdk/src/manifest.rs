@@ -62,6 +62,9 @@ pub struct Model {
     /// The query that takes one entry from its error queue, if that is not `:SYSTem:ERRor?`; empty if it has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_query: Option<String>,
+    /// Where its outputs are an option that `*IDN?` does not show: a query that only a unit with them knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs_query: Option<String>,
 }
 
 /// A channel of a model.

@@ -5,6 +5,7 @@
 
 mod errors;
 mod manners;
+mod options;
 mod reply;
 #[cfg(test)]
 mod tests;

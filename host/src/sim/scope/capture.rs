@@ -108,8 +108,12 @@ impl Columns {
         }
         let in_header = |names: &'static [&str]| header.into_iter().flat_map(move |row| row.named(names));
         let time = in_header(&["sequence", "time", "t", "x", "seconds"]).chain(first.filled()).next().unwrap_or(0);
-        let mut channels = [1, 2, 3, 4]
-            .map(|number| named(&[&format!("ch{number}"), &format!("chan{number}")]).filter(|&column| column != time));
+        let mut channels = [1, 2, 3, 4].map(|number| {
+            // A DHO joins the channel's unit to its name.
+            let joined = ["", "v", "a", "w", "u"].map(|unit| format!("ch{number}{unit}"));
+            let column = named(&joined.each_ref().map(String::as_str)).or_else(|| named(&[&format!("chan{number}")]));
+            column.filter(|&column| column != time)
+        });
         if channels == [None; 4] {
             ensure!(timing.is_none(), "its header names none of CH1 to CH4");
             let mut volts: Vec<usize> = in_header(&["volts", "volt", "voltage", "v"]).collect();

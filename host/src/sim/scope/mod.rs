@@ -15,7 +15,7 @@ mod sweep;
 mod words;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -73,6 +73,16 @@ struct Scope {
     generators: Vec<Generator>,
     /// How long the real one would have taken over the present message.
     seconds_busy: f64,
+    autoset: Option<Autoset>,
+    /// Set anew before each `settle`, for as long as the fault is armed.
+    is_preamble_stuck: bool,
+}
+
+/// A DHO's autoset under way. It goes on answering meanwhile, with the old settings.
+struct Autoset {
+    ends: Instant,
+    /// Unless it is realistic, it also ends after `*OPC?` has been asked this often, so that nobody has to wait.
+    polls_left: u32,
 }
 
 impl Scope {
@@ -92,6 +102,14 @@ impl Scope {
             cursors: Cursors::new(variant.family),
             generators: vec![Generator::default(); variant.generators],
             seconds_busy: 0.0,
+            autoset: None,
+            is_preamble_stuck: false,
+        }
+    }
+
+    fn end_autoset(&mut self) {
+        if self.autoset.take().is_some() {
+            self.sweep.autoscale(&mut self.settings);
         }
     }
 
@@ -116,7 +134,11 @@ impl Scope {
             () if unit.is("CLEar") => action(unit).inspect(|_| sweep.record.traces.clear()),
             () if unit.is("TRIGger:STATus") => unit.answer("").and_then(|_| unit.answer(sweep.reported_status())),
             () if unit.is("AUToscale") && is_dho => Err(Error::MISSING_PARAMETER),
-            () if unit.is(if is_dho { "AUToset" } else { "AUToscale" }) => action(unit).inspect(|_| {
+            () if unit.is("AUToset") && is_dho => action(unit).inspect(|_| {
+                let polls_left = if self.options.realistic { u32::MAX } else { 3 };
+                self.autoset = Some(Autoset { ends: Instant::now() + Duration::from_secs(4), polls_left });
+            }),
+            () if unit.is("AUToscale") => action(unit).inspect(|_| {
                 sweep.autoscale(settings);
                 self.seconds_busy += 4.0;
             }),
@@ -173,7 +195,22 @@ impl Device for Scope {
         }
     }
 
+    fn is_complete(&mut self) -> bool {
+        let Some(autoset) = &mut self.autoset else { return true };
+        autoset.polls_left = autoset.polls_left.saturating_sub(1);
+        false
+    }
+
+    fn force_on(&mut self, function: &str) -> bool {
+        self.is_preamble_stuck |= function == "preamble";
+        function == "preamble"
+    }
+
     fn settle(&mut self) {
+        self.readout.understates = std::mem::take(&mut self.is_preamble_stuck);
+        if self.autoset.as_ref().is_some_and(|it| it.polls_left == 0 || it.ends <= Instant::now()) {
+            self.end_autoset();
+        }
         if !self.sweep.is_stopped() {
             self.measure.feed();
         }
@@ -202,6 +239,7 @@ impl Device for Scope {
     }
 
     fn after_panel(&mut self) {
+        self.end_autoset();
         self.sweep.catch_up();
         self.seconds_busy = 0.0;
     }

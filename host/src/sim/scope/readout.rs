@@ -20,6 +20,9 @@ const FIELDS: [&str; 6] = ["XINCrement", "XORigin", "XREFerence", "YINCrement", 
 pub struct Readout {
     #[serde(skip)]
     pub source: usize,
+    /// The preamble gives the screen's number of points for the memory too, as on firmware 00.04.02 of a DS1054Z.
+    #[serde(skip)]
+    pub understates: bool,
     mode: String,
     format: String,
     start: usize,
@@ -47,7 +50,7 @@ impl Readout {
     /// A DHO starts with a range of two points, as one has been found to be left.
     pub fn new(family: Family) -> Self {
         let (format, stop) = if family == Family::Dho { ("WORD", 2) } else { ("BYTE", family.screen_points()) };
-        Self { source: 0, mode: "NORM".into(), format: format.into(), start: 1, stop }
+        Self { source: 0, understates: false, mode: "NORM".into(), format: format.into(), start: 1, stop }
     }
 
     pub fn execute(&mut self, unit: &Unit, settings: &Settings, sweep: &Sweep) -> Result<Reply, Error> {
@@ -102,6 +105,9 @@ impl Readout {
         let Converter { increment, origin, reference, .. } = self.converter(&data, settings);
         let (left, span) = settings.window();
         let (points, seconds, start) = match data {
+            Data::Memory(record, _) if self.understates => {
+                (settings.family.screen_points(), record.increment, record.start)
+            }
             Data::Memory(record, _) => (record.points, record.increment, record.start),
             Data::Screen(screen) => (screen.volts.len(), screen.increment, left),
             Data::Nothing => (0, span / settings.family.screen_points() as f64, left),

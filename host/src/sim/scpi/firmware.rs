@@ -113,7 +113,7 @@ impl Firmware {
             _ if unit.is("*ESE") => unit.mask(&mut self.event_enable, 255),
             _ if unit.is("*SRE") => unit.mask(&mut self.service_enable, 255),
             true if unit.is("*IDN") => unit.answer(self.device.identity(&self.serial)),
-            true if unit.is("*OPC") => unit.answer("1"),
+            true if unit.is("*OPC") => unit.answer(if self.device.is_complete() { "1" } else { "0" }),
             true if unit.is("*TST") => unit.answer("+0"),
             true if unit.is("*OPT") => unit.answer("0"),
             true if unit.is("*ESR") => unit.answer(format!("{:+}", std::mem::take(&mut self.events))),

@@ -34,6 +34,11 @@ pub trait Device: Send + 'static {
         false
     }
 
+    /// The answer to `*OPC?`, which most models hold back until it is true.
+    fn is_complete(&mut self) -> bool {
+        true
+    }
+
     /// What an empty error queue answers.
     fn no_error(&self) -> &'static str {
         "0,\"No error\""

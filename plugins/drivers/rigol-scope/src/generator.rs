@@ -90,8 +90,11 @@ impl<'a> Generators<'a> {
     pub fn explain(&mut self, quantity: &str, command: &ScpiCommand) -> Result<Explanation> {
         let mut numbers = command.suffixes.iter().flatten().copied();
         let number = numbers.next().unwrap_or(1);
-        if !(1..=self.scope.spec.generators).contains(&number) || numbers.any(|other| other != number) {
-            return Err(Failure::new(format!("name one generator, from 1 to {}", self.scope.spec.generators)));
+        let count = self.scope.generators();
+        if count == 0 {
+            return Err(Failure::new(format!("this {} has no generator", self.scope.spec.name)));
+        } else if !(1..=count).contains(&number) || numbers.any(|other| other != number) {
+            return Err(Failure::new(format!("name one generator, from 1 to {count}")));
         }
         let channel = &name(number);
         let (effects, argument) = match (quantity, command.keyword(0), command.number(0)) {
@@ -142,9 +145,9 @@ pub fn observe(scope: &Scope, number: u32, quantity: &str) -> Result<Observation
     Ok(Observation::good(&name(number), quantity, value, unit))
 }
 
-/// Empty for a model with no generator, and for an input.
+/// Empty for a scope with no generator, and for an input.
 pub fn safe_state(scope: &Scope, channel: Option<&str>) -> SafeSteps {
-    let numbers = || (1..=scope.spec.generators).filter(|&n| channel.is_none_or(|channel| channel == name(n)));
+    let numbers = || (1..=scope.generators()).filter(|&n| channel.is_none_or(|channel| channel == name(n)));
     let off = |number| Expectation::off(&name(number));
     let steps = Draft::of(numbers().map(|number| header(scope, number, "output") + " 0"));
     SafeSteps { steps, confirm: numbers().map(off).collect() }

@@ -54,6 +54,7 @@ impl Driver for RigolScope {
             "get_waveform" => waveform::get(scope, &call.arguments()?).and_then(dated),
             "screenshot" => export::screenshot(scope).and_then(dated),
             "export_acquisition" => export::acquisition(scope, &call.arguments()?).and_then(dated),
+            "capture" if call.arguments::<Capture>()?.arm == Some(false) => acquire::collect(scope, &call.arguments()?),
             _ => return Ok(Prepared::Plan(Draft::of(plan(scope, call)?))),
         };
         Prepared::result(result?)
@@ -76,7 +77,7 @@ impl Driver for RigolScope {
             "stop" => acquire::confirm_running(scope, false),
             "single" => acquire::confirm_armed(scope),
             "capture" => acquire::capture(scope, &call.arguments()?),
-            "autoscale" => scope.query("*OPC?").and_then(|_| state::whole(scope)),
+            "autoscale" => acquire::complete(scope).and_then(|()| state::whole(scope)),
             _ => Err(call.unknown()),
         }
     }
@@ -103,13 +104,9 @@ fn plan(scope: &Scope, call: &Call) -> Result<Vec<String>> {
         "set_cursors" => cursors::plan(scope, &call.arguments()?),
         "run" => Ok(vec![":RUN".into()]),
         "stop" => Ok(vec![":STOP".into()]),
-        "single" => Ok(vec![":SINGle".into()]),
+        "single" => Ok(acquire::arming()),
         "autoscale" => Ok(vec![scope.either(":AUToscale", ":AUToset").into()]),
-        "capture" => {
-            scope.require_shown(scope.input(call.arguments::<Capture>()?.channel)?)?;
-            // With the screen cleared, an earlier trace cannot pass for the new one.
-            Ok(vec![":CLEar".into(), ":SINGle".into()])
-        }
+        "capture" => acquire::inputs(scope, &call.arguments()?).map(|_| acquire::arming()),
         _ => Err(call.unknown()),
     }
 }

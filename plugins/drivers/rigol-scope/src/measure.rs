@@ -6,7 +6,7 @@ use labgate_sdk::scpi::{is_form_of, parse_number, query_as};
 use labgate_sdk::{Observation, Quality};
 use serde_json::{Value, json};
 
-use crate::analysis::{LEAST_SPAN, TO_SEE_RIPPLE};
+use crate::analysis::{LEAST_EDGE_POINTS, LEAST_SPAN, TO_SEE_RIPPLE};
 use crate::model::{Scope, hidden, input_number};
 use crate::tools::{Measure, MeasureBetween};
 use crate::trust;
@@ -80,6 +80,11 @@ fn report(scope: &Scope, item: &str, unit: &str, inputs: &[u32]) -> Result<Value
             return Ok(result);
         }
     }
+    if scope.is_armed()? {
+        result["status"] = scope.status()?.into();
+        result["reason"] = trust::UNTRIGGERED.into();
+        return Ok(result);
+    }
     let mut value = read(scope, item, inputs)?;
     let status = scope.status()?;
     if value.is_none() && status != "STOP" {
@@ -95,7 +100,8 @@ fn report(scope: &Scope, item: &str, unit: &str, inputs: &[u32]) -> Result<Value
         (None, _) => result["reason"] = NO_VALUE.into(),
     }
     let warning = |&input: &u32| resolution_warning(scope, input, item, unit, value).transpose();
-    let warnings: Vec<String> = inputs.iter().filter_map(warning).collect::<Result<_>>()?;
+    let mut warnings: Vec<String> = inputs.iter().filter_map(warning).collect::<Result<_>>()?;
+    warnings.extend(edge_warning(scope, item, inputs, value)?);
     if !warnings.is_empty() {
         result["warnings"] = warnings.into();
     }
@@ -119,6 +125,24 @@ fn resolution_warning(scope: &Scope, input: u32, item: &str, unit: &str, value: 
     }))
 }
 
+/// The scope times an edge on its screen's points, however few of them the edge takes.
+fn edge_warning(scope: &Scope, item: &str, inputs: &[u32], value: Option<f64>) -> Result<Option<String>> {
+    let edge_s = match item {
+        "RTIMe" | "FTIMe" => value,
+        "PSLEWrate" => read(scope, "RTIMe", inputs)?,
+        "NSLEWrate" => read(scope, "FTIMe", inputs)?,
+        _ => None,
+    };
+    let Some(edge_s) = edge_s else { return Ok(None) };
+    let points = edge_s / scope.screen_span_s()? * f64::from(scope.screen_points());
+    Ok((points < LEAST_EDGE_POINTS).then(|| {
+        format!(
+            "Edge: it spans only {points:.1} points of the screen, so this is a bound and the edge may be much faster. \
+             To time it, call set_timebase with a smaller scale_s_div."
+        )
+    }))
+}
+
 const NOT_WHILE_STOPPED: &str =
     "the scope has no valid value; a stopped DHO cannot start a new measurement, so call run or use get_waveform";
 const NO_VALUE: &str = "the scope has no valid value: the trace may leave the screen, or show too few edges for this \
@@ -129,6 +153,7 @@ fn read(scope: &Scope, item: &str, inputs: &[u32]) -> Result<Option<f64>> {
     scope.select(&format!("{} {parameters}", scope.either(":MEASure:ITEM", ":MEASure:STATistic:ITEM")))?;
     query_as(scope.link, &format!(":MEASure:ITEM? {parameters}"), "a number", |reply| {
         let is_no_value = reply.eq_ignore_ascii_case("measure error!")
+            || reply.starts_with("***")
             || reply.parse::<f64>().is_ok_and(|number| number.is_finite() && number.abs() >= 9e37);
         if is_no_value { Some(None) } else { parse_number(reply).map(Some) }
     })

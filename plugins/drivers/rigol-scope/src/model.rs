@@ -19,7 +19,15 @@ pub struct Spec {
     pub name: &'static str,
     pub dialect: Dialect,
     pub inputs: u32,
+    /// The most that a unit of this name can have.
     pub generators: u32,
+}
+
+impl Spec {
+    /// A DS1000Z with generators may leave the -S out of its name.
+    fn may_lack_generators(&self) -> bool {
+        self.dialect == Ds1000z && self.generators > 0 && !self.name.contains("-S")
+    }
 }
 
 const fn spec(name: &'static str, dialect: Dialect, inputs: u32, generators: u32) -> Spec {
@@ -29,12 +37,12 @@ const fn spec(name: &'static str, dialect: Dialect, inputs: u32, generators: u32
 #[rustfmt::skip]
 pub const SPECS: &[Spec] = &[
     spec("DS1054Z",        Ds1000z, 4, 0),
-    spec("DS1074Z",        Ds1000z, 4, 0),
-    spec("DS1104Z",        Ds1000z, 4, 0),
-    spec("DS1074Z Plus",   Ds1000z, 4, 0),
-    spec("DS1104Z Plus",   Ds1000z, 4, 0),
-    spec("MSO1074Z",       Ds1000z, 4, 0),
-    spec("MSO1104Z",       Ds1000z, 4, 0),
+    spec("DS1074Z",        Ds1000z, 4, 2),
+    spec("DS1104Z",        Ds1000z, 4, 2),
+    spec("DS1074Z Plus",   Ds1000z, 4, 2),
+    spec("DS1104Z Plus",   Ds1000z, 4, 2),
+    spec("MSO1074Z",       Ds1000z, 4, 2),
+    spec("MSO1104Z",       Ds1000z, 4, 2),
     spec("DS1074Z-S",      Ds1000z, 4, 2),
     spec("DS1104Z-S",      Ds1000z, 4, 2),
     spec("DS1074Z-S Plus", Ds1000z, 4, 2),
@@ -47,6 +55,7 @@ pub const SPECS: &[Spec] = &[
     spec("DHO812",         Dho,     2, 0),
     spec("DHO804",         Dho,     4, 0),
     spec("DHO814",         Dho,     4, 0),
+    spec("DHO824",         Dho,     4, 0),
     spec("DHO914",         Dho,     4, 0),
     spec("DHO924",         Dho,     4, 0),
     spec("DHO914S",        Dho,     4, 1),
@@ -62,6 +71,7 @@ pub fn models() -> Vec<Model> {
         channels: (1..=spec.inputs).map(input).chain((1..=spec.generators).map(generator::channel)).collect(),
         // A burst of commands can hang a DS1000Z's network service until it is switched off.
         pacing_ms: if spec.dialect == Ds1000z { 5 } else { 0 },
+        outputs_query: spec.may_lack_generators().then(|| ":SOURce1:OUTPut1?".into()),
         ..Model::default()
     };
     SPECS.iter().map(model).collect()
@@ -81,6 +91,21 @@ impl<'a> Scope<'a> {
 
     pub fn is_dho(&self) -> bool {
         self.spec.dialect == Dho
+    }
+
+    /// How many this unit has.
+    pub fn generators(&self) -> u32 {
+        let channels = self.link.instrument().channels();
+        channels.map_or(self.spec.generators, |all| all.iter().filter(|it| it.role == "generator").count() as u32)
+    }
+
+    pub fn screen_points(&self) -> u32 {
+        self.either(1200, 1000)
+    }
+
+    /// The time across the screen, which has 100 points a division.
+    pub fn screen_span_s(&self) -> Result<f64> {
+        Ok(self.number(":TIMebase:SCALe?")? * f64::from(self.screen_points() / 100))
     }
 
     pub fn either<T>(&self, ds1000z: T, dho: T) -> T {
@@ -115,8 +140,22 @@ impl<'a> Scope<'a> {
         self.word(":TRIGger:STATus?", &["TD", "WAIT", "RUN", "AUTO", "STOP"])
     }
 
-    pub fn query(&self, command: &str) -> Result<String> {
-        scpi::query(self.link, command)
+    /// Whether it is set to stop after one trigger.
+    pub fn is_single(&self) -> Result<bool> {
+        Ok(self.sweep()? == "SINGLE")
+    }
+
+    /// Whether a single shot has yet to end.
+    pub fn is_armed(&self) -> Result<bool> {
+        Ok(self.is_single()? && self.status()? != "STOP")
+    }
+
+    pub fn sweep(&self) -> Result<&'static str> {
+        Ok(match self.word(":TRIGger:SWEep?", &["AUTO", "NORM", "SING"])? {
+            "NORM" => "NORMAL",
+            "SING" => "SINGLE",
+            auto => auto,
+        })
     }
 
     pub fn number(&self, command: &str) -> Result<f64> {

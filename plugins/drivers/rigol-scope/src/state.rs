@@ -34,11 +34,7 @@ pub fn timebase(scope: &Scope) -> Result<Value> {
 }
 
 pub fn trigger(scope: &Scope) -> Result<Value> {
-    let sweep = match scope.word(":TRIGger:SWEep?", &["AUTO", "NORM", "SING"])? {
-        "NORM" => "NORMAL",
-        "SING" => "SINGLE",
-        auto => auto,
-    };
+    let sweep = scope.sweep()?;
     let mut state = json!({"mode": scope.keyword(":TRIGger:MODE?")?, "status": scope.status()?, "sweep": sweep});
     if state["mode"] == "EDGE" {
         state["source"] = scope.keyword(":TRIGger:EDGE:SOURce?")?.into();

@@ -1,5 +1,5 @@
-//! The command table. Setups, files, recording, calibration, the network and the Bode plot (which drives the generator)
-//! are left out, which makes them opaque.
+//! The command table. Setups, files, recording, calibration, network changes and the Bode plot (which drives the
+//! generator) are left out, which makes them opaque.
 
 use labgate_sdk::manifest::CommandKind::{Change, Query, Readout, Setting};
 use labgate_sdk::manifest::{Command, Row};
@@ -126,6 +126,12 @@ const SHARED: &[Row] = &[
     ("",         Setting, "MATH<n>:FFT:WINDow",        "RECTangle|BLACkman|HANNing|HAMMing|FLATtop|TRIangle"),
     ("",         Setting, "MATH<n>:FFT:HSCale",        "<HZ>"),
     ("",         Setting, "MATH<n>:FFT:HCENter",       "<HZ>"),
+    ("",         Query,   "LAN:STATus?",               ""),
+    ("",         Query,   "LAN:DHCP?",                 ""),
+    ("",         Query,   "LAN:IPADdress?",            ""),
+    ("",         Query,   "LAN:SMASk?",                ""),
+    ("",         Query,   "LAN:GATeway?",              ""),
+    ("",         Query,   "LAN:MAC?",                  ""),
     ("",         Setting, "SYSTem:BEEPer",             "<boolean>"),
     ("",         Readout, "WAVeform:SOURce",           "{source}"),
     ("",         Query,   "WAVeform:SOURce?",          ""),
@@ -185,6 +191,13 @@ const DHO: &[Row] = &[
     ("", Setting, "DVM:SOURce",             "{input}"),
     ("", Setting, "DVM:MODE",               "ACRMs|DC|DCRMs"),
     ("", Query,   "DVM:CURRent?",           ""),
+    ("", Setting, "LA:ENABle",              "<boolean>"),
+    ("", Change,  "LA:DIGital:ENABle",      "{digital}, <boolean>"),
+    ("", Query,   "LA:DIGital:ENABle?",     "{digital}"),
+    ("", Setting, "LA:POD<n>:DISPlay",      "<boolean>"),
+    ("", Setting, "LA:POD<n>:THReshold",    "<V>"),
+    ("", Setting, "CHANnel<n>:LABel:SHOW",  "<boolean>"),
+    ("", Query,   "CHANnel<n>:LABel:CONTent?", ""),
     ("", Readout, "WAVeform:POINts",        "<integer>"),
     ("", Query,   "WAVeform:POINts?",       ""),
     ("", Query,   "DISPlay:DATA?",          "[BMP|PNG|JPG]"),

@@ -24,20 +24,20 @@ pub fn all() -> Vec<Tool> {
         Tool::new::<GetWaveform>(
             "get_waveform",
             ToolKind::Measure,
-            "Analyse a scope trace: levels, frequency, duty, edges, spectrum and warnings, with a plot and a CSV file.",
+            "Analyse a scope trace: levels, frequency, duty, edges and spectrum, with a plot and a CSV.",
         ),
         Tool::new::<Capture>("capture", Change, "Arm a scope, wait for one trigger, then do as get_waveform."),
         Tool::new::<Export>(
             "export_acquisition",
             ToolKind::Measure,
-            "Save a stopped scope's whole memory as .npy files with a JSON manifest. May take minutes.",
+            "Save a stopped scope's whole memory as .npy files. May take minutes.",
         ),
         plain("screenshot", ToolKind::Measure, "Show and save a scope's screen."),
         Tool::new::<SetCursors>("set_cursors", Change, "Place a scope's cursors, in seconds from the trigger."),
         plain("get_cursor_values", ToolKind::Measure, "Read a scope's cursors."),
         plain("run", Change, "Start a scope acquiring."),
         plain("stop", Change, "Freeze a scope's trace. Not an emergency stop."),
-        plain("single", Change, "Arm a scope for one trigger; capture also waits for it."),
+        plain("single", Change, "Arm a scope for one trigger, and return."),
         plain("autoscale", Change, "Let a scope choose its scales and trigger."),
     ]
 }
@@ -133,7 +133,11 @@ pub struct GetWaveform {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Capture {
-    pub channel: Input,
+    pub channel: Option<Input>,
+    #[schemars(length(min = 1), extend("uniqueItems" = true))]
+    pub channels: Option<Vec<Input>>,
+    /// False waits for the shot that single armed.
+    pub arm: Option<bool>,
     /// Default 10.
     #[schemars(range(min = 0, max = 3000))]
     pub timeout_s: Option<f64>,

@@ -38,7 +38,7 @@ pub struct Transfer<'a> {
 
 impl<'a> Transfer<'a> {
     pub fn begin(scope: &'a Scope<'a>, input: u32, data: Data, wide: bool) -> Result<Self> {
-        let screen_points = scope.either(1200, 1000);
+        let screen_points = scope.screen_points();
         if data == Data::Memory && scope.status()? != "STOP" {
             return Err(Failure::new("only a stopped scope gives its memory; call stop or capture first"));
         }
@@ -54,8 +54,8 @@ impl<'a> Transfer<'a> {
         }
         let (mut points, scaling) = preamble(scope, data, wide)?;
         let mut first = 1;
-        if data == Data::Memory && scope.is_dho() && points > 0 {
-            points = state::memory_depth(scope)?.unwrap_or(points);
+        if data == Data::Memory && points > 0 {
+            points = memory_points(scope, points, &scaling)?;
         } else if data == Data::Screen && !scope.is_dho() && (1..screen_points).contains(&points) {
             // The trace fills part of the screen. If that is the right part, the scope refuses to start at 1.
             scope.select(&format!(":WAVeform:STARt {screen_points}"))?;
@@ -108,6 +108,13 @@ impl<'a> Transfer<'a> {
         Failure::new(format!("the download of CHAN{} is incomplete and was discarded: {why}; try again", self.input))
     }
 
+    /// A DS1000Z always fits its samples to the screen as pairs of extremes. Peak detection makes such pairs on any model.
+    fn is_paired(&self) -> Result<bool> {
+        let scope = self.scope;
+        let is_thinned = self.data == Data::Screen && self.scaling.x_increment * scope.number(":ACQuire:SRATe?")? > 1.5;
+        Ok((is_thinned && !scope.is_dho()) || scope.keyword(":ACQuire:TYPE?")? == "PEAK")
+    }
+
     /// None if the scope holds no trace.
     pub fn read(&self) -> Result<Option<Record>> {
         if self.points == 0 {
@@ -136,8 +143,37 @@ impl<'a> Transfer<'a> {
             volts_per_code: y_increment,
             start_s: x_origin + (f64::from(self.first - 1) - x_reference) * x_increment,
             interval_s: x_increment,
+            is_paired: self.is_paired()?,
         }))
     }
+}
+
+/// How many points the memory holds. The preamble may have `stated` the screen's number in its place.
+fn memory_points(scope: &Scope, stated: u32, scaling: &Scaling) -> Result<u32> {
+    let is_doubtful = stated == scope.screen_points();
+    if !is_doubtful && !scope.is_dho() {
+        return Ok(stated);
+    }
+    match state::memory_depth(scope)? {
+        Some(depth) => Ok(depth),
+        None if is_doubtful => automatic_depth(scope, scaling),
+        None => Ok(stated),
+    }
+}
+
+/// An automatic depth fills the screen as it was when the scope stopped.
+fn automatic_depth(scope: &Scope, scaling: &Scaling) -> Result<u32> {
+    let span_s = scope.screen_span_s()?;
+    let left_s = scope.number(":TIMebase:OFFSet?")? - span_s / 2.0;
+    if (scaling.x_origin - left_s).abs() > span_s / 100.0 {
+        // The trace has been zoomed or moved since, so only the end of the range that the scope allows can tell.
+        scope.select(&format!(":WAVeform:STOP {}", scope.either(24e6, MAX_POINTS)))?;
+        let last = scope.number(":WAVeform:STOP?")? as u32;
+        if last > scope.screen_points() {
+            return Ok(last);
+        }
+    }
+    Ok((scope.number(":ACQuire:SRATe?")? * span_s).round().min(MAX_POINTS) as u32)
 }
 
 fn preamble(scope: &Scope, data: Data, wide: bool) -> Result<(u32, Scaling)> {

@@ -9,6 +9,8 @@ const STOPPED: &str = "the scope is stopped, and holds an earlier trace. Call ru
                        point of a sweep, make capture its last axis";
 const ARMED: &str = "the scope is armed for a single shot, and takes no trace but that. Call run; or, for a new shot \
                      at each point of a sweep, make capture its last axis";
+pub const UNTRIGGERED: &str = "nothing has triggered since the scope was armed. Cause the event and call capture with \
+                               arm false, or call run";
 const WAITING: &str = "The scope is waiting for a trigger, so the trace may be of any age. Check the trigger, or call \
                        set_trigger with sweep AUTO.";
 
@@ -16,12 +18,13 @@ const WAITING: &str = "The scope is waiting for a trigger, so the trace may be o
 pub fn dated(scope: &Scope, mut result: Value) -> Result<Value> {
     match scope.status()? {
         "STOP" => result["frozen"] = STOPPED.into(),
+        _ if scope.is_single()? => {
+            result["quality"] = "uncertain".into();
+            result["frozen"] = ARMED.into();
+        }
         "WAIT" => {
             result["quality"] = "uncertain".into();
             warn(&mut result, WAITING.into());
-            if scope.word(":TRIGger:SWEep?", &["AUTO", "NORM", "SING"])? == "SING" {
-                result["frozen"] = ARMED.into();
-            }
         }
         _ => {}
     }
@@ -45,7 +48,7 @@ pub fn warn_unless_volts(result: &mut Value, input: u32, unit: &str) {
     }
 }
 
-fn warn(result: &mut Value, text: String) {
+pub fn warn(result: &mut Value, text: String) {
     match result["warnings"].as_array_mut() {
         Some(warnings) => warnings.push(text.into()),
         None => result["warnings"] = json!([text]),

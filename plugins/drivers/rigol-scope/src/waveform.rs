@@ -22,6 +22,9 @@ const MAX_RAW: u32 = 12_000;
 pub fn get(scope: &Scope, arguments: &GetWaveform) -> Result<Value> {
     let input = scope.input(arguments.channel)?;
     scope.require_shown(input)?;
+    if scope.is_armed()? {
+        return Ok(json!({"channel": format!("CHAN{input}"), "triggered": false, "reason": trust::UNTRIGGERED}));
+    }
     report(scope, input, arguments.data.unwrap_or_default(), arguments.raw_data == Some(true))
 }
 

@@ -17,6 +17,7 @@ pub fn models(description: &Description) -> Vec<Model> {
         pacing_ms: description.pacing_ms,
         serial_crlf: description.serial_crlf,
         error_query: description.error_query.clone(),
+        outputs_query: None,
     };
     description.models.iter().map(model).collect()
 }

@@ -2,18 +2,25 @@
 
 use serde::Serialize;
 
-use super::{Levels, Record};
+use super::{LEAST_EDGE_POINTS, Levels, Record};
 
 /// Later edges are counted, but not timed.
 const MAX_TIMED: usize = 20_000;
+const TOO_FEW_POINTS: &str = "An edge spans too few points for more than a bound. To time it, call set_timebase with a \
+                              smaller scale_s_div, or use memory data.";
 
 #[derive(Serialize)]
 pub struct Edges {
     pub rising: usize,
     pub falling: usize,
-    /// Medians, from 10 % to 90 %. One near the sample interval is only an upper bound.
+    /// Medians, from 10 % to 90 %.
     pub rise_s: Option<f64>,
     pub fall_s: Option<f64>,
+    /// In their place, for an edge of too few points.
+    pub rise_under_s: Option<f64>,
+    pub fall_under_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<&'static str>,
     /// Mean widths at 50 %.
     pub high_s: Option<f64>,
     pub low_s: Option<f64>,
@@ -33,7 +40,8 @@ struct Edge {
 
 impl Edges {
     /// An edge goes all the way from 30 % to 70 % or back, so noise on a slope makes no more of them.
-    pub fn of(record: &Record, levels: &Levels) -> Option<Self> {
+    /// `step_s` is the time between points that are not interpolated.
+    pub fn of(record: &Record, levels: &Levels, step_s: f64) -> Option<Self> {
         let code = |volts: f64| volts / record.volts_per_code + record.zero_code;
         let (base, swing) = (code(levels.base_v), code(levels.top_v) - code(levels.base_v));
         if swing < 3.5 {
@@ -66,11 +74,22 @@ impl Edges {
             let pulses = edges.windows(2).filter(|pair| pair[0].rising == rising);
             seconds(mean(&pulses.map(|pair| pair[1].at - pair[0].at).collect::<Vec<_>>()))
         };
+        let mut rise_s = slope(true);
+        let mut fall_s = slope(false);
+        let bound = |time: &mut Option<f64>| {
+            // Where the edge lies between two points is not known, which the extra one allows for.
+            time.take_if(|time| *time < LEAST_EDGE_POINTS * step_s).map(|time| ((time / step_s).ceil() + 1.0) * step_s)
+        };
+        let rise_under_s = bound(&mut rise_s);
+        let fall_under_s = bound(&mut fall_s);
         (!edges.is_empty()).then(|| Self {
             rising: counts[1],
             falling: counts[0],
-            rise_s: slope(true),
-            fall_s: slope(false),
+            rise_s,
+            fall_s,
+            rise_under_s,
+            fall_under_s,
+            advice: rise_under_s.or(fall_under_s).and(Some(TOO_FEW_POINTS)),
             high_s: width(true),
             low_s: width(false),
             period_s: seconds(period(&edges, codes.len())),

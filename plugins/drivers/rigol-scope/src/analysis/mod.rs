@@ -14,6 +14,8 @@ use spectrum::Spectrum;
 /// The share of the input range below which a trace is mostly the converter's steps and noise.
 pub const LEAST_SPAN: f64 = 0.03;
 pub const TO_SEE_RIPPLE: &str = "To see ripple, call set_channel with coupling AC and a smaller scale_v_div.";
+/// An edge that takes fewer points than this shows their spacing more than its own speed.
+pub const LEAST_EDGE_POINTS: f64 = 3.5;
 
 /// Samples as the converter gave them, which keeps 25 million in 50 MB.
 pub struct Record {
@@ -25,6 +27,8 @@ pub struct Record {
     pub volts_per_code: f64,
     pub start_s: f64,
     pub interval_s: f64,
+    /// Each two codes are the lowest and the highest of a stretch, so their zigzag is not the signal's.
+    pub is_paired: bool,
 }
 
 impl Record {
@@ -75,8 +79,10 @@ pub struct Analysis {
 
 /// `sample_rate_hz` is the converter's. On a fast timebase, screen points are interpolated and so lie closer.
 pub fn analyse(record: &Record, is_screen: bool, sample_rate_hz: f64) -> Analysis {
+    let step_s = if sample_rate_hz > 0.0 { record.interval_s.max(1.0 / sample_rate_hz) } else { record.interval_s };
     let levels = Levels::of(record);
-    let edges = Edges::of(record, &levels);
+    let mut edges = Edges::of(record, &levels, step_s);
+    let is_band = edges.take_if(|it| record.is_paired && it.rising + it.falling > record.codes.len() / 2).is_some();
     let spectrum = Spectrum::of(record);
     let is_pulsed = levels.top_is_flat || levels.base_is_flat;
     let edges = edges.filter(|edges| is_pulsed || edges.period_s.is_some() || edges.rising + edges.falling <= 4);
@@ -86,6 +92,9 @@ pub fn analyse(record: &Record, is_screen: bool, sample_rate_hz: f64) -> Analysi
     let by_spectrum = spectrum.dominant(levels.ac_rms_v, if has_two_levels { 0.7 } else { 0.2 });
     let (frequency_hz, frequency_from) = by_edges.or(by_spectrum.map(|hertz| (hertz, "spectrum"))).unzip();
     let reason = frequency_hz.is_none().then_some(match &edges {
+        None if is_band => {
+            "the trace is a band between the extremes of noise, or of a signal too fast for it; try a faster timebase"
+        }
         None => {
             "the trace is flat or noise, with no line that stands out; for ripple, try AC coupling and a finer scale"
         }
@@ -107,7 +116,6 @@ pub fn analyse(record: &Record, is_screen: bool, sample_rate_hz: f64) -> Analysi
         spectrum,
         warnings: Vec::new(),
     };
-    let step_s = if sample_rate_hz > 0.0 { record.interval_s.max(1.0 / sample_rate_hz) } else { record.interval_s };
     analysis.warnings = warnings(&analysis, record, is_screen, step_s);
     analysis
 }

@@ -31,10 +31,12 @@ impl Spectrum {
     /// A long record is averaged down to fit, which hides and folds its fast parts. So shorter stretches are tried at
     /// higher rates, and one is preferred if it shows more.
     pub fn of(record: &Record) -> Self {
-        let mut factor = record.codes.len().div_ceil(SIZE);
+        // Only the middle of a pair of extremes is a sample of the signal.
+        let least = 1 + usize::from(record.is_paired);
+        let mut factor = record.codes.len().div_ceil(SIZE).next_multiple_of(least);
         let mut best = Self::averaged(record, factor);
-        while factor > 1 {
-            factor = factor.div_ceil(8);
+        while factor > least {
+            factor = factor.div_ceil(8).next_multiple_of(least);
             let faster = Self::averaged(record, factor);
             let is_better = |new: &Line| {
                 let is_poor =

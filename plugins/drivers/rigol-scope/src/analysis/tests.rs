@@ -15,7 +15,15 @@ fn record(points: usize, noise_v: f64, seed: u64, signal: impl Fn(f64) -> f64) -
         (127.0 + (signal(index as f64 * 1e-6) + noise) / 0.04).round().clamp(0.0, 255.0) as u16
     };
     let codes = (0..points).map(code).collect();
-    Record { codes, full_scale: 255, zero_code: 127.0, volts_per_code: 0.04, start_s: 0.0, interval_s: 1e-6 }
+    Record {
+        codes,
+        full_scale: 255,
+        zero_code: 127.0,
+        volts_per_code: 0.04,
+        start_s: 0.0,
+        interval_s: 1e-6,
+        is_paired: false,
+    }
 }
 
 fn screen(noise_v: f64, seed: u64, signal: impl Fn(f64) -> f64) -> Analysis {
@@ -157,6 +165,14 @@ fn deep_memory_shows_slow_and_fast_signals() {
         assert_near(analysis.spectrum.lines[0].frequency_hz, hertz, 0.01);
         assert_near(analysis.spectrum.lines[0].amplitude_v, 2.0, 0.05);
     }
+}
+
+#[test]
+fn the_zigzag_of_pairs_of_extremes_is_no_frequency() {
+    let zigzag = |time: f64| if (time * 1e6).round() % 2.0 == 0.0 { -1.0 } else { 1.0 };
+    let band = analyse(&Record { is_paired: true, ..record(1200, 0.02, 1, zigzag) }, true, 1e9);
+    assert_eq!((band.frequency_hz, band.spectrum.lines.len()), (None, 0));
+    assert!(band.reason.unwrap().contains("faster timebase"));
 }
 
 #[test]
