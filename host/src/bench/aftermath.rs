@@ -105,7 +105,13 @@ async fn finish(
         return Ok(Object::from_iter([("responses".into(), responses), ("commands".into(), sent)]));
     }
     let arguments = call.own_arguments().to_string();
-    session.instrument.driver.finish(attend(call, session), call.tool.name.clone(), arguments, outcomes).await
+    let instrument = &session.instrument;
+    let is_early = !instrument.settling().is_zero() || instrument.unsettled_for().is_some();
+    let mut result = instrument.driver.finish(attend(call, session), call.tool.name.clone(), arguments, outcomes).await;
+    if is_early {
+        instrument.mark_unsettled(result.as_mut().unwrap_or_else(|failure| &mut failure.detail));
+    }
+    result
 }
 
 /// Fails if a setting has cost a live channel its output or, where no driver has looked, if an output is not as it

@@ -33,6 +33,8 @@ pub struct Caller {
     pub stays: bool,
     /// For a dry run that is one of a series.
     pub rehearsal: Option<Arc<Rehearsal>>,
+    /// Whether it has chosen its own time to read after a change, in place of the settling time.
+    pub has_dwelt: bool,
     /// Its place among the calls of its client.
     pub turn: Turn,
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::known::{Changed, Known};
 use super::lease::{Connection, Leases};
 use super::offline::NoLink;
+use super::settling::LastChange;
 use crate::config::InstrumentConfig;
 use crate::home::Home;
 use crate::link::opcua::{self, Login, Pki, Security};
@@ -40,6 +41,7 @@ pub struct Instrument {
     /// The one with which a change was last sent, and so may be needed to undo it.
     proven_login: Mutex<AgentsLogin>,
     pub(super) known: Known,
+    pub(super) last_change: LastChange,
     pace: scpi::Pace,
     home: Home,
 }
@@ -81,6 +83,7 @@ impl Instrument {
             login: Mutex::default(),
             proven_login: Mutex::default(),
             known: Known::new(&home.root),
+            last_change: LastChange::new(&home.root),
             pace: scpi::Pace::default(),
             home: home.clone(),
         }))
@@ -141,12 +144,31 @@ impl Instrument {
 
     /// For a SCPI instrument that does not answer: the model that is configured, or else the one last seen.
     pub(super) fn presumed_model(&self) -> Option<&Model> {
-        if self.profile().channels.is_none() {
-            let identity = self.last_seen()?;
-            let model = self.manifest.model_of(&identity)?;
-            self.adopt(identity, model.energy, model.channels.clone()).ok()?;
+        if self.profile().identity.model.is_empty()
+            && let Some(identity) = self.last_seen()
+            && let Some(model) = self.model_for(&identity)
+        {
+            let _ = self.adopt(identity, model.energy, model.channels.clone());
         }
-        self.manifest.model_named(&self.profile().identity.model)
+        self.model()
+    }
+
+    /// The SCPI model that it is, or is treated as, as far as that is known.
+    pub(super) fn model(&self) -> Option<&Model> {
+        self.manifest.model_named(self.profile().model())
+    }
+
+    /// What a device would be taken for at this address.
+    pub(super) fn model_for(&self, identity: &Identity) -> Option<&Model> {
+        self.manifest.model_of(identity).or_else(|| self.stand_in_for(identity))
+    }
+
+    /// A model that the driver knows keeps its own ratings. Another vendor's device may have come to this address by
+    /// mistake, so it counts only if `model` names it.
+    fn stand_in_for(&self, identity: &Identity) -> Option<&Model> {
+        let model = self.manifest.model_named(self.config.treat_as.as_ref()?)?;
+        let is_meant = model.has_vendor_of(identity) || self.config.model.is_some();
+        (is_meant && self.manifest.model_of(identity).is_none()).then_some(model)
     }
 
     /// For asking its driver about it without asking the instrument anything.
@@ -169,13 +191,17 @@ impl Instrument {
             let link = Link::Opcua(opcua::Link::connect(&options).await?);
             return Ok(Connection { login: login.clone(), ..Connection::new(link, Default::default()) });
         }
-        let configured = self.config.model.as_ref().and_then(|name| self.manifest.model_named(name));
+        let configured = self.manifest.model_named(self.configured.model());
         let manners = scpi::Manners::for_any(configured.map_or(&self.manifest.models[..], std::slice::from_ref));
         let (mut link, identity, reply) = scpi::Link::open(&self.address, timeout, &manners, &self.pace).await?;
-        let model = self.manifest.model_of(&identity).ok_or_else(|| {
+        let model = self.model_for(&identity).ok_or_else(|| {
             let known: Vec<&str> = self.manifest.models.iter().map(|model| &model.model[..]).collect();
             let (address, driver, known) = (&self.address, &self.config.driver, known.join(", "));
-            Failure::new(format!("{address} is a `{reply}`, but the driver `{driver}` knows only {known}"))
+            let advice = match self.config.treat_as {
+                Some(_) => "`treat_as` holds for another vendor's device only if `model` names that device",
+                None => "if it has the commands and ratings of one of them, the operator can name that in `treat_as`",
+            };
+            Failure::new(format!("{address} is a `{reply}`, but the driver `{driver}` knows only {known}; {advice}"))
         })?;
         let table = self.manifest.table(model);
         link.suit(model, &table);
@@ -209,7 +235,9 @@ impl Instrument {
         if !self.config.is_fleeting {
             self.known.keep_identity(&self.endpoint, &identity);
         }
-        let profile = Profile { identity, energy, channels: Some(channels), ..Profile::clone(&self.configured) };
+        let treated_as = self.stand_in_for(&identity).map(|model| model.model.clone());
+        let profile =
+            Profile { identity, treated_as, energy, channels: Some(channels), ..Profile::clone(&self.configured) };
         *crate::lock(&self.profile) = Arc::new(profile);
         Ok(())
     }
@@ -276,15 +304,34 @@ fn check_protocol(config: &InstrumentConfig, address: &Address, manifest: &Manif
 fn configured_profile(alias: &str, config: &InstrumentConfig, manifest: &Manifest) -> Result<Profile, Problem> {
     let (model, serial) = (config.model.clone().unwrap_or_default(), config.serial.clone().unwrap_or_default());
     let identity = Identity { model, serial, ..Identity::default() };
-    let mut profile =
-        Profile { alias: alias.into(), driver: config.driver.clone(), identity, energy: true, channels: None };
-    if let (Some(name), Protocol::Scpi) = (&config.model, manifest.protocol) {
-        let model = manifest.model_named(name).ok_or_else(|| {
-            let hint = hint(name, manifest.models.iter().map(|model| &model.model));
-            Problem::new("/model", format!("the driver `{}` has no model `{name}`; {hint}", config.driver))
-        })?;
-        (profile.identity.vendor, profile.identity.model) = (model.vendor.clone(), model.model.clone());
-        (profile.energy, profile.channels) = (model.energy, Some(model.channels.clone()));
+    let driver = config.driver.clone();
+    let mut profile = Profile { alias: alias.into(), driver, identity, treated_as: None, energy: true, channels: None };
+    if manifest.protocol != Protocol::Scpi {
+        return match config.treat_as {
+            Some(_) => Err(Problem::new("/treat_as", "an OPC UA server describes itself, so take `treat_as` out")),
+            None => Ok(profile),
+        };
     }
-    Ok(profile)
+    let find = |key: &str, name: &String, advice: &str| {
+        manifest.model_named(name).ok_or_else(|| {
+            let hint = hint(name, manifest.models.iter().map(|model| &model.model));
+            Problem::new(key, format!("the driver `{}` has no model `{name}`{advice}; {hint}", config.driver))
+        })
+    };
+    let stand_in = config.treat_as.as_ref().map(|name| find("/treat_as", name, "")).transpose()?;
+    let named = config.model.as_ref().map(|name| find("/model", name, ", and no `treat_as` names one to stand in"));
+    let model = match (named, stand_in) {
+        (Some(Ok(model)), _) => {
+            profile.identity.vendor = model.vendor.clone();
+            profile.identity.model = model.model.clone();
+            model
+        }
+        (_, Some(model)) => {
+            profile.treated_as = Some(model.model.clone());
+            model
+        }
+        (Some(Err(unknown)), None) => return Err(unknown),
+        (None, None) => return Ok(profile),
+    };
+    Ok(Profile { energy: model.energy, channels: Some(model.channels.clone()), ..profile })
 }

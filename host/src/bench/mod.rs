@@ -30,6 +30,7 @@ mod screen;
 mod scribe;
 mod send;
 mod session;
+mod settling;
 pub mod setup;
 mod shutdown;
 mod steps;

@@ -19,7 +19,13 @@ const MAX_RESPONSE_BYTES: usize = 20_000;
 /// Runs a driver's reading or measuring tool.
 pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>) -> Result<Reply, Failure> {
     let session = call.session(instrument).await?;
-    let result = call.unless_cancelled(prepare(call, &session)).await.and_then(|prepared| match prepared {
+    let prepared = async {
+        if call.tool.kind == ToolKind::Measure && !call.caller.has_dwelt {
+            wait_until_settled(&session).await?;
+        }
+        prepare(call, &session).await
+    };
+    let result = call.unless_cancelled(prepared).await.and_then(|prepared| match prepared {
         Prepared::Done(json) => Ok(json),
         Prepared::Plan(_) => {
             Err(instrument.driver.fault(&format!("`{}` only reads, but it proposed a change", call.tool.name)))
@@ -27,6 +33,16 @@ pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>) -> Result<Reply
     });
     drop(session);
     conclude(call, result).await
+}
+
+/// The lease is free meanwhile, so that no switch-off waits. A change that slips in then is waited out with the lease
+/// held, or a stream of them would put the reading off for ever.
+async fn wait_until_settled(session: &Arc<Session>) -> Result<(), Failure> {
+    if let Some(left) = session.instrument.unsettled_for() {
+        session.rest(left).await?;
+        session.instrument.wait_until_settled().await;
+    }
+    Ok(())
 }
 
 pub async fn prepare(call: &Arc<Call>, session: &Arc<Session>) -> Result<Prepared, Failure> {

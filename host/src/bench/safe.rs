@@ -81,6 +81,7 @@ pub async fn drive(session: &Arc<Session>, channel: Option<&str>) -> Report {
     if result.is_err() {
         result = round(session, channel, &mut report, true).await;
     }
+    session.instrument.note_change([]);
     let status = if result.is_ok() { Status::Confirmed } else { Status::Unconfirmed };
     Report { status, error: result.err().map(|failure| failure.message), ..report }
 }

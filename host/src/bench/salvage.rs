@@ -105,6 +105,7 @@ impl Salvage {
                 alias: alias.clone(),
                 driver: config.driver.clone(),
                 identity,
+                treated_as: None,
                 energy: true,
                 channels: None,
             })

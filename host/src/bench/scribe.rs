@@ -52,7 +52,9 @@ impl Scribe {
             "operation": operation,
             "params": {},
         });
+        let treated_as = instrument.and_then(|instrument| instrument.profile().treated_as.clone());
         let optional = [
+            ("treated_as", treated_as.as_ref()),
             ("operator", self.operator.as_ref()),
             ("job_id", self.job_id.as_ref()),
             ("endpoint", instrument.map(|it| &it.endpoint)),

@@ -115,6 +115,7 @@ pub async fn send(call: &Call, held: &Held, plan: &Cleared) -> Outcome {
         let outcome = outcome.unwrap_or_else(|failure| StepOutcome::new(StepStatus::NotSent, failure.message));
         sent.steps.push(SentStep::new(step.action.to_string(), outcome));
     }
+    instrument.note_change(plan.effects());
     sent.read_back = call.unless_interrupted(read_back_deadlines(call, held, plan)).await.unwrap_or_default();
     sent
 }

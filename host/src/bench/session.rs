@@ -13,7 +13,7 @@ use super::lease::{Connection, Lease};
 use crate::link::scpi::{Reply, Unopened};
 use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
 use crate::plan::scpi::Command;
-use crate::plan::{Failure, Object, Observation, Profile};
+use crate::plan::{Failure, Object, Observation, Profile, Value};
 use crate::plugin::DriverLink;
 use crate::plugin::manifest::Protocol;
 use crate::text::excerpt;
@@ -164,11 +164,19 @@ impl Session {
         returned
     }
 
-    /// Reads a quantity, named as an operator would name it.
+    /// Reads a quantity, named as an operator would name it. A measurement is never one from before the last change.
     pub async fn observe(self: &Arc<Self>, channel: &str, quantity: &str) -> Result<Observation, Failure> {
         let profile = self.profile();
         let (channel, quantity) = profile.quantity(channel, quantity)?;
-        self.settle(self.instrument.driver.observe(self.clone(), &channel.name, &quantity.name).await).await
+        let read = || self.instrument.driver.observe(self.clone(), &channel.name, &quantity.name);
+        let is_early = !quantity.settable && self.instrument.unsettled_for().is_some();
+        let first = self.settle(read().await).await?;
+        // A state such as `tripped` does not lag, and going safe must not wait for one.
+        if !is_early || matches!(first.value, Value::Boolean(_) | Value::Text(_)) {
+            return Ok(first);
+        }
+        self.instrument.wait_until_settled().await;
+        self.settle(read().await).await
     }
 
     /// Sends a command if the table says that it changes nothing.

@@ -17,7 +17,7 @@ fn suspects(call: &Call, own: &Instrument) -> Vec<Arc<Instrument>> {
     let identity = &own.profile().identity;
     let is_alike = |other: &Instrument| match other.manifest.protocol {
         Protocol::Opcua => own.manifest.protocol == Protocol::Opcua,
-        Protocol::Scpi => other.manifest.model_of(identity).is_some(),
+        Protocol::Scpi => other.model_for(identity).is_some(),
     };
     let is_guarded = |other: &Instrument| {
         (other.config.from_operator && (gate.names(&other.alias) || !own.config.from_operator))

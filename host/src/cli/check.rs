@@ -97,18 +97,20 @@ pub async fn run(global: &Global, check: Check) -> Result<(), Exit> {
     let lines: Vec<Line> = lines.map(|((line, command), finding)| Line { line, command, finding }).collect();
     let refused = lines.iter().filter(|line| !line.finding.ok).count();
     let note = check.model.as_ref().and_then(|_| note_on_aliases(&bench, &profile.driver));
+    let model = if profile.identity.model.is_empty() { profile.model() } else { &profile.identity.model };
     if global.json {
         output::json(&json!({
             "ok": refused == 0,
             "instrument": check.instrument,
-            "model": profile.identity.model,
+            "model": model,
+            "treated_as": profile.treated_as,
             "driver": profile.driver,
             "lines": lines,
             "note": note,
         }))?;
     } else {
         lines.iter().for_each(print);
-        output::line(&format!("{}: {refused} of {} would be refused", profile.identity.model, lines.len()));
+        output::line(&format!("{model}: {refused} of {} would be refused", lines.len()));
         note.iter().for_each(|note| output::line(note));
     }
     if refused == 0 { Ok(()) } else { Err(Exit::Reported) }

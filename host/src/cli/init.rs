@@ -21,9 +21,12 @@ pub struct Init {
     /// Where the instruments are: URLs or VISA resource strings. No other address is contacted
     #[arg(value_name = "ADDRESS")]
     addresses: Vec<String>,
+    /// The known model that stands in for an instrument that no driver knows
+    #[arg(long, value_name = "MODEL")]
+    treat_as: Option<String>,
 }
 
-pub async fn run(global: &Global, Init { addresses }: Init) -> Result<(), Exit> {
+pub async fn run(global: &Global, Init { addresses, treat_as }: Init) -> Result<(), Exit> {
     let parse = |(text, nth): (&String, _)| Address::parse(text, None).map_err(|why| anyhow!("address {nth}: {why}"));
     let addresses: Vec<Address> =
         addresses.iter().zip(1..).map(parse).collect::<Result<_, _>>().map_err(Exit::Usage)?;
@@ -32,7 +35,8 @@ pub async fn run(global: &Global, Init { addresses }: Init) -> Result<(), Exit> 
     let config = Config::load(None, &file).map_err(Exit::Usage)?;
 
     let spinner = output::progress("Loading the drivers and asking the instruments".into());
-    let survey = setup::survey(&home, &config, &home.plugin_folder(global.plugins.as_deref()), &addresses).await;
+    let plugins = home.plugin_folder(global.plugins.as_deref());
+    let survey = setup::survey(&home, &config, &plugins, &addresses, treat_as.as_deref()).await;
     drop(spinner);
     let Survey { found, skipped, failed } = survey.map_err(Exit::Usage)?;
     let aliases = setup::add_to(&config, &found)?;

@@ -64,6 +64,11 @@ pub fn model_of_series(key: String) -> String {
     if key == "PLZ5W" { "PLZ1205W".into() } else { key }
 }
 
+/// benchtop-mcp takes every `PLZ…5W…` for one family, with one way to write a conductance.
+pub fn model_of_family(key: &str) -> Option<&'static str> {
+    key.strip_prefix("PLZ")?.contains("5W").then_some("PLZ1205W")
+}
+
 /// A value that is neither on nor off is an error: a guess either way could surprise the operator.
 fn any_is_on(variables: &[&str]) -> anyhow::Result<bool> {
     let mut on = false;

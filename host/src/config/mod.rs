@@ -39,6 +39,9 @@ pub struct InstrumentConfig {
     pub driver: String,
     pub address: String,
     pub model: Option<String>,
+    /// One of the driver's models, which stands in for a device that the driver does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub treat_as: Option<String>,
     pub serial: Option<String>,
     /// Another device on the bench gives the same serial number, as some makes all do.
     #[serde(default)]

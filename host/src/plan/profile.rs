@@ -61,6 +61,9 @@ pub struct Profile {
     pub alias: String,
     pub driver: String,
     pub identity: Identity,
+    /// The model that stands in for one that its driver does not know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub treated_as: Option<String>,
     /// Whether it can source or sink energy. True until its model is known.
     pub energy: bool,
     /// None until its model is known.
@@ -73,6 +76,11 @@ pub fn is_within(channel: &str, outer: &str) -> bool {
 }
 
 impl Profile {
+    /// The model that its driver and the rules see.
+    pub fn model(&self) -> &str {
+        self.treated_as.as_deref().unwrap_or(&self.identity.model)
+    }
+
     /// Finds a channel by the name that an operator writes: any letter case, and leading parts left out.
     pub fn channel(&self, channel: &str) -> Result<&Channel, Failure> {
         let all = self.channels.as_deref().unwrap_or_default();

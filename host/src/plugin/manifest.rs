@@ -16,6 +16,7 @@ const MAX_DESCRIPTION_CHARS: usize = 2000;
 const MAX_BYTES: usize = 4 << 20;
 const MAX_TREE_MIB: usize = 64;
 const MAX_PACING_MS: u32 = 1000;
+pub const MAX_LAG_MS: u32 = 5000;
 
 /// A rule's whole manifest, and the start of a driver's.
 #[derive(Deserialize, Serialize)]
@@ -91,6 +92,12 @@ pub struct Model {
     /// The least time between two messages.
     #[serde(default)]
     pub pacing_ms: u32,
+    /// How long its readings take to follow a change.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub settling_ms: u32,
+    /// How long after a switch-on the energy begins to flow.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub switch_on_ms: u32,
     #[serde(default)]
     pub serial_crlf: bool,
     /// None for `:SYSTem:ERRor?`; empty if the model has no error queue.
@@ -99,6 +106,12 @@ pub struct Model {
     /// A unit that does not know this query has no energy, and none of the channels that have an `output`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs_query: Option<String>,
+}
+
+impl Model {
+    pub fn has_vendor_of(&self, identity: &Identity) -> bool {
+        identity.vendor.to_uppercase().contains(&self.vendor.to_uppercase())
+    }
 }
 
 #[derive(Deserialize, Serialize)]
@@ -149,6 +162,9 @@ impl Manifest {
         for model in &manifest.models {
             let name = excerpt(&model.model, 60);
             ensure!(model.pacing_ms <= MAX_PACING_MS, "the `pacing_ms` of `{name}` must be 0 to {MAX_PACING_MS}");
+            for (key, lag) in [("settling_ms", model.settling_ms), ("switch_on_ms", model.switch_on_ms)] {
+                ensure!(lag <= MAX_LAG_MS, "the `{key}` of `{name}` must be 0 to {MAX_LAG_MS}");
+            }
             // The link sends it past the rules, so it must change nothing.
             if let Some(query) = model.error_query.as_ref().filter(|query| !query.is_empty()) {
                 let parsed = manifest.table(model).parse_query(query);
@@ -168,8 +184,7 @@ impl Manifest {
     }
 
     pub fn model_of(&self, identity: &Identity) -> Option<&Model> {
-        let vendor = identity.vendor.to_uppercase();
-        self.model_named(&identity.model).filter(|model| vendor.contains(&model.vendor.to_uppercase()))
+        self.model_named(&identity.model).filter(|model| model.has_vendor_of(identity))
     }
 
     /// Whether any of its models has a channel of this role.
@@ -182,6 +197,10 @@ impl Manifest {
         let rows = self.commands.iter().filter(|row| row.models.is_empty() || row.models.contains(&model.model));
         Table::new(rows).expect("every row was checked when the manifest was parsed")
     }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 fn is_name(name: &str, also: &str) -> bool {

@@ -43,7 +43,12 @@ impl model::HostInstrument for Sandbox {
     }
 
     fn identity(&mut self, instrument: Resource<InstrumentHandle>) -> Result<types::Identity> {
-        Ok(self.table.get(&instrument)?.identity.clone().into())
+        let profile = self.table.get(&instrument)?;
+        Ok(crate::plan::Identity { model: profile.model().into(), ..profile.identity.clone() }.into())
+    }
+
+    fn true_model(&mut self, instrument: Resource<InstrumentHandle>) -> Result<String> {
+        Ok(self.table.get(&instrument)?.identity.model.clone())
     }
 
     fn has_energy(&mut self, instrument: Resource<InstrumentHandle>) -> Result<bool> {

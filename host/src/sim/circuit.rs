@@ -1,6 +1,7 @@
 //! Where a source and a load meet.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -20,12 +21,26 @@ struct Circuit {
     point: OperatingPoint,
     source_trip: Option<Trip>,
     sink_trip: Option<Trip>,
+    sample: Option<(Instant, OperatingPoint)>,
 }
 
 impl Rail {
     /// The volts and amps at the load's end.
     pub fn point(&self) -> OperatingPoint {
         self.settled(|circuit| circuit.point)
+    }
+
+    /// The same, as a meter shows it that keeps each sample for `period`.
+    pub fn sample(&self, period: Duration) -> OperatingPoint {
+        self.settled(|circuit| {
+            circuit.sample.take_if(|(taken, _)| taken.elapsed() >= period);
+            circuit.sample.get_or_insert((Instant::now(), circuit.point)).1
+        })
+    }
+
+    /// A person at a panel is slower than any meter.
+    pub fn drop_sample(&self) {
+        lock(&self.0).sample = None;
     }
 
     /// What is on the source's end now. It cannot come back from a trip before it has been told of that.

@@ -1,5 +1,7 @@
 //! A Rigol DL3021 electronic load: 150 V, 40 A, 200 W.
 
+use std::time::{Duration, Instant};
+
 use serde::Serialize;
 use serde_json::json;
 
@@ -9,6 +11,8 @@ use super::{Lead, Simulator, Site};
 
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.025;
+/// How long after a switch-on the load first shows a current.
+const ONSET: Duration = Duration::from_millis(700);
 const MODES: [(&str, &str); 4] = [("CURRent", "CC"), ("RESistance", "CR"), ("VOLTage", "CV"), ("POWer", "CP")];
 const PROGRAMS: [(&str, &str); 6] =
     [("FIXed", "FIX"), ("LIST", "LIST"), ("WAVe", "WAV"), ("BATTery", "BATT"), ("OCP", "OCP"), ("OPP", "OPP")];
@@ -24,7 +28,10 @@ struct Load {
     /// Only a key changes it, and no query reads it.
     short: bool,
     mode: &'static str,
+    /// `WAV` is only a display, and holds a fixed level as `FIX` does.
     program: &'static str,
+    /// Whether the transient generator is armed.
+    transient: bool,
     current: f64,
     resistance: f64,
     voltage: f64,
@@ -34,9 +41,13 @@ struct Load {
     resistance_range: f64,
     voltage_range: f64,
     slew: f64,
-    /// What every program draws: the simulator keeps one level in place of their tables.
+    /// What every program and the transient generator draw: the simulator keeps one level in place of their tables.
     program_current: f64,
     alarm: Option<Trip>,
+    #[serde(skip)]
+    switched_on: Option<Instant>,
+    #[serde(skip)]
+    is_at_panel: bool,
     #[serde(skip)]
     rail: Rail,
 }
@@ -48,6 +59,7 @@ impl Load {
             short: false,
             mode: "CC",
             program: "FIX",
+            transient: false,
             current: 0.0,
             resistance: 2.0,
             voltage: 0.0,
@@ -58,6 +70,8 @@ impl Load {
             slew: 0.001,
             program_current: 2.0,
             alarm: None,
+            switched_on: None,
+            is_at_panel: false,
             rail,
         }
     }
@@ -74,8 +88,30 @@ impl Load {
         Ok(None)
     }
 
+    fn switch_input(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        let was_on = self.input;
+        let reply = unit.switch(&mut self.input)?;
+        if self.input && !was_on {
+            self.switched_on = (!self.is_at_panel).then(Instant::now);
+        }
+        Ok(reply)
+    }
+
+    /// Once it has left `FIX`, no command from a link takes it back to a fixed level, and no error says so.
+    fn choose_program(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        let mut chosen = self.program;
+        let reply = unit.choice(&mut chosen, &PROGRAMS)?;
+        if self.is_at_panel || self.program == "FIX" || !is_fixed(chosen) {
+            self.program = chosen;
+        }
+        Ok(reply)
+    }
+
     fn measurement(&self, unit: &Unit) -> Option<f64> {
-        let point = self.rail.point();
+        let mut point = self.rail.point();
+        if self.switched_on.is_some_and(|time| time.elapsed() < ONSET) {
+            point.amps = 0.0;
+        }
         let ohms = if point.amps > 0.0 { point.volts / point.amps } else { 9.9e37 };
         let readings =
             [("[:VOLTage]", point.volts), (":CURRent", point.amps), (":POWer", point.watts()), (":RESistance", ohms)];
@@ -87,7 +123,7 @@ impl Load {
         let demand = match self.mode {
             _ if !self.input => return Sink::default(),
             _ if self.short => Demand::Volts(0.0),
-            _ if self.program != "FIX" => Demand::Amps(self.program_current),
+            _ if self.transient || !is_fixed(self.program) => Demand::Amps(self.program_current),
             "CR" => Demand::Siemens(1.0 / self.resistance),
             "CV" => Demand::Volts(self.voltage),
             "CP" => Demand::Watts(self.power),
@@ -104,7 +140,8 @@ impl Device for Load {
     }
 
     fn reset(&mut self) {
-        *self = Self::new(self.rail.clone());
+        let program = if self.is_at_panel { "FIX" } else { self.program };
+        *self = Self { program, is_at_panel: self.is_at_panel, ..Self::new(self.rail.clone()) };
     }
 
     fn execute(&mut self, unit: &Unit) -> Result<Reply, Error> {
@@ -125,13 +162,16 @@ impl Device for Load {
             () if source("CURRent:RANGe") => range(unit, &mut self.current_range, 4.0, up_to(40.0, "A")),
             () if source("RESistance:RANGe") => range(unit, &mut self.resistance_range, 15.0, up_to(15000.0, "OHM")),
             () if source("VOLTage:RANGe") => range(unit, &mut self.voltage_range, 15.0, up_to(150.0, "V")),
-            () if source("BATTary[:LEVel][:IMMediate]") || source("OCP:ISET") => {
+            () if source("BATTary[:LEVel][:IMMediate]") || source("OCP:ISET") || source("CURRent:TRANsient:ALEVel") => {
                 decimal(unit, &mut self.program_current, up_to(40.0, "A"), 0.0)
             }
             () if source("FUNCtion") && unit.query => unit.answer(self.mode),
             () if source("FUNCtion") => unit.choice(&mut self.mode, &MODES),
-            () if source("FUNCtion:MODE") => unit.choice(&mut self.program, &PROGRAMS),
-            () if source("INPut[:STATe]") => unit.switch(&mut self.input),
+            () if source("FUNCtion:MODE") => self.choose_program(unit),
+            () if source("TRANsient[:STATe]") => unit.switch(&mut self.transient),
+            () if source("INPut[:STATe]") => self.switch_input(unit),
+            // Only the battery test counts these.
+            () if unit.is("FETCh:CAPability") || unit.is("FETCh:WATThours") => unit.answer("0.000000"),
             () if command("SYSTem:KEY") => self.press_key(unit),
             () if command("DEBug:KEY") => Ok(None),
             () if command("TRIGger[:IMMediate]") || command("*TRG") => {
@@ -156,6 +196,15 @@ impl Device for Load {
         }
     }
 
+    fn before_panel(&mut self) {
+        self.is_at_panel = true;
+    }
+
+    fn after_panel(&mut self) {
+        self.is_at_panel = false;
+        self.rail.drop_sample();
+    }
+
     fn force_on(&mut self, function: &str) -> bool {
         if function == "list" {
             self.program = "LIST";
@@ -173,6 +222,10 @@ impl Device for Load {
         state["measured"] = self.rail.point().report();
         state
     }
+}
+
+fn is_fixed(program: &str) -> bool {
+    matches!(program, "FIX" | "WAV")
 }
 
 /// Sets a number, or answers it with six decimals.

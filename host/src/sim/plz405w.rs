@@ -12,12 +12,14 @@ use super::{Lead, Simulator, Site};
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.01;
 const INPUT_IS_ON: Error = Error(102, "Operation denied while the input is on");
+const TRIGGER_DEADLOCK: Error = Error(-214, "Trigger deadlock");
 const ALARM_IS_SET: Error = Error(101, "Operation denied during an alarm");
 
 const MODES: [(&str, Mode); 5] =
     [("CC", Mode::Cc), ("CR", Mode::Cr), ("CV", Mode::Cv), ("CP", Mode::Cp), ("ARB", Mode::Arb)];
 const CURRENT_RANGES: [(&str, Range); 3] = [("LOW", Range::Low), ("MEDium", Range::Medium), ("HIGH", Range::High)];
 const VOLTAGE_RANGES: [(&str, Range); 2] = [("LOW", Range::Low), ("HIGH", Range::High)];
+const TRIGGER_SOURCES: [(&str, &str); 3] = [("IMMediate", "IMM"), ("BUS", "BUS"), ("DIGITAL2", "DIGITAL2")];
 const PANEL_STATES: [(&str, &str); 3] = [("LOCal", "LOC"), ("REMote", "REM"), ("RWLock", "RWL")];
 
 pub(super) fn start(site: Site, lead: Lead) -> anyhow::Result<Simulator> {
@@ -197,6 +199,8 @@ struct Load {
     settings: Settings,
     rail: Rail,
     panel: &'static str,
+    /// What starts a measurement.
+    trigger_source: &'static str,
     point: OperatingPoint,
     settled_at: Instant,
     seconds_on: f64,
@@ -210,6 +214,7 @@ impl Load {
             settings: Settings::RESET,
             rail,
             panel: "LOC",
+            trigger_source: "IMM",
             point: OperatingPoint::default(),
             settled_at: Instant::now(),
             seconds_on: 0.0,
@@ -243,7 +248,17 @@ impl Device for Load {
 
     fn execute(&mut self, unit: &Unit) -> Result<Reply, Error> {
         if let Some(value) = self.measurement(unit) {
-            unit.answer(real(value))
+            if unit.is_under("MEASure") {
+                self.trigger_source = "IMM";
+            }
+            match self.trigger_source {
+                "BUS" if unit.is_under("READ") => Err(TRIGGER_DEADLOCK),
+                // It waits for a trigger, and nothing is wired to that input.
+                "DIGITAL2" if unit.is_under("READ") => Ok(None),
+                _ => unit.answer(real(value)),
+            }
+        } else if unit.is("TRIGger:ACQuire:SOURce") {
+            unit.choice(&mut self.trigger_source, &TRIGGER_SOURCES)
         } else if unit.is("SYSTem:COMMunicate:RLSTate") {
             unit.choice(&mut self.panel, &PANEL_STATES)
         } else {
@@ -264,6 +279,10 @@ impl Device for Load {
             self.settings.input = false;
         }
         self.point = self.rail.point();
+    }
+
+    fn after_panel(&mut self) {
+        self.rail.drop_sample();
     }
 
     fn force_on(&mut self, function: &str) -> bool {
@@ -296,6 +315,7 @@ impl Device for Load {
 
     fn state(&self) -> serde_json::Value {
         let mut state = json!(self.settings);
+        state["trigger_source"] = self.trigger_source.into();
         state["measured"] = self.point.report();
         state
     }

@@ -54,6 +54,7 @@ fn a_dip_of_the_supply_trips_the_loads_cut_off() {
     let labgate = Labgate::new();
     let mut agent = powered(&labgate, json!({"current_a": 0.5, "uvp_v": 4}));
     agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 3}));
-    assert_measures(&agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 5})), 5.0, 0.0);
+    agent.call("supply_set", json!({"channel": "CH1", "voltage_v": 5}));
+    assert_measures(&supply(&mut agent), 5.0, 0.0);
     assert_eq!(agent.call("load_get_state", json!({}))["input_on"], false);
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::supply_effects::effects;
 use crate::support::{Labgate, Sim, instrument};
 
-fn rigol_bench() -> (Sim, Labgate) {
+pub fn rigol_bench() -> (Sim, Labgate) {
     let sim = Sim::start("dl3021");
     let labgate = Labgate::with(&instrument("load", "rigol-dl3000", &sim)).raw();
     (sim, labgate)
@@ -16,7 +16,8 @@ fn a_rigol_load_takes_ohms_and_every_other_mode() {
     let (load, labgate) = rigol_bench();
     let mut agent = labgate.serve();
     agent.call("load_set", json!({"resistance_ohm": 100}));
-    let measured = &agent.call("load_set_input", json!({"on": true}))["measured"];
+    agent.call("load_set_input", json!({"on": true}));
+    let measured = &agent.call("load_get_state", json!({}))["measured"];
     let ohms = measured["voltage_v"].as_f64().unwrap() / measured["current_a"].as_f64().unwrap();
     assert!((ohms - 100.0).abs() < 0.1, "{measured}");
     agent.refusal("load_set", json!({"power_w": 5}), "load_set_input");
@@ -40,13 +41,15 @@ fn a_rigol_load_takes_ohms_and_every_other_mode() {
 }
 
 #[test]
-fn load_set_leaves_a_stored_program() {
+fn load_set_tries_to_leave_a_stored_program_and_says_if_the_load_stays() {
     let (load, labgate) = rigol_bench();
     let mut agent = labgate.serve();
     load.panel("FUNC:MODE LIST");
     assert_eq!(agent.call("load_get_state", json!({}))["mode"], "LIST");
-    assert_eq!(agent.call("load_set", json!({"current_a": 1}))["mode"], "CC");
+    agent.refusal("load_set", json!({"current_a": 1}), "switch the load off and on");
     assert_eq!(load.changes(), [":CURRent 1", ":FUNCtion:MODE FIXed", ":FUNCtion CURRent"]);
+    load.panel("FUNC:MODE FIX");
+    assert_eq!(agent.call("load_set", json!({"current_a": 1}))["mode"], "CC");
 }
 
 #[test]

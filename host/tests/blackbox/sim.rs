@@ -188,7 +188,7 @@ fn a_stuck_function_stays_on_until_the_fault_is_cleared() {
         assert!(socket.error_after(off).contains("No error"), "{function}");
         assert_eq!(sim.state().pointer(pointer), Some(&on), "{function}");
         sim.fault(json!({ "kind": "clear" }));
-        socket.error_after(off);
+        sim.panel(off);
         assert_ne!(sim.state().pointer(pointer), Some(&on), "{function}");
     }
 }

@@ -13,6 +13,8 @@ fn a_channel_is_set_switched_and_read_whichever_is_selected() {
     let state = agent.call("supply_set", json!({"channel": "ch2", "voltage_v": 12, "current_a": 0.5}));
     assert_eq!(state["setpoints"], json!({"voltage_v": 12.0, "current_a": 0.5}));
     let state = agent.call("supply_set_output", json!({"channel": 2, "on": true}));
+    assert_eq!(state["measured"]["quality"], "uncertain");
+    let state = agent.call("supply_get_state", json!({}))["channels"][state["channel"].as_str().unwrap()].take();
     assert_eq!((&state["measured"]["voltage_v"], &state["regulation"]), (&json!(12.0), &json!("CV")));
     assert_eq!(psu.changes(), [":SOURce2:CURRent 0.5", ":SOURce2:VOLTage 12", ":OUTPut CH2,ON"]);
     assert_eq!(psu.state()["selected"], "CH3");

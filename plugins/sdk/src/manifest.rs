@@ -57,6 +57,10 @@ pub struct Model {
     pub channels: Vec<Channel>,
     /// The least time between two messages, for a model that a burst can hang.
     pub pacing_ms: u32,
+    /// How long its readings take to follow a change, to itself or to what it is wired to.
+    pub settling_ms: u32,
+    /// How long after a switch-on the energy begins to flow.
+    pub switch_on_ms: u32,
     /// Whether it needs CR LF on a serial line.
     pub serial_crlf: bool,
     /// The query that takes one entry from its error queue, if that is not `:SYSTem:ERRor?`; empty if it has none.

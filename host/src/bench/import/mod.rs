@@ -31,6 +31,9 @@ pub struct About {
     pub source: String,
     /// What was measured.
     pub subject: Option<String>,
+    /// Your own reference.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mystery_id: Option<String>,
     /// The conditions, such as temperature.
     pub environment: Option<Object>,
     /// Its `model` stands for the records that name none.

@@ -114,7 +114,7 @@ impl Offline {
     /// None unless the link's profile names one of the manifest's models.
     fn new(bench: &Bench, driver: &Arc<DriverPlugin>, manifest: &Manifest, link: NoLink) -> Option<Self> {
         let own = link.profile.clone();
-        let table = manifest.table(manifest.model_named(&own.identity.model)?);
+        let table = manifest.table(manifest.model_named(own.model())?);
         let others = bench.instruments.values().filter(|other| other.alias != own.alias);
         let view: BenchView = others.map(|other| other.configured.clone()).chain([own.clone()]).collect();
         let (driver, state) = (DriverInstance::new(driver.clone()), State::new(own, view.clone()));

@@ -8,6 +8,7 @@ use crate::compat;
 use crate::plan::{Failure, Identity, Object, Profile};
 use crate::plugin::manifest::{Manifest, Model, Protocol};
 use crate::plugin::{Catalog, DriverPlugin};
+use crate::text::excerpt;
 
 /// One spelling for `PLZ405W` and `plz-405w`.
 pub fn model_key(name: &str) -> String {
@@ -30,15 +31,19 @@ impl Candidate {
     }
 
     /// Under a name that no alias can have, so that what the operator has set for one instrument does not apply.
-    fn offline(&self, bench: &Bench, key: &str) -> Option<Offline> {
+    fn profile(&self, key: &str) -> Option<Profile> {
         let Model { vendor, model, energy, channels, .. } = self.models().find(|it| model_key(&it.model) == key)?;
-        let profile = Profile {
+        Some(Profile {
             alias: format!("{model} (offline)"),
             driver: self.manifest.about.name.clone(),
             identity: Identity { vendor: vendor.clone(), model: model.clone(), ..Identity::default() },
+            treated_as: None,
             energy: *energy,
             channels: Some(channels.clone()),
-        };
+        })
+    }
+
+    fn offline(&self, bench: &Bench, profile: Profile) -> Option<Offline> {
         Offline::new(bench, &self.driver, &self.manifest, NoLink::new(Arc::new(profile), self.settings.clone()))
     }
 }
@@ -54,7 +59,7 @@ impl Offline {
     ) -> Option<Self> {
         let candidate =
             Candidate { driver: driver.clone(), manifest: manifest.clone(), settings: Some(settings.clone()) };
-        candidate.offline(bench, &model_key(model))
+        candidate.offline(bench, candidate.profile(&model_key(model))?)
     }
 }
 
@@ -82,13 +87,25 @@ impl<'a> Models<'a> {
     pub async fn find(&mut self, model: &str) -> Result<Option<Offline>, Failure> {
         let key = compat::model_of_series(model_key(model));
         loop {
-            if let Some(found) = self.loaded.iter().find_map(|candidate| candidate.offline(self.bench, &key)) {
+            if let Some(found) = self.loaded.iter().find_map(|it| it.offline(self.bench, it.profile(&key)?)) {
                 return Ok(Some(found));
             }
-            let Some(name) = self.unloaded.pop() else { return Ok(None) };
+            let Some(name) = self.unloaded.pop() else { return Ok(self.relative(&key)) };
             let driver = Catalog::bundled_driver(&self.bench.home.cache, name);
             self.loaded.push(Candidate::plain(&driver.map_err(|error| Failure::new(format!("{error:#}")))?));
         }
+    }
+
+    /// A model that is known only by its family has the commands of a relative, but not its ratings.
+    fn relative(&self, key: &str) -> Option<Offline> {
+        let known = compat::model_of_family(key)?;
+        let (candidate, mut profile) = self.loaded.iter().find_map(|it| Some((it, it.profile(known)?)))?;
+        let model = excerpt(key, 60);
+        profile.alias = format!("{model} (offline)");
+        profile.treated_as = Some(std::mem::replace(&mut profile.identity.model, model));
+        let quantities = profile.channels.iter_mut().flatten().flat_map(|channel| &mut channel.quantities);
+        quantities.for_each(|quantity| quantity.max = None);
+        candidate.offline(self.bench, profile)
     }
 
     /// Every model, once a search has found none.

@@ -58,7 +58,7 @@ impl<'a> Replay<'a> {
         let plan = Arc::new(Recorded::read(record)?);
         let shape = if plan.is_opcua() { opcua_shape(&plan)? } else { self.scpi_shape(&plan).await? };
         let (alias, identity) = (plan.node_alias.clone(), plan.instrument.clone());
-        let instrument = Arc::new(Profile { alias, identity, ..shape.0.clone() });
+        let instrument = Arc::new(Profile { alias, identity, treated_as: plan.treated_as.clone(), ..shape.0.clone() });
         let others = self.bench.instruments.values().filter(|other| other.alias != instrument.alias);
         let bench: BenchView = others.map(|other| other.configured.clone()).chain([instrument.clone()]).collect();
         let view = PlanView {
@@ -86,7 +86,7 @@ impl<'a> Replay<'a> {
 
     /// From the driver of the alias if that still knows the model, or else from any that does.
     async fn scpi_shape(&mut self, plan: &Recorded) -> Result<Arc<(Profile, Table)>, String> {
-        let key = (plan.node_alias.clone(), plan.instrument.model.clone());
+        let key = (plan.node_alias.clone(), plan.treated_as.as_ref().unwrap_or(&plan.instrument.model).clone());
         if let Some(known) = self.known.get(&key) {
             return Ok(known.clone());
         }
@@ -114,5 +114,8 @@ fn opcua_shape(plan: &Recorded) -> Result<Arc<(Profile, Table)>, String> {
         plan.channels.as_ref().and_then(Channels::unpack).ok_or("the server's channels were not recorded")?;
     let (alias, identity) = Default::default();
     let driver = plan.driver.clone().unwrap_or_default();
-    Ok(Arc::new((Profile { alias, driver, identity, energy: true, channels: Some(channels) }, Table::default())))
+    Ok(Arc::new((
+        Profile { alias, driver, identity, treated_as: None, energy: true, channels: Some(channels) },
+        Table::default(),
+    )))
 }

@@ -14,6 +14,7 @@ use crate::witness::Record;
 pub struct Recorded {
     pub node_alias: String,
     pub instrument: Identity,
+    pub treated_as: Option<String>,
     pub driver: Option<String>,
     pub channels: Option<Channels>,
     steps: Vec<RecordedStep>,

@@ -85,7 +85,8 @@ async fn of_instrument(bench: &Bench, instrument: &Arc<Instrument>) -> Result<St
     let fits = rulebook.gate.validate(&bench.view(instrument)).await;
     fits.map_err(|problem| Failure::new(rulebook.source.explain(problem).to_string()))?;
     let Identity { vendor, model, serial, .. } = instrument.profile().identity.clone();
-    Ok(format!("{vendor} {model}, serial {serial}, at {}", instrument.address))
+    let treated = instrument.profile().treated_as.as_ref().map(|it| format!(" (treated as {it})")).unwrap_or_default();
+    Ok(format!("{vendor} {model}{treated}, serial {serial}, at {}", instrument.address))
 }
 
 fn of_ledger(ledger: &Ledger) -> Result<String, String> {

@@ -53,13 +53,14 @@ fn stem(Found { channels, identity, is_known_model, .. }: &Found) -> String {
     if word.is_empty() { "device".into() } else { word }
 }
 
-fn table(alias: &str, Found { address, driver, identity, channels, is_known_model }: &Found) -> String {
+fn table(alias: &str, Found { address, driver, identity, treated_as, channels, is_known_model }: &Found) -> String {
     let mut lines = vec![
         format!("\n[instruments.{alias}]    # {}", printable(&format!("{} {}", identity.vendor, identity.model))),
         format!("driver = {}", quoted(driver)),
         format!("address = {}", quoted(address)),
     ];
     lines.extend(is_known_model.then(|| format!("model = {}", quoted(&identity.model))));
+    lines.extend(treated_as.as_ref().map(|model| format!("treat_as = {}", quoted(model))));
     lines.push(format!("# serial = {}    # to refuse any other device at this address", quoted(&identity.serial)));
     lines.push("# description = \"What it is wired to\"    # the agent is told this".into());
     if let Some((channel, Quantity { name, unit, max: Some(max), .. })) = channels.iter().find_map(rated_setting) {

@@ -15,6 +15,7 @@ use crate::link::{Address, scpi};
 use crate::plan::{Channel, Failure, Identity};
 use crate::plugin::manifest::{Model, Protocol};
 use crate::plugin::{Catalog, DriverPlugin, bundled};
+use crate::text::{excerpt, hint};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -23,6 +24,8 @@ pub struct Found {
     pub address: String,
     pub driver: String,
     pub identity: Identity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub treated_as: Option<String>,
     #[serde(skip)]
     pub channels: Vec<Channel>,
     /// Whether the driver knows its channels from the model's name alone.
@@ -45,10 +48,20 @@ pub struct Unidentified {
 }
 
 /// Asks each address that is new. An error is a mistake in the configuration or the plugin folder.
-pub async fn survey(home: &Home, config: &Config, plugins: &Path, addresses: &[Address]) -> anyhow::Result<Survey> {
+pub async fn survey(
+    home: &Home,
+    config: &Config,
+    plugins: &Path,
+    addresses: &[Address],
+    treat_as: Option<&str>,
+) -> anyhow::Result<Survey> {
     let drivers: Vec<&str> = bundled::drivers().collect();
     let catalog =
         Catalog::load(&home.cache, plugins, &drivers, &config.plugins, |it| config.source.explain(it)).await?;
+    let models = || catalog.drivers.values().flat_map(|driver| &driver.manifest.models).map(|model| &model.model);
+    if let Some(name) = treat_as.filter(|name| !models().any(|model| model.eq_ignore_ascii_case(name))) {
+        anyhow::bail!("--treat-as: no driver has a model `{}`; {}", excerpt(name, 60), hint(name, models()));
+    }
     let port_of = |driver: &str| catalog.drivers.get(driver).and_then(|driver| driver.manifest.default_port);
     let configured = config.instruments.values().filter_map(|it| Address::parse(&it.address, port_of(&it.driver)).ok());
     let mut known: BTreeSet<String> = configured.map(|address| address.key()).collect();
@@ -58,7 +71,7 @@ pub async fn survey(home: &Home, config: &Config, plugins: &Path, addresses: &[A
             survey.skipped.push(address.to_string());
             continue;
         }
-        match identify(home, &catalog, address).await {
+        match identify(home, &catalog, address, treat_as).await {
             Ok(instrument) => survey.found.push(instrument),
             Err(failure) => survey.failed.push(Unidentified { address: address.to_string(), error: failure.message }),
         }
@@ -66,11 +79,11 @@ pub async fn survey(home: &Home, config: &Config, plugins: &Path, addresses: &[A
     Ok(survey)
 }
 
-async fn identify(home: &Home, catalog: &Catalog, address: &Address) -> Result<Found, Failure> {
+async fn identify(home: &Home, catalog: &Catalog, address: &Address, treat_as: Option<&str>) -> Result<Found, Failure> {
     let protocol = if matches!(address, Address::Opcua { .. }) { Protocol::Opcua } else { Protocol::Scpi };
     let drivers: Vec<_> = catalog.drivers.values().filter(|driver| driver.manifest.protocol == protocol).collect();
     match protocol {
-        Protocol::Scpi => by_identity(home, &drivers, address).await,
+        Protocol::Scpi => by_identity(home, &drivers, address, treat_as).await,
         Protocol::Opcua => {
             let mut found = Err(Failure::new("no OPC UA driver is switched on"));
             for driver in drivers {
@@ -84,7 +97,12 @@ async fn identify(home: &Home, catalog: &Catalog, address: &Address) -> Result<F
 }
 
 /// One `*IDN?`, asked as gently as the frailest model needs.
-async fn by_identity(home: &Home, drivers: &[&Arc<DriverPlugin>], address: &Address) -> Result<Found, Failure> {
+async fn by_identity(
+    home: &Home,
+    drivers: &[&Arc<DriverPlugin>],
+    address: &Address,
+    treat_as: Option<&str>,
+) -> Result<Found, Failure> {
     let leases = Leases::new(home, &address.key());
     let busy = || Failure::new("another labgate is using it; try again");
     let lease = leases.take(PATIENCE, &Default::default()).await?.ok_or_else(busy)?;
@@ -95,15 +113,20 @@ async fn by_identity(home: &Home, drivers: &[&Arc<DriverPlugin>], address: &Addr
     drop(lease);
     let known =
         drivers.iter().find_map(|driver| Some((&driver.manifest.about.name, driver.manifest.model_of(&identity)?)));
-    let (driver, Model { channels, .. }) = known.ok_or_else(|| {
+    let stand_in = treat_as.filter(|_| known.is_none()).and_then(|name| {
+        drivers.iter().find_map(|driver| Some((&driver.manifest.about.name, driver.manifest.model_named(name)?)))
+    });
+    let (driver, Model { channels, .. }) = known.or(stand_in).ok_or_else(|| {
         Failure::new(format!(
-            "it is a `{reply}`, which no driver knows; describe it in TOML for the driver `scpi-generic`"
+            "it is a `{reply}`, which no driver knows; describe it in TOML for the driver `scpi-generic` or, if it \
+             has the commands and ratings of a known model, name that with --treat-as"
         ))
     })?;
     Ok(Found {
         address: address.to_string(),
         driver: driver.clone(),
         identity,
+        treated_as: stand_in.map(|(_, model)| model.model.clone()),
         channels: channels.clone(),
         is_known_model: true,
     })
@@ -123,5 +146,12 @@ async fn by_driver(home: &Home, plugin: &Arc<DriverPlugin>, address: &Address) -
     instrument.disconnect().await;
     connected?;
     let (identity, channels) = (instrument.profile().identity.clone(), instrument.profile().channels.clone());
-    Ok(Found { address, driver, identity, channels: channels.unwrap_or_default(), is_known_model: false })
+    Ok(Found {
+        address,
+        driver,
+        identity,
+        treated_as: None,
+        channels: channels.unwrap_or_default(),
+        is_known_model: false,
+    })
 }

@@ -25,10 +25,9 @@ pub struct Order {
     #[serde(default)]
     #[schemars(length(max = 8))]
     pub reads: Vec<Read>,
-    /// Seconds from setting a point to reading it or, with no axis, between rows.
-    #[serde(default)]
+    /// Seconds from setting a point to reading it or, with no axis, between rows. Default: the settling time.
     #[schemars(range(min = 0, max = 86400))]
-    pub dwell_s: f64,
+    pub dwell_s: Option<f64>,
     pub settle: Option<Settle>,
     /// With no axis, how many rows to log; 10 by default.
     #[schemars(range(min = 1, max = 10000))]
@@ -121,14 +120,15 @@ impl Order {
     /// All that can be checked with no instrument.
     pub fn check(&self, bench: &Bench) -> Result<(), Failure> {
         let refuse = |why: String| Err(Failure::new(why));
+        let dwell_s = self.dwell_s.unwrap_or_default();
         match (self.axes.is_empty(), self.points()) {
             (true, _) if self.reads.is_empty() => return refuse("give `axes`, `reads` or both".into()),
             (false, _) if self.count.is_some() => return refuse("`count` is for a sweep with no axis".into()),
             (false, points) if points > MAX_POINTS => {
                 return refuse(format!("{points} points are more than the limit of {MAX_POINTS}"));
             }
-            (_, points) if points as f64 * self.dwell_s > MAX_TIME.as_secs_f64() => {
-                return refuse(format!("{points} dwells of {} s are more than the limit of 24 hours", self.dwell_s));
+            (_, points) if points as f64 * dwell_s > MAX_TIME.as_secs_f64() => {
+                return refuse(format!("{points} dwells of {dwell_s} s are more than the limit of 24 hours"));
             }
             _ => {}
         }

@@ -38,6 +38,10 @@ pub struct Run {
     axis_warnings: [Vec<Warning>; 2],
     /// The instrument, if any, that has taken a new trace since the last change.
     renewed: Option<String>,
+    /// The longest settling time among the instruments that it sets or reads.
+    settling: Duration,
+    /// Whether its points have begun, and with a dwell of the caller's choice.
+    has_dwelt: bool,
 }
 
 impl Run {
@@ -54,6 +58,8 @@ impl Run {
             axis_aliases: Vec::new(),
             axis_warnings: Default::default(),
             renewed: None,
+            settling: Duration::ZERO,
+            has_dwelt: false,
         }
     }
 
@@ -123,6 +129,7 @@ impl Run {
     /// Each row is noted in `underway` too, from where it is saved if this process is killed.
     pub async fn measure(&mut self, underway: &Underway) -> Result<(), Failure> {
         let (order, start) = (self.order.clone(), Instant::now());
+        self.has_dwelt = order.dwell_s.is_some();
         for point in 0..order.points() {
             let row = self.point(point, start).await.map_err(|failure| failure.about(&order.name(point)))?;
             recovery::note(underway, &row);
@@ -139,7 +146,8 @@ impl Run {
         }
         let order = self.order.clone();
         let mut row = self.move_to(point).await?;
-        let dwell = Duration::from_secs_f64(order.dwell_s);
+        let usual = if order.reads.is_empty() { Duration::ZERO } else { self.settling };
+        let dwell = order.dwell_s.map_or(usual, Duration::from_secs_f64);
         // A log keeps to its interval however long the reads take.
         self.wait(if order.axes.is_empty() { start + dwell * point as u32 } else { Instant::now() + dwell }).await?;
         row.join(match &order.settle {
@@ -272,12 +280,13 @@ impl Run {
         let bench = &self.call.bench;
         arguments.insert("job_id".into(), self.job.job_id.clone().into());
         let (initiator, cancel) = (self.call.caller.initiator.clone(), self.job.cancel.clone());
-        let caller = Caller { initiator, cancel, rehearsal, ..Caller::default() };
+        let caller = Caller { initiator, cancel, rehearsal, has_dwelt: self.has_dwelt, ..Caller::default() };
         let call = Arc::new(Call::new(bench.clone(), bench.tool(tool)?, arguments, caller));
         let result = bench.run(call.clone()).await;
         let facts = crate::lock(&call.facts);
         if let Some(instrument) = &facts.instrument {
             self.job.watch(bench, instrument);
+            self.settling = self.settling.max(instrument.settling());
             if facts.accepted.is_some() && !self.changed.iter().any(|known| Arc::ptr_eq(known, instrument)) {
                 self.changed.push(instrument.clone());
             }

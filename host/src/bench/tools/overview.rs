@@ -46,6 +46,7 @@ async fn list_instruments(call: Arc<Call>, _: Nothing) -> Result<Reply, Failure>
             "address": instrument.address.to_string(),
             "description": instrument.config.description,
             "identity": (profile.identity != Default::default()).then_some(&profile.identity),
+            "treated_as": profile.treated_as,
             "channels": channels,
             "quantities": quantities,
             "tools": instrument.manifest.tools.iter().map(|tool| &tool.name).filter(is_listed).collect::<Vec<_>>(),

@@ -1,5 +1,7 @@
 //! One output of the supply.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::sequence::Sequence;
@@ -9,6 +11,8 @@ use crate::sim::scpi::{Bounds, Error, Reply, Unit};
 
 const OUTPUT_OHMS: f64 = 0.005;
 const LEAD_OHMS: f64 = 0.045;
+/// The supply renews its readings two or three times a second.
+const READING_PERIOD: Duration = Duration::from_millis(400);
 
 /// The voltage or the current, and all that belongs to it.
 #[derive(Serialize)]
@@ -104,7 +108,7 @@ pub struct Channel {
     #[serde(skip)]
     pub rated_volts: u8,
     #[serde(skip)]
-    rail: Rail,
+    pub rail: Rail,
 }
 
 impl Channel {
@@ -155,15 +159,24 @@ impl Channel {
             let level = if trip == Trip::OverVoltage { &mut self.voltage } else { &mut self.current };
             level.tripped = true;
         }
+        self.rail.sample(READING_PERIOD);
     }
 
     /// At the supply's own terminals.
     pub fn measured(&self) -> OperatingPoint {
-        let OperatingPoint { volts, amps } = self.rail.point();
-        OperatingPoint { volts: volts + amps * LEAD_OHMS, amps }
+        at_terminals(self.rail.point())
+    }
+
+    /// The same, as the supply last read it.
+    pub fn reading(&self) -> OperatingPoint {
+        at_terminals(self.rail.sample(READING_PERIOD))
     }
 
     pub fn regulation(&self) -> &'static str {
         if self.output && self.measured().amps >= self.current.setpoint { "CC" } else { "CV" }
     }
+}
+
+fn at_terminals(OperatingPoint { volts, amps }: OperatingPoint) -> OperatingPoint {
+    OperatingPoint { volts: volts + amps * LEAD_OHMS, amps }
 }

@@ -128,7 +128,7 @@ impl Supply {
 
     fn measure(&self, unit: &Unit) -> Option<Result<Reply, Error>> {
         let (index, rest) = self.addressed(unit);
-        let point = self.channels[index].measured();
+        let point = self.channels[index].reading();
         let all = [point.volts, point.amps, point.watts()].map(|value| format!("{value:.4}"));
         let leaves = ["[:VOLTage]", ":CURRent", ":POWEr", ":ALL"];
         let asked = leaves.iter().position(|leaf| unit.is(&format!("MEASure{leaf}[:DC]")))?;
@@ -180,6 +180,7 @@ impl Supply {
                 Ok(None)
             }
             () if unit.is("SYSTem:ONOFFSync") => on_off(unit, &mut self.switch_together),
+            () if unit.is("SYSTem:OTP") => unit.answer("ON"),
             () if unit.is("SYSTem:TRACKMode") => unit.answer("INDE"),
             () if unit.is("SYSTem:BEEPer[:STATe]") => on_off(unit, &mut self.beeper),
             () if command("SYSTem:LOCal") || command("SYSTem:REMote") => Ok(None),
@@ -214,6 +215,10 @@ impl Device for Supply {
 
     fn settle(&mut self) {
         self.channels.iter_mut().for_each(Channel::settle);
+    }
+
+    fn after_panel(&mut self) {
+        self.channels.iter().for_each(|channel| channel.rail.drop_sample());
     }
 
     fn force_on(&mut self, function: &str) -> bool {

@@ -69,6 +69,7 @@ impl Firmware {
 
     /// Runs a message as the front panel would: a mistake stays out of the error queue.
     pub fn run_locally(&mut self, message: &str) -> Result<(), Error> {
+        self.device.before_panel();
         let result = parse(message).into_iter().try_for_each(|unit| self.execute(&unit?).map(drop));
         self.device.after_panel();
         result

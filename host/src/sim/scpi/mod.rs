@@ -49,6 +49,9 @@ pub trait Device: Send + 'static {
         false
     }
 
+    /// Runs before a command from the front panel.
+    fn before_panel(&mut self) {}
+
     /// Runs after a command from the front panel.
     fn after_panel(&mut self) {}
 

@@ -62,8 +62,12 @@ impl Driver for Plz5w {
 
 impl Load for Plz5w {
     const LEVELS: &[Level] = table::LEVELS;
-    /// `MEASure` would do the same, but resets the acquisition settings.
-    const MEASURE: &str = "READ";
+
+    /// `READ` keeps the acquisition settings, which `MEASure` resets, but it fails or waits if it needs a trigger.
+    fn measuring_node(link: &Link) -> Result<&'static str> {
+        let source = scpi::query(link, ":TRIGger:ACQuire:SOURce?")?;
+        Ok(if scpi::is_form_of(source.trim(), "IMMediate") { "READ" } else { "MEASure" })
+    }
 
     fn mode(link: &Link) -> Result<&'static str> {
         query_word(link, ":FUNCtion?", table::MODES)

@@ -61,6 +61,7 @@ pub const COMMANDS: &[Row] = &[
     ("",              Query,   "FETCh[:SCALar]:CAPacity?",                             ""),
     ("",              Query,   "FETCh[:SCALar]:ENERgy?",                               ""),
     ("",              Query,   "FETCh[:SCALar]:ETIMe?",                                ""),
+    ("",              Query,   "TRIGger:ACQuire:SOURce?",                              ""),
     ("",              Query,   "STATus:OPERation[:EVENt]?",                            ""),
     ("",              Query,   "STATus:OPERation:CONDition?",                          ""),
     ("",              Setting, "STATus:OPERation:ENABle",                              "<integer>"),

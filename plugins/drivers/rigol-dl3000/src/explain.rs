@@ -28,6 +28,7 @@ struct Walk<'a> {
     input: Option<bool>,
     mode: Option<&'static str>,
     made_fixed: bool,
+    disarmed: bool,
     /// Whether a range has changed, which moves what `MINimum` and `MAXimum` mean.
     ranged: bool,
     /// The levels that have not been set since their range changed: the new range may have pulled them along.
@@ -36,7 +37,16 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn new(link: &'a Link, can_ask: bool) -> Self {
-        Self { link, can_ask, input: None, mode: None, made_fixed: false, ranged: false, adrift: Vec::new() }
+        Self {
+            link,
+            can_ask,
+            input: None,
+            mode: None,
+            made_fixed: false,
+            disarmed: false,
+            ranged: false,
+            adrift: Vec::new(),
+        }
     }
 
     fn step(&mut self, command: &ScpiCommand) -> Result<Explanation> {
@@ -53,16 +63,39 @@ impl<'a> Walk<'a> {
                 self.mode = LEVELS.iter().find(|level| Some(level.node) == word).and_then(|level| level.mode);
                 self.energising(Effect::set(CHANNEL, "mode", self.mode, ""))?
             }
-            ("program", Some("FIXed")) => {
+            ("program", Some("FIXed" | "WAVe")) => {
                 self.made_fixed = true;
-                if self.mode.is_none() && self.can_ask {
-                    self.mode = Some(state::function(self.link)?);
-                }
-                self.energising(Effect::set(CHANNEL, "mode", self.mode, ""))?
+                self.resume_level()?
             }
+            ("transient", _) if command.is_on(0) => self.lose_track("the transient generator has levels of its own"),
+            ("transient", _) => self.disarm()?,
             ("program", _) => self.lose_track("this mode plays stored levels"),
             _ => self.press_key(command.number(0)),
         })
+    }
+
+    /// The fixed level takes over from whatever drove the input.
+    fn resume_level(&mut self) -> Result<Explanation> {
+        if self.mode.is_none() && self.can_ask {
+            self.mode = Some(state::function(self.link)?);
+        }
+        self.energising(Effect::set(CHANNEL, "mode", self.mode, ""))
+    }
+
+    fn disarm(&mut self) -> Result<Explanation> {
+        let ends_it = self.is_transient_armed()? && self.program()?.is_none();
+        self.disarmed = true;
+        let mut explanation = if ends_it { self.resume_level()? } else { Explanation::of([]) };
+        explanation.effects.insert(0, Effect::set(CHANNEL, "transient", false, ""));
+        Ok(explanation)
+    }
+
+    fn is_transient_armed(&self) -> Result<bool> {
+        Ok(self.can_ask && !self.disarmed && state::is_transient_armed(self.link)?)
+    }
+
+    fn program(&self) -> Result<Option<&'static str>> {
+        if self.can_ask && !self.made_fixed { state::program(self.link) } else { Ok(None) }
     }
 
     fn lose_track(&mut self, why: &str) -> Explanation {
@@ -93,13 +126,14 @@ impl<'a> Walk<'a> {
     fn switch_input(&mut self, on: bool) -> Result<Explanation> {
         self.input = Some(on);
         let mut explanation = self.energising(Effect::switch(CHANNEL, "output", on))?;
-        if on
-            && self.can_ask
-            && !self.made_fixed
-            && let Some(program) = state::program(self.link)?
-        {
-            let why = format!("the load is in {program} mode, which plays stored levels; load_set leaves that mode");
+        if on && let Some(program) = self.program()? {
+            let why = format!("the load is in {program} mode, which plays stored levels; leave that mode first");
             explanation.effects.push(Effect::opaque(CHANNEL, &why));
+        }
+        if on && self.is_transient_armed()? {
+            let why =
+                "the transient generator is armed, and has levels of its own; disarm it at the panel, or with `TRAN 0`";
+            explanation.effects.push(Effect::opaque(CHANNEL, why));
         }
         Ok(explanation)
     }

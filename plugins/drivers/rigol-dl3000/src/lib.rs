@@ -15,6 +15,8 @@ use serde_json::json;
 
 /// The bottom of the high resistance range.
 const HIGH_RANGE_MIN_OHMS: f64 = 2.0;
+/// A current below this may truly read as 0.
+const LEAST_READ_AMPERES: f64 = 0.001;
 
 /// The driver.
 pub struct Dl3000;
@@ -56,6 +58,9 @@ impl Driver for Dl3000 {
         if quantity == "playback" {
             return Ok(good(state::program(link)?.is_some().into()));
         }
+        if quantity == "transient" {
+            return Ok(good(state::is_transient_armed(link)?.into()));
+        }
         if let Some(level) = quantity.strip_suffix("-range").and_then(Self::level)
             && let Some((low, _)) = table::ranges(link, level)
         {
@@ -64,31 +69,44 @@ impl Driver for Dl3000 {
         load::observe::<Self>(link, channel, quantity)
     }
 
-    /// Leaves any list or test, which a trigger could start again. The short's key toggles, so it is left alone.
+    /// Leaves any transient, list or test, which a trigger could start again. The short's key toggles, so it is left
+    /// alone.
     fn safe_state(_: &Link, _: Option<&str>) -> Result<SafeSteps> {
-        let steps = Draft::of([":INPut 0", ":FUNCtion:MODE FIXed", ":INPut 0"]);
-        Ok(SafeSteps {
-            steps,
-            confirm: vec![Expectation::off(CHANNEL), Expectation::switched_off(CHANNEL, "playback")],
-        })
+        let steps = Draft::of([":INPut 0", ":TRANsient 0", ":FUNCtion:MODE FIXed", ":INPut 0"]);
+        let confirm = ["output", "transient", "playback"].map(|switch| Expectation::switched_off(CHANNEL, switch));
+        Ok(SafeSteps { steps, confirm: confirm.into() })
     }
 }
 
 impl Load for Dl3000 {
     const LEVELS: &[Level] = table::LEVELS;
-    const MEASURE: &str = "MEASure";
+
+    /// A DL3031A in CR mode has been seen to read 0 A while 200 mA flowed.
+    fn doubt_of_zero(link: &Link) -> Result<Option<String>> {
+        if !load::is_on(link)? || Self::mode(link)? != "CR" {
+            return Ok(None);
+        }
+        let amperes = query_number(link, ":MEASure:VOLTage?")? / query_number(link, ":RESistance?")?;
+        Ok((amperes > LEAST_READ_AMPERES).then(|| {
+            format!(
+                "the load reads 0 A, but its volts and ohms give {amperes:.3} A; in CR mode a DL3000 can miss a small \
+                 current, so read it at the source, or use CC"
+            )
+        }))
+    }
 
     fn mode(link: &Link) -> Result<&'static str> {
         state::program(link)?.map_or_else(|| state::function(link), Ok)
     }
 
     fn settings(link: &Link) -> Result<serde_json::Value> {
-        Ok(json!({"setpoints": {
+        let setpoints = json!({
             "resistance_ohm": query_number(link, ":RESistance?")?,
             "current_a": query_number(link, ":CURRent?")?,
             "voltage_v": query_number(link, ":VOLTage?")?,
             "power_w": query_number(link, ":POWer?")?,
-        }}))
+        });
+        Ok(json!({"setpoints": setpoints, "transient_armed": state::is_transient_armed(link)?}))
     }
 
     fn set(link: &Link, arguments: &load::Set) -> Result<Vec<String>> {
@@ -115,6 +133,12 @@ impl Load for Dl3000 {
 
     fn confirm(link: &Link, arguments: &load::Set) -> Result<()> {
         let (mode, level, wanted) = level_of(arguments)?;
+        if let Some(program) = state::program(link)? {
+            return Err(Failure::new(format!(
+                "the load has stayed in {program} mode, where its setpoints have no effect; have a person leave that mode \
+                 at the panel, or switch the load off and on"
+            )));
+        }
         scpi::confirm(level.quantity, wanted, level.read(link)?, if mode == "CP" { 0.1 } else { 0.005 })
     }
 }

@@ -9,8 +9,8 @@ use labgate_sdk::manifest::{Model, Quantity, Row};
 const RATINGS: [(&str, f64, f64); 4] =
     [("DL3021", 40.0, 200.0), ("DL3021A", 40.0, 200.0), ("DL3031", 60.0, 350.0), ("DL3031A", 60.0, 350.0)];
 
-/// The last five play stored levels.
-const MODES: &[&str] = &["CC", "CR", "CV", "CP", "LIST", "WAV", "BATT", "OCP", "OPP"];
+/// The last four play stored levels.
+const MODES: &[&str] = &["CC", "CR", "CV", "CP", "LIST", "BATT", "OCP", "OPP"];
 
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {
@@ -23,14 +23,17 @@ pub fn models() -> Vec<Model> {
             Quantity::choice("resistance-range", &["LOW", "HIGH"]),
             Quantity::choice("voltage-range", &["LOW", "HIGH"]),
             Quantity::setting("playback", ""),
+            Quantity::setting("transient", ""),
             Quantity::setting("current-slew", "A/us"),
         ];
-        Model { serial_crlf: true, ..load::model("RIGOL", name, MODES, settings) }
+        // A reading averages 200 ms, and the current comes about 700 ms after a switch-on.
+        Model { serial_crlf: true, settling_ms: 250, switch_on_ms: 750, ..load::model("RIGOL", name, MODES, settings) }
     };
     RATINGS.map(model).into()
 }
 
-/// Triggers, transients, lists, the battery test and the OCP and OPP test ramps are left out, which makes them opaque.
+/// Triggers and the settings of transients, lists, the battery test and the OCP and OPP test ramps are left out, which
+/// makes them opaque.
 #[rustfmt::skip]
 pub const COMMANDS: &[Row] = &[
     ("output",           Setting, "[SOURce:]INPut[:STATe]",                 "<boolean>"),
@@ -44,8 +47,10 @@ pub const COMMANDS: &[Row] = &[
     ("current-range",    Setting, "[SOURce:]CURRent:RANGe",                 "<A>|MINimum|MAXimum"),
     ("resistance-range", Setting, "[SOURce:]RESistance:RANGe",              "<OHM>|MINimum|MAXimum"),
     ("voltage-range",    Setting, "[SOURce:]VOLTage:RANGe",                 "<V>|MINimum|MAXimum"),
+    ("transient",        Setting, "[SOURce:]TRANsient[:STATe]",             "<boolean>"),
     ("key",              Change,  "SYSTem:KEY",                             "<integer>"),
-    ("",                 Query,   "MEASure[:VOLTage][:DC]?",                ""),
+    ("",                 Query,   "MEASure:VOLTage[:DC]?",                  ""),
+    ("",                 Query,   "MEASure[:DC]?",                          ""),
     ("",                 Query,   "MEASure:CURRent[:DC]?",                  ""),
     ("",                 Query,   "MEASure:RESistance[:DC]?",               ""),
     ("",                 Query,   "MEASure:POWer[:DC]?",                    ""),
@@ -53,6 +58,14 @@ pub const COMMANDS: &[Row] = &[
     ("",                 Query,   "FETCh:CURRent[:DC]?",                    ""),
     ("",                 Query,   "FETCh:RESistance[:DC]?",                 ""),
     ("",                 Query,   "FETCh:POWer[:DC]?",                      ""),
+    ("",                 Query,   "MEASure:CAPability?",                    ""),
+    ("",                 Query,   "MEASure:WATThours?",                     ""),
+    ("",                 Query,   "MEASure:DISChargingTime?",               ""),
+    ("",                 Query,   "FETCh:CAPability?",                      ""),
+    ("",                 Query,   "FETCh:WATThours?",                       ""),
+    ("",                 Query,   "FETCh:DISChargingTime?",                 ""),
+    ("",                 Query,   "TRIGger:SOURce?",                        ""),
+    ("",                 Query,   "[SOURce:]SENSe?",                        ""),
     ("",                 Query,   "STATus:QUEStionable[:EVENt]?",           ""),
     ("",                 Query,   "STATus:QUEStionable:CONDition?",         ""),
     ("",                 Setting, "STATus:QUEStionable:ENABle",             "<integer>"),

@@ -22,6 +22,7 @@ pub fn explain(link: &Link, steps: &[Step]) -> Result<Vec<Explanation>> {
         };
         explanations.push(Explanation { rewritten, effects: std::mem::take(&mut walk.effects) });
     }
+    crate::pairing::mark(link, &mut explanations)?;
     Ok(explanations)
 }
 
@@ -177,7 +178,7 @@ impl Walk<'_> {
         })
     }
 
-    /// The channel's ratings span both of a DP811's ranges, so no rule would see a value that exceeds the one in use.
+    /// The channel's ratings span both ranges of a DP811 or a DP813, so no rule would see a value that exceeds the one in use.
     fn check_range(&mut self, channel: usize, level: Level, value: f64) -> Result<()> {
         if self.known.supply.ranges(channel).len() > 1
             && let Some((volts, amperes)) = self.known.range(channel)?.map(|range| range.rated)

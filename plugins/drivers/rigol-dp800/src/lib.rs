@@ -3,6 +3,8 @@
 mod explain;
 mod known;
 mod models;
+mod pairing;
+mod queries;
 mod state;
 mod table;
 
@@ -33,7 +35,7 @@ impl Driver for Dp800 {
             default_port: Some(5555),
             models: models::models(),
             tools: supply::tools(),
-            commands: scpi::table(table::COMMANDS),
+            commands: scpi::table(&[table::COMMANDS, &queries::rows()].concat()),
             ..Manifest::default()
         })
     }

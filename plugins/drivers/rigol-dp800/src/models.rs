@@ -40,9 +40,16 @@ const SUPPLIES: &[Supply] = &[
         &[range((30.0, 2.0), (32.0, 2.1))],
         &[range((-30.0, 2.0), (-32.0, 2.1))],
     ] },
+    Supply { name: "DP822", tracking_pair: None, default_amperes: None, outputs: &[
+        &[range((20.0, 5.0), (21.0, 5.3))],
+        &[range((5.0, 16.0), (5.3, 16.4))],
+    ] },
     Supply { name: "DP821", tracking_pair: None, default_amperes: None, outputs: &[
         &[range((60.0, 1.0), (63.0, 1.05))],
         &[range((8.0, 10.0), (8.4, 10.5))],
+    ] },
+    Supply { name: "DP813", tracking_pair: None, default_amperes: None, outputs: &[
+        &[range((8.0, 20.0), (8.4, 21.0)), range((20.0, 10.0), (21.0, 10.5))],
     ] },
     Supply { name: "DP811", tracking_pair: None, default_amperes: None, outputs: &[
         &[range((20.0, 10.0), (21.0, 10.5)), range((40.0, 5.0), (42.0, 5.3))],
@@ -57,6 +64,8 @@ pub fn models() -> Vec<Model> {
         energy: true,
         channels: (1..).zip(supply.outputs).map(|(number, ranges)| channel(number, ranges)).collect(),
         serial_crlf: true,
+        // It renews its readings two or three times a second.
+        settling_ms: 600,
         ..Model::default()
     };
     SUPPLIES.iter().flat_map(|supply| ["", "A"].map(|suffix| model(supply, suffix))).collect()

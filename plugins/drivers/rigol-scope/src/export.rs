@@ -55,7 +55,7 @@ pub fn acquisition(scope: &Scope, arguments: &Export) -> Result<Value> {
     }
     let identity = scope.link.instrument().identity();
     let manifest = json!({
-        "instrument": {"model": identity.model, "serial": identity.serial, "firmware": identity.firmware},
+        "instrument": {"model": scope.link.instrument().true_model(), "serial": identity.serial, "firmware": identity.firmware},
         "volts": "(code - y_origin - y_reference) * y_increment",
         "seconds": "x_origin + (index - x_reference) * x_increment",
         "acquisition": acquisition,

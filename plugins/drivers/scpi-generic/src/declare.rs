@@ -15,6 +15,8 @@ pub fn models(description: &Description) -> Vec<Model> {
         energy: description.energy,
         channels: description.channels.iter().map(|one| channel(description, one)).collect(),
         pacing_ms: description.pacing_ms,
+        settling_ms: description.settling_ms,
+        switch_on_ms: description.switch_on_ms,
         serial_crlf: description.serial_crlf,
         error_query: description.error_query.clone(),
         outputs_query: None,

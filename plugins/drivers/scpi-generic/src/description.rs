@@ -30,6 +30,12 @@ pub struct Description {
     #[schemars(range(max = 1000))]
     pub pacing_ms: u32,
     #[serde(default)]
+    #[schemars(range(max = 5000))]
+    pub settling_ms: u32,
+    #[serde(default)]
+    #[schemars(range(max = 5000))]
+    pub switch_on_ms: u32,
+    #[serde(default)]
     pub serial_crlf: bool,
     pub error_query: Option<String>,
     #[schemars(length(min = 1, max = 64))]

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Level, Measured, Set, SetInput};
 use crate::driver::{Call, Draft, Failure, Link, Prepared, Result, StepOutcome, all_done};
 use crate::scpi::{query_boolean, query_number};
-use crate::{Observation, Value};
+use crate::{Observation, Quality, Value};
 
 /// Quantity, node and unit.
 pub const MEASURED: [(&str, &str, &str); 3] =
@@ -15,8 +15,16 @@ pub const MEASURED: [(&str, &str, &str); 3] =
 pub trait Load {
     /// One for each of `CC`, `CR`, `CV` and `CP`, and any others.
     const LEVELS: &[Level];
+
     /// The first node of its measuring queries.
-    const MEASURE: &str;
+    fn measuring_node(_link: &Link) -> Result<&'static str> {
+        Ok("MEASure")
+    }
+
+    /// Why a reading of no current may be wrong, if it may.
+    fn doubt_of_zero(_link: &Link) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// `CC`, `CR`, `CV`, `CP`, or the name of a mode that plays stored levels.
     fn mode(link: &Link) -> Result<&'static str>;
@@ -80,7 +88,12 @@ pub fn observe<L: Load>(link: &Link, channel: &str, quantity: &str) -> Result<Ob
     let (value, unit): (Value, _) = match (quantity, MEASURED.iter().find(|(name, ..)| *name == quantity)) {
         ("output", _) => (is_on(link)?.into(), ""),
         ("mode", _) => (L::mode(link)?.into(), ""),
-        (_, Some(&(_, node, unit))) => (measure::<L>(link, node)?.into(), unit),
+        (_, Some(&(_, node, unit))) => {
+            let number = measure(link, L::measuring_node(link)?, node)?;
+            let read = Observation::good(channel, quantity, number, unit);
+            let is_doubtful = unit != "V" && number == 0.0 && L::doubt_of_zero(link)?.is_some();
+            return Ok(if is_doubtful { Observation { quality: Quality::Uncertain, ..read } } else { read });
+        }
         _ => {
             let level = L::level(quantity).ok_or_else(|| Failure::no_quantity(channel, quantity))?;
             (level.read(link)?.into(), level.unit)
@@ -108,14 +121,22 @@ fn state<L: Load>(link: &Link) -> Result<serde_json::Value> {
     let mut state = L::settings(link)?;
     state["mode"] = L::mode(link)?.into();
     state["input_on"] = is_on(link)?.into();
-    state["measured"] = json!(Measured {
-        voltage_v: measure::<L>(link, "VOLTage")?,
-        current_a: measure::<L>(link, "CURRent")?,
-        power_w: measure::<L>(link, "POWer")?,
-    });
+    let root = L::measuring_node(link)?;
+    let measured = Measured {
+        voltage_v: measure(link, root, "VOLTage")?,
+        current_a: measure(link, root, "CURRent")?,
+        power_w: measure(link, root, "POWer")?,
+    };
+    state["measured"] = json!(measured);
+    if measured.current_a == 0.0
+        && let Some(doubt) = L::doubt_of_zero(link)?
+    {
+        state["measured"]["quality"] = "uncertain".into();
+        state["measured"]["warnings"] = json!([doubt]);
+    }
     Ok(state)
 }
 
-fn measure<L: Load>(link: &Link, node: &str) -> Result<f64> {
-    query_number(link, &format!(":{}:{node}?", L::MEASURE))
+fn measure(link: &Link, root: &str, node: &str) -> Result<f64> {
+    query_number(link, &format!(":{root}:{node}?"))
 }

@@ -1,0 +1,71 @@
+//! Queries whose settings the driver does not model. Some exist only on a DP2000, which may be treated as a DP800.
+
+use labgate_sdk::manifest::CommandKind::Query;
+use labgate_sdk::manifest::Row;
+
+/// Header and parameters.
+#[rustfmt::skip]
+const QUERIES: &[(&str, &str)] = &[
+    ("*PSC?",                                                   ""),
+    ("ANALyzer:COMMon:MEASure:TYPE?",                           ""),
+    ("ANALyzer:SAVE:ROUTe?",                                    ""),
+    ("ANALyzer:SAVE:STATe?",                                    ""),
+    ("ANALyzer:STATe?",                                         ""),
+    ("ANALyzer:TYPE?",                                          ""),
+    ("MEMory:CATalog?",                                         ""),
+    ("MEMory:CDIRectory?",                                      ""),
+    ("MEMory:DISK?",                                            ""),
+    ("MEMory:LOCK?",                                            "<string>"),
+    ("MEMory:VALid?",                                           "<string>"),
+    ("OUTPut:OCP:DELay?",                                       "[CH1|CH2|CH3]"),
+    ("OUTPut:PAIR?",                                            ""),
+    ("OUTPut:SENSe?",                                           "[CH1|CH2|CH3]"),
+    ("OUTPut:TRACk?",                                           ""),
+    ("STATus:OPERation[:EVENt]?",                               ""),
+    ("STATus:OPERation:CONDition?",                             ""),
+    ("STATus:OPERation:ENABle?",                                ""),
+    ("STATus:QUEStionable:CONDition?",                          ""),
+    ("STATus:QUEStionable:ENABle?",                             ""),
+    ("STATus:QUEStionable:INSTrument[:EVENt]?",                 ""),
+    ("STATus:QUEStionable:INSTrument:ENABle?",                  ""),
+    ("STATus:QUEStionable:INSTrument:ISUMmary<n>[:EVENt]?",     ""),
+    ("STATus:QUEStionable:INSTrument:ISUMmary<n>:CONDition?",   ""),
+    ("STATus:QUEStionable:INSTrument:ISUMmary<n>:ENABle?",      ""),
+    ("SYSTem:BRIGhtness?",                                      ""),
+    ("SYSTem:COMMunicate:RLSTate?",                             ""),
+    ("SYSTem:KLOCk:STATe?",                                     ""),
+    ("SYSTem:LANGuage:TYPE?",                                   ""),
+    ("SYSTem:OTP?",                                             ""),
+    ("SYSTem:POWEron?",                                         ""),
+    ("SYSTem:PRINt?",                                           ""),
+    ("SYSTem:SAMPling?",                                        ""),
+    ("SYSTem:SAVer?",                                           ""),
+    ("SYSTem:SENSe?",                                           "[CH1|CH2|CH3]"),
+    ("SYSTem:SYNC?",                                            ""),
+    ("SYSTem:TLOCk?",                                           ""),
+    ("SYSTem:TMODe?",                                           ""),
+    ("TIMEr:CHANnel?",                                          ""),
+    ("TIMEr:CYCLEs?",                                           ""),
+    ("TIMEr:ENDState?",                                         ""),
+    ("TIMEr:GROUP:INDEx?",                                      ""),
+    ("TIMEr:GROUP:PARAmeter?",                                  "[<integer>]"),
+    ("TIMEr:RUN?",                                              ""),
+    ("TIMEr:TEMPlet:MAXValue?",                                 ""),
+    ("TIMEr:TEMPlet:MINValue?",                                 ""),
+    ("TIMEr:TEMPlet:OBJect?",                                   ""),
+    ("TIMEr:TEMPlet:PERIod?",                                   ""),
+    ("TIMEr:TEMPlet:POINTs?",                                   ""),
+    ("TIMEr:TEMPlet:SELect?",                                   ""),
+    ("TIMEr:TRIG?",                                             ""),
+    ("TRIGger:IN:ENABle?",                                      "[D0|D1|D2|D3]"),
+    ("TRIGger:IN:RESPonse?",                                    "[D0|D1|D2|D3]"),
+    ("TRIGger:IN:SOURce?",                                      "[D0|D1|D2|D3]"),
+    ("TRIGger:IN:TYPE?",                                        "[D0|D1|D2|D3]"),
+    ("TRIGger:OUT:ENABle?",                                     "[D0|D1|D2|D3]"),
+    ("TRIGger:OUT:POLArity?",                                   "[D0|D1|D2|D3]"),
+    ("TRIGger:OUT:SOURce?",                                     "[D0|D1|D2|D3]"),
+];
+
+pub fn rows() -> Vec<Row<'static>> {
+    QUERIES.iter().map(|&(header, parameters)| ("", Query, header, parameters)).collect()
+}
