@@ -102,7 +102,7 @@ export function addFunctions(model, owner, specs) {
  * @param {FunctionSpec} spec
  * @returns {Resettable}
  */
-function analog(node, name, { value, unit, range, status = "Good" }) {
+export function analog(node, name, { value, unit, range, status = "Good" }) {
   const variable = node.getChildByName(name);
   set(variable, "EURange", DataType.ExtensionObject, range ? new Range({ low: range[0], high: range[1] }) : null);
   set(variable, "EngineeringUnits", DataType.ExtensionObject, unit ? makeEUInformation("", unit, unit) : null);
@@ -131,7 +131,7 @@ function discrete(node, name, dataType, value, spec) {
  * @param {import("node-opcua").UAVariable} variable
  * @param {FunctionSpec} spec
  */
-function acceptAnyWrite(variable, { ignoresWrites }) {
+export function acceptAnyWrite(variable, { ignoresWrites }) {
   variable.accessLevel = variable.userAccessLevel = 3;
   variable.isValueInRange = () => StatusCodes.Good;
   if (ignoresWrites) variable.writeValue = (...inputs) => inputs.at(-1)(null, StatusCodes.Good);

@@ -11,9 +11,11 @@ export const LINK_SWITCHES = {
   "shift-namespaces": { type: "boolean", default: false },
   "other-host": { type: "boolean", default: false },
   "no-security": { type: "boolean", default: false },
+  "short-tokens": { type: "boolean", default: false },
+  certificates: { type: "string" },
 };
 
-/** @typedef {Record<keyof LINK_SWITCHES, boolean>} Switches */
+/** @typedef {Record<keyof LINK_SWITCHES, boolean | string>} Switches */
 
 const PADDING = `<UANodeSet xmlns="http://opcfoundation.org/UA/2011/03/UANodeSet.xsd">
 <NamespaceUris><Uri>urn:labgate:padding</Uri></NamespaceUris>
@@ -46,6 +48,11 @@ export class Link {
     // A loopback address too, but the server does not listen there.
     if (this.#switches["other-host"]) options.hostname = "127.0.0.2";
     if (this.#switches["no-security"]) options.securityModes = [MessageSecurityMode.None];
+    if (this.#switches["short-tokens"]) options.defaultSecureTokenLifetime = 2500;
+    if (this.#switches.certificates) {
+      options.certificateFile = join(this.#switches.certificates, "chain.pem");
+      options.privateKeyFile = join(this.#switches.certificates, "key.pem");
+    }
     if (this.#switches["shift-namespaces"]) {
       const padding = join(folder, "padding.xml");
       writeFileSync(padding, PADDING);

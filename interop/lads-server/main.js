@@ -1,4 +1,4 @@
-// node main.js [--port N] [--no-anonymous] [--quirks] [the switches in link.js]
+// node main.js [--port N] [--no-anonymous] [--quirks] [--doser] [--clock-shift=SECONDS] [the switches in link.js]
 //
 // Prints one JSON line when ready, then answers each JSON command on stdin with one JSON line.
 // Ends when stdin does, so it cannot outlive the test that started it.
@@ -7,17 +7,23 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
+import { shiftClock } from "./clock.js";
 
 // node-opcua logs through the console, even while it loads, and stdout is for replies alone.
 globalThis.console = new console.Console(process.stderr);
+const SHIFT = { "clock-shift": { type: "string" } };
+const shift = parseArgs({ options: SHIFT, strict: false }).values["clock-shift"];
+if (shift) shiftClock(Number(shift));
 const { ACCOUNT, startServer } = await import("./server.js");
 const { LINK_SWITCHES, Link } = await import("./link.js");
 
 const { values: options } = parseArgs({
   options: {
     quirks: { type: "boolean", default: false },
+    doser: { type: "boolean", default: false },
     port: { type: "string", default: "0" },
     "no-anonymous": { type: "boolean", default: false },
+    ...SHIFT,
     ...LINK_SWITCHES,
   },
 });
@@ -32,6 +38,7 @@ const { url, ladsNamespace, journal, records, units } = await startServer({
   allowAnonymous: !options["no-anonymous"],
   pki,
   quirks: options.quirks,
+  doser: options.doser,
   link,
 });
 

@@ -1,5 +1,5 @@
 // The `records` command: switches for the ways in which results go wrong, and history and events on demand.
-import { DataType, DataValue, StatusCodes } from "node-opcua";
+import { DataType, DataValue, ServiceFault, StatusCodes } from "node-opcua";
 import { set } from "./model.js";
 
 /**
@@ -11,6 +11,12 @@ import { set } from "./model.js";
  * - short_file: the first file has a byte less than its Size
  * - false_file: one File is no FileType, though it has the same methods
  * - no_subscriptions: CreateSubscription is refused
+ * Those of the doser:
+ * - refuses_stop: Stop is refused, and the run goes on
+ * - ends_before_stop: Stop is refused, because the run has just ended
+ * - internal_error, unexpected_error: StartProgram acts, and then answers with that status
+ * - requires_lock: the unit's methods want its lock held
+ * - foreign_lock: another client holds the lock
  * @type {Set<string>}
  */
 export const switches = new Set();
@@ -21,6 +27,8 @@ export class Records {
   #space;
   #capabilities;
   #subscriptions;
+  /** @type {string | undefined} */
+  #historyFault;
   /** @type {DataValue[]} */
   #history = [];
 
@@ -34,10 +42,17 @@ export class Records {
     this.#space.installHistoricalDataNode(this.#ofRheometer("FunctionSet", "Viscosity", "SensorValue"), {
       historian: { push: async () => {}, extractDataValues },
     });
+    const readHistory = server._on_HistoryReadRequest.bind(server);
+    server._on_HistoryReadRequest = (message, channel) => {
+      if (!this.#historyFault) return readHistory(message, channel);
+      const responseHeader = { serviceResult: StatusCodes[this.#historyFault] };
+      channel.send_response("MSG", new ServiceFault({ responseHeader }), message);
+    };
   }
 
   reset() {
     this.#history = [];
+    this.#historyFault = undefined;
     this.command({ switches: [] });
   }
 
@@ -47,8 +62,10 @@ export class Records {
    * @param {[number | string, string][]} [request.history] the rheometer's viscosity: a value and a status for each second
    * @param {[string, number][]} [request.events] messages and severities, sent in one burst
    * @param {string} [request.job_id] what another client writes into the rheometer's results
+   * @param {string} [request.history_fault] the status of the service fault that answers every history read
    */
-  command({ switches: wanted, history, events = [], job_id: jobId }) {
+  command({ switches: wanted, history, events = [], job_id: jobId, history_fault: historyFault }) {
+    this.#historyFault = historyFault ?? this.#historyFault;
     if (wanted) {
       switches.clear();
       for (const name of wanted) switches.add(name);

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { OPCUACertificateManager, OPCUAServer, RegisterServerMethod, setWarningLogger } from "node-opcua";
 import { BENCH } from "./bench.js";
 import { addDevices } from "./devices.js";
+import { addDoser } from "./doser.js";
 import { Journal } from "./journal.js";
 import { Model } from "./model.js";
 import { Records } from "./records.js";
@@ -32,8 +33,8 @@ async function freePort() {
   return port;
 }
 
-/** @param {{port: number, allowAnonymous: boolean, pki: string, quirks: boolean, link: import("./link.js").Link}} options */
-export async function startServer({ port, allowAnonymous, pki, quirks, link }) {
+/** @param {{port: number, allowAnonymous: boolean, pki: string, quirks: boolean, doser: boolean, link: import("./link.js").Link}} options */
+export async function startServer({ port, allowAnonymous, pki, quirks, doser, link }) {
   const journal = new Journal();
   const certificates = (/** @type {string} */ folder) =>
     new OPCUACertificateManager({ rootFolder: join(pki, folder), automaticallyAcceptUnknownCertificate: true });
@@ -66,6 +67,7 @@ export async function startServer({ port, allowAnonymous, pki, quirks, link }) {
   const units = addDevices(model, journal, BENCH);
   const records = new Records(server);
   if (quirks) units.push(...addQuirkyDevice(model, journal));
+  if (doser) units.push(...addDoser(model));
   journal.watch(server);
   link.watch(server);
   await server.start();

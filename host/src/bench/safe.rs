@@ -9,7 +9,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::instrument::is_same_login;
 use super::send::SentStep;
 use super::{Session, steps};
-use crate::plan::{Effect, Failure, Observation, Quality, StepOutcome, StepStatus, Value, last_effects};
+use crate::plan::{
+    Effect, Failure, Observation, Quality, Request, StepOutcome, StepStatus, Value, last_effects, opcua,
+};
 use crate::plugin::{SafeStep, SafeSteps};
 
 /// How long an instrument may take to read back as safe, as a spindle does that runs down.
@@ -54,7 +56,7 @@ pub async fn is_behind(session: &Session) -> bool {
 /// Writes the safe state of a channel, or of the whole instrument, to a link that gives no answers.
 pub async fn post_unasked(session: &Session, channel: Option<&str>) -> Vec<SentStep> {
     let instrument = &session.instrument;
-    let Ok(safe) = instrument.driver.safe_state(instrument.no_link(), channel.map(Into::into)).await else {
+    let Ok(safe) = instrument.driver.safe_state(instrument.no_link(), channel.map(Into::into), Vec::new()).await else {
         return Vec::new();
     };
     post(session, &safe.steps).await;
@@ -94,17 +96,8 @@ async fn round(
     last_way: bool,
 ) -> Result<(), Failure> {
     let attempt = async {
-        session.reconnect().await?;
-        let safe = session.instrument.driver.safe_state(session.clone(), channel.map(Into::into)).await;
-        let safe = session.settle(safe).await?;
         let sent_before = report.steps.len();
-        for (index, step) in safe.steps.iter().enumerate() {
-            session.reconnect().await?;
-            report.steps.push(send(session, step).await?);
-            if !session.is_usable().await {
-                post(session, &safe.steps[index..]).await;
-            }
-        }
+        let safe = send_escalating(session, channel, &mut report.steps).await?;
         let sent = &report.steps[sent_before..];
         let failed = sent.iter().find(|step| step.outcome.status != StepStatus::Done);
         let took_any = sent.iter().any(|step| step.outcome.status == StepStatus::Done);
@@ -121,6 +114,59 @@ async fn round(
     };
     let late = |_| Err(Failure::new(format!("it was not safe within {ROUND_PATIENCE:?}")));
     timeout(ROUND_PATIENCE, attempt).await.unwrap_or_else(late)
+}
+
+/// Sends the safe state, and then whatever the driver has in reserve for the calls that fail. Gives what was sent last.
+async fn send_escalating(
+    session: &Arc<Session>,
+    channel: Option<&str>,
+    sent: &mut Vec<SentStep>,
+) -> Result<SafeSteps, Failure> {
+    let mut tried = Vec::new();
+    let mut failed = Vec::new();
+    let mut safe = declared(session, channel, &failed).await?;
+    loop {
+        let failed_before = failed.len();
+        for (index, step) in safe.steps.iter().enumerate() {
+            session.reconnect().await?;
+            let done = send(session, step).await?;
+            if let Some(method) = method_of(step) {
+                tried.push(method.clone());
+                if done.outcome.status != StepStatus::Done {
+                    failed.push((method.clone(), done.outcome.message.clone()));
+                }
+            }
+            sent.push(done);
+            if !session.is_usable().await {
+                post(session, &safe.steps[index..]).await;
+            }
+        }
+        if failed.len() == failed_before {
+            return Ok(safe);
+        }
+        let reserve = declared(session, channel, &failed).await?;
+        if reserve.steps.iter().filter_map(method_of).all(|method| tried.contains(method)) {
+            return Ok(safe);
+        }
+        safe = reserve;
+    }
+}
+
+async fn declared(
+    session: &Arc<Session>,
+    channel: Option<&str>,
+    failed: &[(String, String)],
+) -> Result<SafeSteps, Failure> {
+    session.reconnect().await?;
+    let safe = session.instrument.driver.safe_state(session.clone(), channel.map(Into::into), failed.to_vec()).await;
+    session.settle(safe).await
+}
+
+fn method_of(step: &SafeStep) -> Option<&String> {
+    match step.request() {
+        Request::Opcua(opcua::Request::Call { method, .. }) => Some(method),
+        _ => None,
+    }
 }
 
 async fn send(session: &Session, step: &SafeStep) -> Result<SentStep, Failure> {

@@ -76,7 +76,12 @@ pub async fn run(global: &Global, Trust { server, fingerprint }: Trust) -> Resul
 fn show(url: &str, certificate: &Certificate, replaces: Option<&str>) {
     output::line(&format!("Server    {url}"));
     output::line(&format!("Subject   {}", certificate.subject));
-    output::line(&format!("Valid     {} to {}", certificate.valid_from, certificate.valid_until));
+    let remark = match certificate {
+        Certificate { expired: true, .. } => " (expired; it can still be trusted)",
+        Certificate { not_yet_valid: true, .. } => " (not yet valid; it can still be trusted)",
+        _ => "",
+    };
+    output::line(&format!("Valid     {} to {}{remark}", certificate.valid_from, certificate.valid_until));
     output::line(&format!("Offers    {}", certificate.offers.join(", ")));
     output::line(&format!("SHA-256   {}", certificate.sha256));
     if let Some(old) = replaces {

@@ -266,10 +266,19 @@ impl DriverInstance {
         Ok(Observation { channel: channel.into(), quantity: quantity.into(), ..observed.await?.into() })
     }
 
-    pub async fn safe_state(&self, link: Arc<dyn DriverLink>, channel: Option<String>) -> Result<SafeSteps, Failure> {
+    /// `failed_calls` holds the methods that have failed in this stop, each with its status.
+    pub async fn safe_state(
+        &self,
+        link: Arc<dyn DriverLink>,
+        channel: Option<String>,
+        failed_calls: Vec<(String, String)>,
+    ) -> Result<SafeSteps, Failure> {
         let declared = self.call(LinkHandle { link, call: None }, |guest, store, link| {
             Box::pin(async move {
-                let safe = match guest.call_safe_state(&mut *store, link, channel.as_deref()).await? {
+                store.data_mut().failed_calls = failed_calls;
+                let safe = guest.call_safe_state(&mut *store, link, channel.as_deref()).await?;
+                store.data_mut().failed_calls.clear();
+                let safe = match safe {
                     Ok(safe) => safe,
                     Err(failure) => return Ok(Err(failure)),
                 };

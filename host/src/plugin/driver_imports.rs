@@ -90,6 +90,10 @@ impl drivers::HostLink for Sandbox {
         Ok(())
     }
 
+    async fn failed_calls(&mut self, _: Resource<LinkHandle>) -> Result<Vec<(String, String)>> {
+        Ok(self.failed_calls.clone())
+    }
+
     async fn time(&mut self, _: Resource<LinkHandle>) -> Result<f64> {
         Ok(jiff::Timestamp::now().as_duration().as_secs_f64())
     }

@@ -67,6 +67,8 @@ pub struct Declared {
 pub struct Sandbox {
     pub table: ResourceTable,
     pub declared: Declared,
+    /// Empty but in `safe-state`.
+    pub failed_calls: Vec<(String, String)>,
     wasi: WasiCtx,
     limits: Limiter,
     output: Output,
@@ -129,7 +131,18 @@ impl Sandbox {
         let declared = Declared::default();
         let mut store = Store::new(
             engine,
-            Self { table, declared, wasi, limits, output, budget, kept_bytes: 0, requests: 0, in_host },
+            Self {
+                table,
+                declared,
+                failed_calls: Vec::new(),
+                wasi,
+                limits,
+                output,
+                budget,
+                kept_bytes: 0,
+                requests: 0,
+                in_host,
+            },
         );
         store.limiter(|sandbox| &mut sandbox.limits);
         store.set_hostcall_fuel(budget.transfer_bytes);

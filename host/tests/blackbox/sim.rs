@@ -388,7 +388,7 @@ async fn the_viscometer_stores_any_target_and_obeys_its_panel_and_faults() {
         ("FunctionSet/SpeedController/TargetValue", "FunctionSet/SpeedController/ControlFunctionState");
     assert_eq!(device.write(target, 500.0).await, StatusCode::Good);
     device.sim.fault(json!({ "kind": "reject" }));
-    assert_eq!(device.write(target, 1.0).await, StatusCode::BadInternalError);
+    assert_eq!(device.write(target, 1.0).await, StatusCode::BadRequestNotAllowed);
     assert_eq!(device.read(target).await, 500.0.into());
     device.sim.panel("SpeedController start");
     assert_eq!(device.call(machine, "Start", vec![]).await, StatusCode::BadInvalidState);

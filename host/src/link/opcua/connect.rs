@@ -1,18 +1,20 @@
 //! Opening a session: the endpoint, the certificates and the log-in.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use opcua::client::{Client, ClientBuilder, ConnectionSource, IdentityToken};
-use opcua::types::{EndpointDescription, Error, MessageSecurityMode, StatusCode};
+use opcua::client::{Client, ClientBuilder, IdentityToken};
+use opcua::types::{EndpointDescription, MessageSecurityMode, StatusCode};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::security::Terms;
+use super::transport::Dial;
 use super::{Link, Login, Offer, Options, Pki, offer, pki, status_name};
 use crate::plan::Failure;
 use crate::text::excerpt;
 
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
+pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_ARRAY_LENGTH: usize = 1 << 20;
 /// Enough for the largest message in the smallest chunks that the standard allows.
 const MAX_CHUNKS: usize = MAX_MESSAGE_BYTES / 8192 + 64;
@@ -39,10 +41,11 @@ impl Link {
         let terms = Terms { url, security, login: login.as_ref(), trusted, on_loopback: offer.on_loopback };
         let endpoint = terms.choose(&offer.endpoints)?;
         let is_secure = endpoint.security_mode != MessageSecurityMode::None;
+        let mut dial = Dial { url: offer.dial, key: None };
         if is_secure {
-            pki.prepare(offer::parse(&endpoint.server_certificate)?).await?;
+            dial.key = Some(Arc::new(pki.prepare(offer::parse(&endpoint.server_certificate)?).await?));
         }
-        let opened = Self::open(options, client(pki, *timeout, is_secure)?, Dial(offer.dial), endpoint);
+        let opened = Self::open(options, client(pki, *timeout, is_secure)?, dial, endpoint);
         let mut link = tokio::time::timeout(left, opened).await.unwrap_or_else(|_| Err(silent(*timeout)))?;
         if !is_secure && security.mode.is_none() {
             link.until_trusted = offer.trust_files;
@@ -96,17 +99,6 @@ impl Link {
     }
 }
 
-/// The URL that is dialled. What a server advertises is often a name or a port that only it can reach.
-struct Dial(String);
-
-impl ConnectionSource for Dial {
-    type Builder = String;
-
-    fn get_connector(&self, _: &EndpointDescription) -> Result<String, Error> {
-        Ok(self.0.clone())
-    }
-}
-
 pub(super) fn silent(timeout: Duration) -> Failure {
     Failure::new(format!(
         "no OPC UA session within {} s. Check that the instrument is on and that this is its OPC UA port",
@@ -133,8 +125,6 @@ pub(super) fn client(pki: &Pki, timeout: Duration, is_secure: bool) -> Result<Cl
         .keep_alive_interval(KEEP_ALIVE)
         .request_timeout(timeout)
         .recreate_subscriptions(false)
-        // Instruments often have no time source, and the channel's token would seem to have expired.
-        .ignore_clock_skew(true)
         .max_message_size(MAX_MESSAGE_BYTES)
         .max_string_length(MAX_MESSAGE_BYTES)
         .max_byte_string_length(MAX_MESSAGE_BYTES)

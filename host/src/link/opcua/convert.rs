@@ -39,7 +39,7 @@ pub fn data_value(value: &ua::DataValue, context: &Context) -> DataValue {
 }
 
 /// "No time" is the first instant of 1601, which node-opcua can round up by a millisecond.
-fn is_set(time: &ua::DateTime) -> bool {
+pub fn is_set(time: &ua::DateTime) -> bool {
     *time >= ua::DateTime::ymd(1601, 1, 2)
 }
 

@@ -120,7 +120,10 @@ impl OnSubscriptionNotification for Listener {
         }
         let event = Event {
             event_type: text(kind, 200),
-            time: if let Variant::DateTime(time) = time { Some(time.to_rfc3339()) } else { None },
+            time: match time {
+                Variant::DateTime(time) if super::convert::is_set(time) => Some(time.to_rfc3339()),
+                _ => None,
+            },
             severity: severity.clone().try_cast_to().unwrap_or_default(),
             source: text(source, 500),
             source_name: text(source_name, 200),

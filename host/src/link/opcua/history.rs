@@ -6,7 +6,7 @@ use opcua::types::{
     TimestampsToReturn,
 };
 
-use super::{Link, convert, status_name};
+use super::{Link, convert, is_unsupported, status_name};
 use crate::plan::Failure;
 use crate::plan::opcua::History;
 use crate::text::excerpt;
@@ -82,7 +82,7 @@ fn time(text: &str) -> Result<DateTime, Failure> {
 
 fn no_history(status: StatusCode) -> Failure {
     let name = status_name(status);
-    Failure::new(if [StatusCode::BadHistoryOperationUnsupported, StatusCode::BadNotReadable].contains(&status) {
+    Failure::new(if is_unsupported(status) || status == StatusCode::BadNotReadable {
         format!("the server keeps no history of this value ({name}). Read its present value instead")
     } else {
         format!("the server answered a history read with {name}. Try a shorter span, or see its log")

@@ -1,5 +1,6 @@
 //! The link to an OPC UA server: browsing, reading, and declared writes and calls. It knows no companion specification.
 
+mod chain;
 mod connect;
 mod convert;
 mod declared;
@@ -14,8 +15,10 @@ mod security;
 #[cfg(test)]
 mod security_tests;
 mod send;
+mod status;
 #[cfg(test)]
 mod tests;
+mod transport;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -30,6 +33,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::offer::{Certificate, Offer};
 pub use self::pki::{Fingerprint, Pki};
 pub use self::security::Security;
+use self::status::{is_refusal, is_unsupported, status_name};
 use crate::plan::Failure;
 
 /// A server that does not answer a goodbye must not hold up whoever waits for the lease.
@@ -115,6 +119,8 @@ impl Link {
                  connects again",
                 self.timeout.as_secs_f64()
             )
+        } else if is_unsupported(status) {
+            format!("the server does not support {what} ({name}). Do without it; the connection is still good")
         } else if is_refusal(status) {
             format!("the server refused {what} with {name}. Check the user's rights and the server's limits")
         } else {
@@ -123,26 +129,5 @@ impl Link {
                  connects again"
             )
         })
-    }
-}
-
-/// Whether a server answers a whole request with this status before it acts on any part, and keeps the session.
-fn is_refusal(status: StatusCode) -> bool {
-    [
-        StatusCode::BadNothingToDo,
-        StatusCode::BadServiceUnsupported,
-        StatusCode::BadTooManyOperations,
-        StatusCode::BadUserAccessDenied,
-    ]
-    .contains(&status)
-}
-
-/// The name without the flag bits, or the number of a vendor's own code.
-fn status_name(status: StatusCode) -> String {
-    let code = status.sub_code();
-    if StatusCode::from_category(code).bits() >> 16 == status.bits() >> 16 {
-        code.name().to_owned()
-    } else {
-        format!("0x{:08X}", status.bits())
     }
 }

@@ -10,12 +10,13 @@ use opcua::types::{ByteString, EndpointDescription, MessageSecurityMode};
 use serde::Serialize;
 use url::Url;
 
-use super::{Fingerprint, Pki, connect, pki, security};
+use super::transport::Dial;
+use super::{Fingerprint, Pki, chain, connect, pki, security};
 use crate::link::Address;
 use crate::plan::Failure;
 use crate::text::excerpt;
 
-const DEFAULT_PORT: u16 = 4840;
+pub(super) const DEFAULT_PORT: u16 = 4840;
 
 /// A server's endpoints. They come unsigned, so they prove nothing.
 pub struct Offer {
@@ -34,6 +35,9 @@ pub struct Certificate {
     pub subject: String,
     pub valid_from: String,
     pub valid_until: String,
+    /// By this machine's clock. Neither keeps it from being trusted.
+    pub expired: bool,
+    pub not_yet_valid: bool,
     pub sha256: String,
     /// The server's modes and policies.
     pub offers: Vec<String>,
@@ -57,7 +61,8 @@ impl Offer {
                 dial.set_ip_host(found[0].ip()).map_err(|()| malformed())?;
                 trust_files.push(pki.trust_file(&format!("127.0.0.1:{port}")));
             }
-            let (dial, endpoints) = discover(&connect::client(pki, timeout, false)?, dial, &found).await?;
+            let (dial, mut endpoints) = discover(&connect::client(pki, timeout, false)?, dial, &found).await?;
+            endpoints.iter_mut().for_each(|endpoint| chain::keep_first(&mut endpoint.server_certificate));
             Ok(Self { endpoints, dial, on_loopback, trust_files, pki: pki.clone() })
         };
         tokio::time::timeout(timeout, fetched).await.unwrap_or_else(|_| Err(connect::silent(timeout)))
@@ -74,10 +79,13 @@ impl Offer {
 
     pub fn certificate(&self) -> Result<Certificate, Failure> {
         let certificate = parse(self.der()?)?;
+        let now = jiff::Timestamp::now().as_second();
         Ok(Certificate {
             subject: certificate.subject_name(),
             valid_from: certificate.not_before().map(|time| time.to_rfc3339()).unwrap_or_default(),
             valid_until: certificate.not_after().map(|time| time.to_rfc3339()).unwrap_or_default(),
+            expired: certificate.not_after().is_ok_and(|time| time.timestamp() < now),
+            not_yet_valid: certificate.not_before().is_ok_and(|time| time.timestamp() > now),
             sha256: self.fingerprint()?.to_string(),
             offers: security::offers(&self.endpoints),
         })
@@ -101,9 +109,8 @@ impl Offer {
 }
 
 pub(super) fn parse(der: &ByteString) -> Result<X509, Failure> {
-    X509::from_byte_string(der).map_err(|_| {
-        Failure::new("the server's certificate cannot be read. Have it send one X.509 certificate, without its chain")
-    })
+    X509::from_byte_string(der)
+        .map_err(|_| Failure::new("the server's certificate cannot be read. Give it an X.509 certificate in DER form"))
 }
 
 /// The stack dials only a name's first address, while `localhost` has two and many servers listen on one.
@@ -114,7 +121,7 @@ async fn discover(
 ) -> Result<(String, Vec<EndpointDescription>), Failure> {
     let mut others = addresses.iter().skip(1);
     loop {
-        let error = match client.get_server_endpoints_from_url(dial.as_str()).await {
+        let error = match client.get_server_endpoints_from_url(Dial { url: dial.to_string(), key: None }).await {
             Ok(endpoints) => return Ok((dial.into(), endpoints)),
             Err(error) => error,
         };

@@ -4,10 +4,13 @@ use std::fmt;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use opcua::crypto::{CertificateStore, PrivateKey, X509, X509Data};
+use opcua::crypto::{CertificateStore, KeySize, PrivateKey, X509, X509Data};
 use sha2::{Digest, Sha256};
+use x509_cert::der::asn1::{BitString, UtcTime};
+use x509_cert::der::{Decode, Encode};
 
 use super::Login;
 use crate::plan::Failure;
@@ -16,6 +19,8 @@ pub(super) const APPLICATION_URI: &str = "urn:labgate";
 const CERTIFICATE: &str = "certificate.der";
 const KEY: &str = "key.pem";
 const MAX_FILE_BYTES: u64 = 64 << 10;
+/// The start of the year 2000, where many a clock begins again when its battery is flat.
+const VALID_FROM: Duration = Duration::from_secs(946_684_800);
 
 /// The SHA-256 of a certificate.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -70,22 +75,26 @@ impl Pki {
         self.0.join("trusted").join(format!("{}.der", endpoint.replace(':', "_")))
     }
 
-    /// Makes what a secure session with this server needs. Once that exists, nothing is written.
-    pub(super) async fn prepare(&self, server: X509) -> Result<(), Failure> {
+    /// Makes what a secure session with this server needs, and gives labgate's key. Once that exists,
+    /// nothing is written.
+    pub(super) async fn prepare(&self, server: X509) -> Result<PrivateKey, Failure> {
         let pki = self.clone();
         let prepared = tokio::task::spawn_blocking(move || {
-            pki.make_client()?;
+            let key = pki.make_client()?;
             let store = CertificateStore::new(&pki.stack_store());
             store.ensure_pki_path().map_err(|why| anyhow!(why))?;
             let copy = store.trusted_certs_dir().join(CertificateStore::cert_file_name(&server));
-            if copy.exists() { Ok(()) } else { write(&copy, &server.to_der()?) }
+            if !copy.exists() {
+                write(&copy, &server.to_der()?)?;
+            }
+            anyhow::Ok(key)
         });
         let prepared = prepared.await.unwrap_or_else(|panic| Err(panic.into()));
         prepared.map_err(|error| Failure::new(format!("{} cannot be set up: {error:#}", self.0.display())))
     }
 
     /// The pair appears by one rename of its folder, so of two processes one wins and both use its pair.
-    fn make_client(&self) -> anyhow::Result<()> {
+    fn make_client(&self) -> anyhow::Result<PrivateKey> {
         let folder = self.0.join("client");
         if !folder.exists() {
             let (certificate, key) = new_pair()?;
@@ -97,7 +106,8 @@ impl Pki {
                 .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
         }
         let pair = read_pair(&self.client_certificate(), &self.client_key());
-        pair.map(drop).context("restore client/certificate.der and client/key.pem, or delete client/ to get new ones")
+        pair.map(|(_, key)| key)
+            .context("restore client/certificate.der and client/key.pem, or delete client/ to get new ones")
     }
 
     /// The operator's files, which may be anywhere. A relative path starts in this folder.
@@ -151,7 +161,18 @@ fn new_pair() -> anyhow::Result<(X509, PrivateKey)> {
         alt_host_names: X509Data::alt_host_names(APPLICATION_URI, Some(vec![host]), false, false, false),
         certificate_duration_days: 3650,
     };
-    X509::cert_and_pkey(&data).map_err(|why| anyhow!(why))
+    let (certificate, key) = X509::cert_and_pkey(&data).map_err(|why| anyhow!(why))?;
+    Ok((backdated(&certificate, &key)?, key))
+}
+
+/// The stack starts a certificate at this second, and a server whose clock is behind would turn it away.
+fn backdated(certificate: &X509, key: &PrivateKey) -> anyhow::Result<X509> {
+    let mut certificate = x509_cert::Certificate::from_der(&certificate.to_der()?)?;
+    certificate.tbs_certificate.validity.not_before = UtcTime::from_unix_duration(VALID_FROM)?.into();
+    let mut signature = vec![0; key.size()];
+    key.sign_sha256(&certificate.tbs_certificate.to_der()?, &mut signature)?;
+    certificate.signature = BitString::from_bytes(&signature)?;
+    Ok(X509::from_der(&certificate.to_der()?)?)
 }
 
 fn read_pair(certificate: &Path, key: &Path) -> anyhow::Result<(X509, PrivateKey)> {

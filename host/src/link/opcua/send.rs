@@ -2,13 +2,10 @@
 
 use opcua::types::{self as ua, AttributeId, CallMethodRequest, NodeId, StatusCode, WriteValue};
 
+use super::status::is_undecided;
 use super::{Link, convert, is_refusal, status_name};
 use crate::plan::opcua::Operation;
 use crate::plan::{StepOutcome, StepStatus};
-
-/// With these, a server says that it has itself lost track of the device behind it.
-const UNDECIDED: [StatusCode; 3] =
-    [StatusCode::BadTimeout, StatusCode::BadRequestTimeout, StatusCode::BadCommunicationError];
 
 enum Change {
     Write(Box<WriteValue>),
@@ -45,7 +42,7 @@ impl Link {
     fn answered(&self, status: StatusCode, outputs: &[ua::Variant]) -> StepOutcome {
         let step_status = if status.is_good() {
             StepStatus::Done
-        } else if status.is_bad() && !UNDECIDED.contains(&status) {
+        } else if status.is_bad() && !is_undecided(status) {
             StepStatus::Rejected
         } else {
             StepStatus::Unknown

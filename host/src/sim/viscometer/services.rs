@@ -96,7 +96,10 @@ impl Services {
         let (outcome, faults) = self.operate(|machine, tree| {
             machine.journal.record(message, true);
             let rejected = machine.faults.on_message(message).contains(&Kind::Reject {});
-            (if rejected { Err(StatusCode::BadInternalError) } else { act(machine, tree) }, machine.faults.on_reply())
+            (
+                if rejected { Err(StatusCode::BadRequestNotAllowed) } else { act(machine, tree) },
+                machine.faults.on_reply(),
+            )
         });
         for fault in faults {
             match fault {

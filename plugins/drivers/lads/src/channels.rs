@@ -3,9 +3,9 @@
 use labgate_sdk::driver::{Failure, Identification, Result};
 use labgate_sdk::{Channel, Identity, Observation, Quality, Quantity, Value};
 
-use crate::model::{Function, Kind, Machine, Model, Names, Server, Unit, Variable};
+use crate::model::{Function, Kind, Lock, Machine, Model, Names, Server, Unit, Variable};
 use crate::programs::templates;
-use crate::reading::nameplate;
+use crate::reading::{nameplate, single};
 use crate::results::running_template;
 use crate::ua::Values;
 
@@ -15,7 +15,9 @@ enum Source<'a> {
     State(&'a Machine),
     Output(&'a Machine),
     Program(&'a Unit),
-    Target(&'a Variable),
+    Target(&'a Function),
+    Mode(&'a Variable),
+    Locked(&'a Lock),
     Value(&'a Variable),
 }
 
@@ -26,6 +28,8 @@ impl Source<'_> {
             Self::Output(_) => "output",
             Self::Program(_) => "program",
             Self::Target(_) => "target",
+            Self::Mode(_) => "mode",
+            Self::Locked(_) => "locked",
             Self::Value(_) => "value",
         }
     }
@@ -41,9 +45,11 @@ struct Part<'a> {
 fn parts(model: &Model) -> Vec<Part<'_>> {
     let mut parts = Vec::new();
     for device in &model.devices {
-        parts.push(Part { names: &device.names, role: "device", sources: vec![Source::State(&device.machine)] });
+        let sources = [Source::State(&device.machine)].into_iter().chain(locked(&device.lock)).collect();
+        parts.push(Part { names: &device.names, role: "device", sources });
         for unit in &device.units {
-            let sources = vec![Source::Output(&unit.machine), Source::State(&unit.machine), Source::Program(unit)];
+            let sources = [Source::Output(&unit.machine), Source::State(&unit.machine), Source::Program(unit)];
+            let sources = sources.into_iter().chain(locked(&unit.lock)).collect();
             parts.push(Part { names: &unit.names, role: "unit", sources });
             parts.extend(unit.functions.iter().map(function_part));
         }
@@ -51,10 +57,15 @@ fn parts(model: &Model) -> Vec<Part<'_>> {
     parts
 }
 
+fn locked(lock: &Lock) -> Option<Source<'_>> {
+    lock.node.is_some().then_some(Source::Locked(lock))
+}
+
 fn function_part(function: &Function) -> Part<'_> {
-    let Function { names, kind, machine, value, target, .. } = function;
+    let Function { names, kind, machine, value, target, mode, .. } = function;
     let sources = [
-        target.node.is_some().then_some(Source::Target(target)),
+        target.node.is_some().then_some(Source::Target(function)),
+        mode.node.is_some().then_some(Source::Mode(mode)),
         (*kind == Kind::Controller).then_some(Source::Output(machine)),
         (*kind == Kind::Cover).then_some(Source::State(machine)),
         value.node.is_some().then_some(Source::Value(value)),
@@ -65,7 +76,10 @@ fn function_part(function: &Function) -> Part<'_> {
 pub fn identify(server: &Server) -> Result<Identification> {
     let first = &server.model.devices[0];
     let plates = [&first.manufacturer, &first.model, &first.serial_number, &first.software_revision];
-    let properties = server.model.functions().flat_map(|it| [&it.value.unit, &it.target.unit, &it.target.range]);
+    let properties = server
+        .model
+        .functions()
+        .flat_map(|it| [&it.value.unit, &it.target.unit, &it.target.range, &it.mode.enum_strings]);
     let values = Values::read(server.link, plates.into_iter().flatten().chain(properties))?;
 
     for unit in server.model.units() {
@@ -74,6 +88,10 @@ pub fn identify(server: &Server) -> Result<Identification> {
             let names: Vec<String> = templates.into_iter().map(|template| template.name).collect();
             server.link.set_choices(&unit.names.channel, "program", &names);
         }
+    }
+    for function in server.model.functions().filter(|function| function.mode.node.is_some()) {
+        let modes: Vec<String> = function.mode.labels_in(&values).into_iter().map(Into::into).collect();
+        server.link.set_choices(&function.names.channel, "mode", &modes);
     }
     let [vendor, model, serial, firmware] = plates.map(|plate| nameplate(&values, plate).unwrap_or_default().into());
     let channels = parts(&server.model).into_iter().map(|part| Channel {
@@ -86,7 +104,7 @@ pub fn identify(server: &Server) -> Result<Identification> {
 
 fn quantity(source: Source, values: &Values) -> Quantity {
     let (unit, range) = match source {
-        Source::Target(variable) => (variable.unit_in(values), variable.range_in(values)),
+        Source::Target(Function { target, .. }) => (target.unit_in(values), target.range_in(values)),
         Source::Value(variable) => (variable.unit_in(values), None),
         _ => (String::new(), None),
     };
@@ -94,7 +112,8 @@ fn quantity(source: Source, values: &Values) -> Quantity {
     Quantity {
         name: source.quantity().into(),
         unit,
-        settable: !matches!(source, Source::Value(_)),
+        // A lock is no setpoint: taking it on a running unit puts nothing more to work.
+        settable: !matches!(source, Source::Value(_) | Source::Locked(_)),
         min: min.filter(|min| min.is_finite()),
         max: max.filter(|max| max.is_finite()),
     }
@@ -109,12 +128,22 @@ pub fn observe(server: &Server, channel: &str, quantity: &str) -> Result<Observa
 
     let mut observed = Observation::good(channel, quantity, Value::Unknown, "");
     match source {
-        Source::Target(variable) | Source::Value(variable) => {
+        Source::Target(Function { target: variable, .. }) | Source::Value(variable) => {
             let values = Values::read(server.link, [&variable.node, &variable.unit])?;
             observed.value = variable.value_in(&values);
             observed.unit = variable.unit_in(&values);
             observed.quality = values.quality(&variable.node);
             observed.time = values.get(&variable.node).and_then(|value| value.time.clone());
+        }
+        Source::Mode(variable) => {
+            let values = Values::read(server.link, variable.nodes())?;
+            observed.value = variable.label_in(&values).into();
+            observed.quality = values.quality(&variable.node);
+        }
+        Source::Locked(Lock { locked, .. }) => {
+            let values = Values::read(server.link, [locked])?;
+            observed.value = values.elements(locked).map_or(Value::Unknown, single);
+            observed.quality = values.quality(locked);
         }
         Source::State(machine) | Source::Output(machine) | Source::Program(Unit { machine, .. }) => {
             let state = machine.read(server)?;
@@ -126,6 +155,12 @@ pub fn observe(server: &Server, channel: &str, quantity: &str) -> Result<Observa
             };
             observed.quality = state.quality;
         }
+    }
+    if let Source::Target(function) = source
+        && observed.quality == Quality::Good
+        && server.is_dormant(function)?
+    {
+        observed.quality = Quality::Uncertain;
     }
     if observed.value == Value::Unknown {
         observed.quality = Quality::Bad;

@@ -52,7 +52,7 @@ pub struct Describe {
 pub struct SetTarget {
     #[serde(flatten)]
     pub at: AtFunction,
-    /// A number in the target's unit, a boolean, or one of its labels.
+    /// A number in the target's unit, a boolean, a label, or a mode.
     pub value: Given,
 }
 

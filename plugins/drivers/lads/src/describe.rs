@@ -22,7 +22,7 @@ const MAX_ELEMENTS: usize = 16;
 impl Function {
     /// What must be read for [`function`].
     pub fn nodes(&self) -> impl Iterator<Item = &Option<NodeId>> {
-        self.value.nodes().into_iter().chain(self.target.nodes()).chain(self.machine.nodes())
+        self.value.nodes().into_iter().chain(self.target.nodes()).chain(self.mode.nodes()).chain(self.machine.nodes())
     }
 }
 
@@ -49,8 +49,8 @@ pub fn unit(server: &Server, asked: &Describe) -> Result<Value> {
         "device": device.names.browse,
         "device_state": state(&device.machine),
         "unit": unit.names.browse,
-        "state": state(&unit.machine),
     });
+    unit.machine.state_in(&values, server.model.lads).put_in(&mut result);
     put(&mut result, "device_methods", methods(&device.machine, &device.methods), LIST_BYTES / 2);
     put(&mut result, "methods", methods(&unit.machine, &unit.methods), LIST_BYTES);
     let templates = programs::templates(link, unit)?;
@@ -65,7 +65,8 @@ pub fn unit(server: &Server, asked: &Describe) -> Result<Value> {
 
     let entries = functions.iter().map(|each| {
         let mut entry = function(server, each, &values);
-        let labels = if each.target.node.is_some() { &each.target } else { &each.value }.labels_in(&values);
+        let settable = [&each.mode, &each.target].into_iter().find(|variable| variable.node.is_some());
+        let labels = settable.unwrap_or(&each.value).labels_in(&values);
         let labels = labels.into_iter().map(Value::from).collect();
         for (key, list) in [("labels", labels), ("methods", methods(&each.machine, &each.methods))] {
             if !list.is_empty() {
@@ -109,9 +110,12 @@ pub fn function(server: &Server, function: &Function, values: &Values) -> Value 
     if function.target.node.is_some() {
         entry["target"] = function.target.shown_in(values, MAX_ELEMENTS);
     }
+    if function.mode.node.is_some() {
+        entry["mode"] = json!(function.mode.label_in(values));
+    }
     if matches!(function.kind, Kind::Controller | Kind::Cover) {
         let state = function.machine.state_in(values, server.model.lads);
-        entry["state"] = json!(state.name);
+        state.put_in(&mut entry);
         if function.value.node.is_none() {
             entry["quality"] = json!(quality_name(state.quality));
             entry["time"] = json!(state.time);

@@ -6,8 +6,9 @@ use labgate_sdk::NodeId;
 use labgate_sdk::driver::{Failure, Link, Result};
 use labgate_sdk::opcua::{self, Reference};
 
-use crate::model::{Device, Function, Kind, Machine, Method, Model, Names, Namespace, Unit, Variable};
-use crate::ua::{HAS_SUBTYPE, METHOD, OBJECT, Tree};
+use crate::explain::START_WITH_TARGET;
+use crate::model::{Device, Facet, Function, Kind, Lock, Machine, Method, Model, Names, Namespace, Unit, Variable};
+use crate::ua::{HAS_SUBTYPE, METHOD, OBJECT, Tree, VARIABLE};
 
 const DI: &str = "http://opcfoundation.org/UA/DI/";
 const LADS: &str = "http://opcfoundation.org/UA/LADS/";
@@ -18,10 +19,11 @@ const MAX_DEPTH: usize = 24;
 /// What a node is to the walk, which follows only what the model needs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
-    /// DeviceSet, a FunctionalUnitSet or a FunctionSet.
+    /// DeviceSet, a FunctionalUnitSet, a FunctionSet or a ControllerModeSet.
     Set,
-    /// A device, a unit or a function.
+    /// A device, a unit, a function or a mode.
     Member,
+    TargetValueSet,
     Machine,
     /// Only its own children matter.
     Last,
@@ -31,17 +33,22 @@ impl Part {
     fn of_child(self, child: &Reference) -> Option<Self> {
         match (self, child.browse_name.as_str()) {
             (Self::Set, _) if child.node_class == OBJECT => Some(Self::Member),
-            (Self::Member, "FunctionalUnitSet" | "FunctionSet") => Some(Self::Set),
-            (Self::Member, "DeviceState" | "FunctionalUnitState" | "ControlFunctionState" | "CoverState") => {
-                Some(Self::Machine)
-            }
+            (Self::Member, "FunctionalUnitSet" | "FunctionSet" | "ControllerModeSet") => Some(Self::Set),
+            (Self::Member, "TargetValueSet") => Some(Self::TargetValueSet),
+            (Self::TargetValueSet, _) if is_part(child) => Some(Self::Last),
+            (Self::Member, "DeviceState" | "FunctionalUnitState" | "ControlFunctionState" | "CoverState")
+            | (Self::Machine, "RunningStateMachine") => Some(Self::Machine),
             // Never `Operational`: on real servers it holds twins of these variables that are connected to nothing.
             (Self::Member, "Identification" | "ProgramManager" | "SensorValue" | "CurrentValue" | "TargetValue")
-            | (Self::Member, "MethodSet")
-            | (Self::Machine, "CurrentState" | "RunningStateMachine") => Some(Self::Last),
+            | (Self::Member, "MethodSet" | "CurrentMode" | "Lock")
+            | (Self::Machine, "CurrentState") => Some(Self::Last),
             _ => None,
         }
     }
+}
+
+fn is_part(child: &Reference) -> bool {
+    child.node_class == VARIABLE && child.browse_name != "NodeVersion"
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +56,7 @@ enum Class {
     Device,
     Unit,
     Function(Kind),
+    Mode,
 }
 
 impl Class {
@@ -61,6 +69,7 @@ impl Class {
             1005 | 1000 | 1012 | 1015 | 1016 | 1031 | 1037 | 1046 | 1051 => Self::Function(Kind::Sensor),
             1007 | 1009 | 1013 | 1014 | 1017 | 1029 | 1042 | 1045 | 1047 | 1052 => Self::Function(Kind::Controller),
             1011 => Self::Function(Kind::Cover),
+            1048 => Self::Mode,
             _ => return None,
         })
     }
@@ -152,6 +161,7 @@ impl Found {
             names: names(device, "", ""),
             machine: self.machine(find("DeviceState")),
             methods: self.other_methods(device),
+            lock: self.lock(device),
             manufacturer: nameplate("Manufacturer"),
             model: nameplate("Model"),
             serial_number: nameplate("SerialNumber"),
@@ -164,6 +174,7 @@ impl Found {
         let find = |path| self.tree.find(&unit.node, path);
         let unit_names = names(unit, &format!("{device}/"), "");
         let mut functions = Vec::new();
+        let mut facets = Vec::new();
         let mut owners = vec![(unit, String::new())];
         while !owners.is_empty() {
             for (owner, path) in std::mem::take(&mut owners) {
@@ -171,14 +182,17 @@ impl Found {
                     let Class::Function(kind) = class else { continue };
                     let names = names(member, &format!("{}/", unit_names.channel), &path);
                     owners.push((member, format!("{}/", names.browse)));
+                    facets.extend(self.facets(member, &names, &unit_names));
                     functions.push(self.function(member, names, kind));
                 }
             }
         }
+        functions.append(&mut facets);
         Unit {
             names: unit_names,
             machine: self.machine(find("FunctionalUnitState")),
             methods: self.other_methods(unit),
+            lock: self.lock(unit),
             functions,
             property_set: find("SupportedPropertiesSet"),
             template_set: find("ProgramManager/ProgramTemplateSet"),
@@ -196,6 +210,46 @@ impl Found {
             methods: self.other_methods(function),
             value: self.variable(find("SensorValue").or_else(|| find("CurrentValue"))),
             target: self.variable(find("TargetValue")),
+            mode: self.variable(find("ControllerModeSet").and(find("CurrentMode"))),
+            facet: None,
+        }
+    }
+
+    /// A controller's modes and the parts of its target, each as a function of its own.
+    fn facets(&self, controller: &Reference, whole: &Names, unit: &Names) -> Vec<Function> {
+        let find = |name| self.tree.find(&controller.node, name);
+        let facet = |member: &Reference, value, target, facet| {
+            let mut machine = self.machine(find("ControlFunctionState"));
+            // Its value is the whole controller's.
+            machine.methods.retain(|method| method.name != START_WITH_TARGET);
+            Function {
+                names: names(member, &format!("{}/", unit.channel), &format!("{}/", whole.browse)),
+                kind: Kind::Controller,
+                machine,
+                methods: Vec::new(),
+                value: self.variable(value),
+                target: self.variable(target),
+                mode: Variable::default(),
+                facet: Some(facet),
+            }
+        };
+        let modes = self.members(find("ControllerModeSet"), Class::Mode).map(|mode| {
+            let [value, target] = ["CurrentValue", "TargetValue"].map(|name| self.tree.find(&mode.node, name));
+            facet(mode, value, target, Facet::Mode { of: whole.channel.clone() })
+        });
+        let parts = self.tree.children(&find("TargetValueSet").unwrap_or_default()).iter().filter(|it| is_part(it));
+        let parts = parts.map(|it| facet(it, None, Some(it.node.clone()), Facet::Part { of: whole.channel.clone() }));
+        modes.chain(parts).collect()
+    }
+
+    fn lock(&self, owner: &Reference) -> Lock {
+        let Some(node) = self.tree.find(&owner.node, "Lock") else { return Lock::default() };
+        Lock {
+            locked: self.tree.find(&node, "Locked"),
+            client: self.tree.find(&node, "LockingClient"),
+            user: self.tree.find(&node, "LockingUser"),
+            methods: self.methods(&node).collect(),
+            node: Some(node),
         }
     }
 
@@ -204,14 +258,20 @@ impl Found {
         Machine {
             state: self.tree.find(&node, "CurrentState"),
             state_id: self.tree.find(&node, "CurrentState/Id"),
+            sub_state: self.tree.find(&node, "RunningStateMachine/CurrentState"),
+            sub_state_id: self.tree.find(&node, "RunningStateMachine/CurrentState/Id"),
             methods: self.methods(&node).collect(),
             node: Some(node),
         }
     }
 
     fn other_methods(&self, owner: &Reference) -> Vec<Method> {
-        let parts =
-            ["MethodSet", "FunctionalUnitState/RunningStateMachine", "ControlFunctionState/RunningStateMachine"];
+        let parts = [
+            "MethodSet",
+            "FunctionalUnitState/RunningStateMachine",
+            "ControlFunctionState/RunningStateMachine",
+            "Lock",
+        ];
         let parts: Vec<_> = parts.iter().filter_map(|path| self.tree.find(&owner.node, path)).collect();
         [&owner.node].into_iter().chain(&parts).flat_map(|object| self.methods(object)).collect()
     }

@@ -4,13 +4,14 @@ use labgate_sdk::driver::Result;
 use labgate_sdk::{Effect, OpcuaOperation, OpcuaValue, Step, Value};
 
 use crate::domain::Domain;
+use crate::facets::{mode_effects, target_effects};
 use crate::methods::START_PROGRAM;
 use crate::model::{Device, Function, Kind, Server, Unit};
 use crate::programs::templates;
-use crate::properties;
 use crate::reading::single;
 use crate::structure::decode_strings;
 use crate::ua::{self, Values};
+use crate::{lock, properties};
 
 pub const START_WITH_TARGET: &str = "StartWithTargetValue";
 pub const MODIFY_TARGET: &str = "ModifyTargetValueBy";
@@ -25,14 +26,15 @@ pub fn effects(server: &Server, step: &Step) -> Result<Vec<Effect>> {
         for unit in server.model.units().filter(|unit| unit.machine.node == node) {
             effects.extend(of_unit_method(server, unit, &operation)?);
         }
+        effects.extend(lock::effects(&server.model, &operation));
         for function in server.model.functions() {
             let is_own = |name| function.methods.iter().any(|it| it.name == name && it.object == operation.node);
             if function.machine.node == node
                 || (operation.method.as_deref() == Some(MODIFY_TARGET) && is_own(MODIFY_TARGET))
             {
                 effects.extend(of_function_method(server, function, &operation)?);
-            } else if function.target.node == node {
-                effects.push(of_target_write(server, function, &operation)?);
+            } else if function.target.node == node || function.mode.node == node {
+                effects.extend(of_write(server, function, &operation)?);
             }
         }
     }
@@ -84,13 +86,16 @@ fn of_function_method(server: &Server, function: &Function, operation: &OpcuaOpe
     let channel = &function.names.channel;
     let state = |name: &str| Effect::set(channel, "state", name, "");
     Ok(vec![match (function.kind, operation.method.as_deref(), &operation.values[..]) {
+        // What it does to the target is told for the whole controller.
+        (_, Some(START_WITH_TARGET), _) if function.facet.is_some() => Effect::switch(channel, "output", true),
+        (_, Some(MODIFY_TARGET), _) if function.facet.is_some() => return Ok(Vec::new()),
         (Kind::Controller, Some(name @ (START_WITH_TARGET | MODIFY_TARGET)), [value])
             if function.target.node.is_some() =>
         {
             let domain = function.target_domain(server.link)?;
-            let set = Effect::set(channel, "target", target_after(name, value, &domain), &domain.unit);
+            let set = target_effects(server, function, target_after(name, value, &domain), &domain.unit)?;
             let start = (name == START_WITH_TARGET).then(|| Effect::switch(channel, "output", true));
-            return Ok([set].into_iter().chain(start).collect());
+            return Ok(set.into_iter().chain(start).collect());
         }
         (Kind::Controller, Some("Start"), []) => Effect::switch(channel, "output", true),
         (Kind::Controller, Some("Stop" | "Abort" | "Clear"), []) => Effect::switch(channel, "output", false),
@@ -116,13 +121,15 @@ pub fn target_after(method: &str, argument: &OpcuaValue, target: &Domain) -> Val
     value
 }
 
-fn of_target_write(server: &Server, function: &Function, operation: &OpcuaOperation) -> Result<Effect> {
-    let channel = &function.names.channel;
+fn of_write(server: &Server, function: &Function, operation: &OpcuaOperation) -> Result<Vec<Effect>> {
     let (None, [value]) = (&operation.method, &operation.values[..]) else {
-        return Ok(unknown_method(operation.method.as_deref()));
+        return Ok(vec![unknown_method(operation.method.as_deref())]);
     };
+    if function.mode.node.as_ref() == Some(&operation.node) {
+        return mode_effects(server, function, &single(&value.elements));
+    }
     let unit = function.target.unit_in(&Values::read(server.link, [&function.target.unit])?);
-    Ok(Effect::set(channel, "target", single(&value.elements), &unit))
+    target_effects(server, function, single(&value.elements), &unit)
 }
 
 /// A vendor's method can drive any function, whichever it is declared on, so no one channel is named.

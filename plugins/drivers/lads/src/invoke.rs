@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use crate::control_tools::{Input, Invoke};
 use crate::explain::{MODIFY_TARGET, START_WITH_TARGET, target_after};
 use crate::methods::{self, Methods, START_PROGRAM};
-use crate::model::{Device, Function, Method, Server, Unit};
+use crate::model::{Device, Function, Lock, Method, Server, Unit};
 use crate::place::refusal;
 use crate::reading::to_json;
 use crate::signature::Signature;
-use crate::typed::Type;
-use crate::{target, ua};
+use crate::typed::{Given, Type};
+use crate::{lock, target, ua};
 
 /// Keeps a method's outputs within a tool's result.
 const MAX_OUTPUT_BYTES: usize = 16_000;
@@ -44,6 +44,13 @@ impl<'a> Owner<'a> {
             Self::Device(Device { names, .. })
             | Self::Unit(Unit { names, .. })
             | Self::Function(Function { names, .. }) => &names.channel,
+        }
+    }
+
+    fn lock(self) -> Option<&'a Lock> {
+        match self {
+            Self::Device(Device { lock, .. }) | Self::Unit(Unit { lock, .. }) => Some(lock),
+            Self::Function(_) => None,
         }
     }
 
@@ -94,6 +101,11 @@ fn arguments(link: &Link, owner: Owner, method: &Method, call: &Invoke) -> Resul
         (Owner::Unit(_), "Start", [only]) if only.data_type == Type::STRUCTURE && given.is_empty() => {
             return Ok(vec![ua::structures([])]);
         }
+        // The context only tells other clients what the lock is for.
+        (_, lock::TAKE, [only]) if given.is_empty() => {
+            given.insert(only.declared.name.clone(), Input::One(Given::Text(lock::CONTEXT.into())));
+            None
+        }
         (Owner::Function(function), START_WITH_TARGET | MODIFY_TARGET, [only]) if function.target.node.is_some() => {
             let domain = function.target_domain(link)?;
             if let (START_WITH_TARGET, Some(Input::One(value))) = (&*method.name, given.get_mut(&only.declared.name)) {
@@ -141,6 +153,13 @@ fn read_back(link: &Link, call: &Invoke, outcome: &StepOutcome, result: &mut Val
         }
     }
     result["channel"] = json!(owner.channel());
+    if let Some(lock) = owner.lock().filter(|lock| lock.node.as_ref() == Some(&method.object)) {
+        result["lock"] = lock.shown(link)?;
+        if outcome.outputs.iter().any(|output| lock::was_declined(&output.elements)) {
+            result["advice"] =
+                json!("The lock did not change: it is held already, or not by this session. See `lock`.");
+        }
+    }
     let share = MAX_OUTPUT_BYTES / outcome.outputs.len().max(1);
     let declared = if outcome.outputs.is_empty() { Vec::new() } else { Signature::of(link, method)?.outputs };
     for (index, output) in outcome.outputs.iter().enumerate() {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::model::{Kind, Machine, Method, Server, Unit};
 use crate::place::refusal;
 use crate::signature::Signature;
+use crate::state::State;
 use crate::tools::{AtUnit, CallMethod};
 use crate::ua::{self, Values};
 
@@ -106,7 +107,7 @@ pub fn report(link: &Link, at: &AtUnit, method: &str, outcome: &StepOutcome) -> 
     }
     match Server::on(link).and_then(|server| Aftermath::read(&server, server.unit(at)?)) {
         Ok(Aftermath { state, running_controllers }) => {
-            result["state"] = json!(state);
+            state.put_in(&mut result);
             if !running_controllers.is_empty() && matches!(method, "Stop" | "Abort") {
                 result["running_controllers"] = json!(running_controllers);
                 result["notes"] =
@@ -118,7 +119,7 @@ pub fn report(link: &Link, at: &AtUnit, method: &str, outcome: &StepOutcome) -> 
     result
 }
 
-fn advice(outcome: &StepOutcome) -> Option<&'static str> {
+pub fn advice(outcome: &StepOutcome) -> Option<&'static str> {
     Some(match (outcome.status, outcome.message.as_str()) {
         (StepStatus::Done | StepStatus::NotSent, _) => return None,
         (StepStatus::Unknown, _) => {
@@ -129,26 +130,31 @@ fn advice(outcome: &StepOutcome) -> Option<&'static str> {
              before a start, and an aborted one needs Clear."
         }
         (_, "BadUserAccessDenied") => "This user may not call the method. Connect as one who may.",
-        (_, "BadLocked" | "BadRequiresLock") => "The device's lock is in the way. Ask the operator who is using it.",
+        (_, "BadRequiresLock") => {
+            "It wants its lock held. Call InitLock with lads_call_method, then this again, and ExitLock at the end."
+        }
+        (_, "BadLocked") => {
+            "Another client holds its lock. Wait, or call BreakLock, which needs the operator's approval."
+        }
         _ => "The device refused the call. Its display or its log may say why.",
     })
 }
 
 struct Aftermath {
-    state: Option<String>,
+    state: State,
     /// Real units report Stopped while their heaters and motors run on.
     running_controllers: Vec<String>,
 }
 
 impl Aftermath {
     fn read(server: &Server, unit: &Unit) -> Result<Self> {
-        let controllers = || unit.functions.iter().filter(|function| function.kind == Kind::Controller);
+        let controllers = || unit.functions.iter().filter(|it| it.kind == Kind::Controller && it.facet.is_none());
         let nodes = controllers().flat_map(|controller| controller.machine.nodes()).chain(unit.machine.nodes());
         let values = Values::read(server.link, nodes)?;
         let state_of = |machine: &Machine| machine.state_in(&values, server.model.lads);
         let running = controllers().filter(|controller| state_of(&controller.machine).is_active() == Some(true));
         Ok(Self {
-            state: state_of(&unit.machine).name,
+            state: state_of(&unit.machine),
             running_controllers: running.map(|controller| controller.names.browse.clone()).collect(),
         })
     }

@@ -76,6 +76,7 @@ pub struct Device {
     pub machine: Machine,
     /// Those that are not on its state machine.
     pub methods: Vec<Method>,
+    pub lock: Lock,
     pub manufacturer: Nameplate,
     pub model: Nameplate,
     pub serial_number: Nameplate,
@@ -91,7 +92,8 @@ pub struct Unit {
     pub machine: Machine,
     /// Those that are not on its state machine.
     pub methods: Vec<Method>,
-    /// The unit's own in browse-name order, then the nested ones.
+    pub lock: Lock,
+    /// The unit's own in browse-name order, then the nested ones, then the modes and parts of controllers.
     pub functions: Vec<Function>,
     pub property_set: Option<NodeId>,
     pub template_set: Option<NodeId>,
@@ -109,6 +111,26 @@ pub struct Function {
     /// SensorValue or CurrentValue.
     pub value: Variable,
     pub target: Variable,
+    /// The CurrentMode of a multi-mode controller.
+    pub mode: Variable,
+    pub facet: Option<Facet>,
+}
+
+/// What a function is to the controller with the channel `of`, whose state machine it shares.
+pub enum Facet {
+    Mode { of: String },
+    Part { of: String },
+}
+
+/// All empty if the server has none.
+#[derive(Default)]
+pub struct Lock {
+    pub node: Option<NodeId>,
+    pub locked: Option<NodeId>,
+    pub client: Option<NodeId>,
+    pub user: Option<NodeId>,
+    /// They are among its owner's too.
+    pub methods: Vec<Method>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -137,6 +159,9 @@ pub struct Machine {
     pub node: Option<NodeId>,
     pub state: Option<NodeId>,
     pub state_id: Option<NodeId>,
+    /// Of the RunningStateMachine.
+    pub sub_state: Option<NodeId>,
+    pub sub_state_id: Option<NodeId>,
     pub methods: Vec<Method>,
 }
 

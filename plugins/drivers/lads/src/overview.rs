@@ -38,19 +38,23 @@ pub fn units(server: &Server, at: &AtDevice) -> Result<Value> {
         let functions = unit.functions.iter().enumerate().map(|(index, function)| {
             json!({ "index": index, "browse_name": function.names.browse, "kind": function.kind.name() })
         });
-        json!({
+        let mut entry = json!({
             "index": index,
             "browse_name": unit.names.browse,
-            "state": unit.machine.state_in(&values, server.model.lads).name,
+            "state": null,
             "functions": Value::from_iter(functions),
-        })
+        });
+        unit.machine.state_in(&values, server.model.lads).put_in(&mut entry);
+        entry
     });
     Ok(json!({ "functional_units": Value::from_iter(listed) }))
 }
 
 pub fn state(server: &Server, at: &AtUnit) -> Result<Value> {
     let state = server.unit(at)?.machine.read(server)?;
-    Ok(json!({ "state": state.name, "quality": quality_name(state.quality) }))
+    let mut result = json!({ "state": null, "quality": quality_name(state.quality) });
+    state.put_in(&mut result);
+    Ok(result)
 }
 
 pub fn sensor_value(server: &Server, at: &AtFunction) -> Result<Value> {
@@ -62,12 +66,14 @@ pub fn sensor_value(server: &Server, at: &AtFunction) -> Result<Value> {
         Kind::Cover => {
             json!({ "value": state.name, "unit": "", "quality": quality_name(state.quality), "time": state.time })
         }
+        // A part of a composed target has no value but its target.
+        _ if function.facet.is_some() && function.value.node.is_none() => json!({}),
         _ => reading(function, &values)?,
     };
     result["function"] = json!(function.names.browse);
     result["kind"] = json!(function.kind.name());
     if function.kind == Kind::Controller {
-        result["state"] = json!(state.name);
+        state.put_in(&mut result);
         result["target"] = json!(values.elements(&function.target.node).and_then(<[_]>::first).map(to_json));
     }
     Ok(result)

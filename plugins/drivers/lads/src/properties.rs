@@ -3,6 +3,7 @@
 use labgate_sdk::driver::{Failure, Link, Result};
 use labgate_sdk::{Effect, NodeId};
 
+use crate::facets::target_effects;
 use crate::model::{Function, Server, Unit};
 use crate::reading::single;
 use crate::typed::Given;
@@ -48,11 +49,12 @@ impl Property {
             let value = single(&domain.admit(&given)?.elements);
             // With labels such as "1" and "2", only the device knows whether the text is a label or an index.
             let is_clear = domain.data_type.one(&given).ok().is_none_or(|plain| single(&plain.elements) == value);
-            effects.push(if is_clear {
-                Effect::set(&function.names.channel, "target", value, &domain.unit)
+            if is_clear {
+                effects.extend(target_effects(server, function, value, &domain.unit)?);
             } else {
-                Effect::opaque(&function.names.channel, &format!("`{text:.80}` is both a label and another's index"))
-            });
+                let why = format!("`{text:.80}` is both a label and another's index");
+                effects.push(Effect::opaque(&function.names.channel, &why));
+            }
         }
         let is_target = |node: &NodeId| server.model.functions().any(|it| it.target.node.as_ref() == Some(node));
         if !self.variables.iter().all(is_target) {
@@ -74,8 +76,11 @@ pub fn effects(server: &Server, unit: &Unit, given: &[[String; 2]]) -> Result<Ve
             let about = |why: Failure| Failure { message: format!("the property `{key:.80}`: {}", why.message), ..why };
             for effect in property.effects(server, text).map_err(about)? {
                 // The device chooses which comes last, so the rules could not know what it ends up with.
-                if effects.iter().any(|it| !it.is_opaque() && it.channel == effect.channel && it.value != effect.value)
-                {
+                if effects.iter().any(|it| {
+                    !it.is_opaque()
+                        && (&it.channel, &it.quantity) == (&effect.channel, &effect.quantity)
+                        && it.value != effect.value
+                }) {
                     return Err(about(Failure::new(format!("another sets {} too. Give only one", effect.channel))));
                 }
                 effects.push(effect);

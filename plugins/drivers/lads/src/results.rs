@@ -21,6 +21,8 @@ pub struct Index {
 
 pub struct Entry {
     pub name: String,
+    /// Its DeviceProgramRunId, where that is not its name.
+    pub run_id: Option<String>,
     pub node: NodeId,
     pub started: Option<String>,
 }
@@ -29,6 +31,8 @@ pub struct Entry {
 #[derive(Serialize)]
 pub struct Summary {
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
     template: Option<String>,
     pub started: Option<String>,
     pub stopped: Option<String>,
@@ -58,13 +62,23 @@ pub fn running_template(link: &Link, unit: &Unit) -> Result<Option<String>> {
     Ok(newest.filter(|run| run.stopped.is_none()).and_then(|run| run.template))
 }
 
+impl Entry {
+    /// What the run is known by.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.run_id.as_deref().into_iter().chain([self.name.as_str()])
+    }
+}
+
 impl Index {
     pub fn read(link: &Link, unit: &Unit) -> Result<Self> {
         let (members, tree) = ua::members(link, &unit.result_set)?;
-        let starts: Vec<_> = members.iter().map(|member| tree.find(&member.node, "Started")).collect();
-        let values = Values::read(link, &starts)?;
-        let entries = members.iter().zip(&starts).map(|(member, started)| Entry {
+        let fields =
+            members.iter().map(|member| ["Started", "DeviceProgramRunId"].map(|it| tree.find(&member.node, it)));
+        let fields: Vec<_> = fields.collect();
+        let values = Values::read(link, fields.iter().flatten())?;
+        let entries = members.iter().zip(&fields).map(|(member, [started, run_id])| Entry {
             name: member.browse_name.clone(),
+            run_id: values.text(run_id).filter(|id| *id != member.browse_name).map(|id| format!("{id:.500}")),
             node: member.node.clone(),
             started: values.text(started).map(str::to_owned),
         });
@@ -88,6 +102,7 @@ impl Index {
                 let [stopped, properties, samples, job_id, task_id] = fields;
                 Summary {
                     name: entry.name.clone(),
+                    run_id: entry.run_id.clone(),
                     template: text(template),
                     started: entry.started.clone(),
                     stopped: text(stopped),

@@ -11,6 +11,7 @@ use crate::place::refusal;
 use crate::results::{Entry, Index, Summary};
 use crate::run_files::{self, KIND};
 use crate::run_values::RunValues;
+use crate::state::State;
 use crate::tools::GetResult;
 
 /// Real servers add the files a moment after they report the end.
@@ -35,8 +36,8 @@ struct Run {
     variable_set: Option<NodeId>,
     file_set: Option<NodeId>,
     status: Status,
-    unit_state: Option<String>,
-    /// Another result has the same name and nearly the same start.
+    unit_state: State,
+    /// Another result has the same id and nearly the same start.
     has_twin: bool,
     clocks: Clocks,
 }
@@ -63,7 +64,10 @@ pub fn get(link: &Link, wanted: &GetResult) -> Result<Value> {
     values.add_brief_to(link, &name, &mut result)?;
     run_files::download(link, &name, &run.file_set, wanted.file_offset.unwrap_or(0) as usize, &mut result)?;
     result["status"] = json!(run.status);
-    result["unit_state"] = json!(run.unit_state);
+    result["unit_state"] = json!(run.unit_state.name);
+    if let Some(sub_state) = &run.unit_state.sub_state {
+        result["unit_sub_state"] = json!(sub_state);
+    }
     result["duration_s"] = json!(duration);
     result["started_by_sha256"] = json!(started_by);
     result["snapshot"] = json!(snapshot);
@@ -93,20 +97,21 @@ impl Run {
         let state = unit.machine.read(server)?;
         let status = match summary.stopped {
             Some(_) => Status::Ended,
+            None if entry.node == index.entries[0].node && state.is_complete() => Status::Ended,
             None if entry.node == index.entries[0].node && state.is_active() == Some(true) => Status::Running,
             None => Status::Unfinished,
         };
         let start = |entry: &Entry| entry.started.as_deref().and_then(seconds);
         let is_twin = |other: &Entry| {
             let apart = start(entry).zip(start(other)).is_some_and(|(a, b)| (a - b).abs() > 2.0 * START_TOLERANCE_S);
-            other.node != entry.node && other.name == entry.name && !apart
+            other.node != entry.node && other.ids().any(|id| entry.ids().any(|own| own == id)) && !apart
         };
         Ok(Self {
             summary,
             variable_set: index.tree.find(&entry.node, "VariableSet"),
             file_set: index.tree.find(&entry.node, "FileSet"),
             status,
-            unit_state: state.name,
+            unit_state: state,
             has_twin: index.entries.iter().any(is_twin),
             clocks: Clocks::read(server.link)?,
         })
@@ -140,8 +145,13 @@ impl Run {
             return Err("another run has the same id and started within seconds of this one".into());
         }
         let started = self.started().ok_or("the result has no start time")? - self.clocks.server + self.clocks.host;
-        let found = link.changes_that_returned(&self.summary.name, started, START_TOLERANCE_S);
-        match &found.map_err(|failure| failure.message)?[..] {
+        let mut found = Vec::new();
+        for id in self.summary.run_id.iter().chain([&self.summary.name]) {
+            found
+                .extend(link.changes_that_returned(id, started, START_TOLERANCE_S).map_err(|failure| failure.message)?);
+        }
+        found.dedup();
+        match &found[..] {
             [only] => Ok(only.clone()),
             [] => Err("it has no start that returned this run id at that time".into()),
             _ => Err("several starts returned this run id at that time".into()),
@@ -151,7 +161,7 @@ impl Run {
 
 fn choose<'a>(entries: &'a [Entry], wanted: &GetResult) -> Result<&'a Entry> {
     let name = &wanted.run_id;
-    let named: Vec<_> = entries.iter().filter(|entry| entry.name == *name).collect();
+    let named: Vec<_> = entries.iter().filter(|entry| entry.ids().any(|id| id == name)).collect();
     if named.is_empty() {
         let problem = format!(
             "the unit has no result `{name:.80}`. Devices drop results on Abort and on a restart, and some programs \

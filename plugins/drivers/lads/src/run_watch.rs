@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::control_tools::Wait;
 use crate::model::{Server, Unit};
 use crate::reading::single;
+use crate::state::State;
 use crate::ua::{self, Tree, Values};
 use crate::wait::Look;
 
@@ -50,8 +51,10 @@ impl RunWatch {
             self.seek(link, unit, asked)?;
         }
         let mut values = self.read(link, unit)?;
-        let is_running =
-            |values: &Values| unit.machine.state_in(values, server.model.lads).name.as_deref() == Some("Running");
+        let is_running = |values: &Values| {
+            let state = unit.machine.state_in(values, server.model.lads);
+            state.is_running() && !state.is_complete() && !is_reset(&state)
+        };
         if is_first && asked.run_id.is_none() && is_running(&values) && self.stopped(&values).is_some() {
             self.earlier = self.run.take().map(|run| (run.name, run.started));
             self.name = None;
@@ -67,22 +70,25 @@ impl RunWatch {
         self.was_aborted |= is_latest && matches!(state.name.as_deref(), Some("Aborting" | "Aborted"));
         let stopped = self.stopped(&values);
         let is_closed = stopped.is_some() || self.run.as_ref().is_none_or(|run| run.stopped.is_none());
-        let is_over = state.is_surely_idle() || !is_latest;
+        let is_over =
+            state.is_surely_idle() || !is_latest || state.is_complete() || (is_reset(&state) && stopped.is_some());
         if is_over && self.name.is_none() && !self.was_active && !self.was_aborted {
             return Err(missing(unit, asked));
         }
-        let is_met = is_over && is_closed;
+        // A unit that is Complete may leave its result open until it is reset.
+        let is_met = is_over && (is_closed || state.is_complete());
         let contents = if is_met { self.contents_now(link)? } else { Vec::new() };
         let has_changed = std::mem::replace(&mut self.contents, contents) != self.contents;
 
         let mut result = json!({
-            "state": state.name,
+            "state": null,
             "run_id": self.name.as_ref().or(asked.run_id.as_ref()),
             "started": self.run.as_ref().and_then(|run| run.started.as_ref()),
             "stopped": stopped,
         });
+        state.put_in(&mut result);
         if is_over {
-            let (outcome, note) = self.outcome();
+            let (outcome, note) = self.outcome(is_latest && state.is_complete());
             (result["outcome"], result["note"]) = (json!(outcome), json!(note));
         }
         let [step, runtime, estimate] = &self.progress;
@@ -91,7 +97,11 @@ impl RunWatch {
             result["step"] = json!(values.text(step));
             (result["runtime_s"], result["estimated_runtime_s"]) = (json!(seconds(runtime)), json!(seconds(estimate)));
         }
-        let message = match (is_over, state.name.as_deref().unwrap_or("in an unknown state"), values.text(step)) {
+        let message = match (
+            is_over,
+            state.sub_state.or(state.name).as_deref().unwrap_or("in an unknown state"),
+            values.text(step),
+        ) {
             (true, ..) => "the run has ended, but its result is not complete".into(),
             (false, state, Some(step)) => format!("the unit is {state:.80}, at `{step:.80}`"),
             (false, state, None) => format!("the unit is {state:.80}"),
@@ -99,10 +109,13 @@ impl RunWatch {
         Ok(Look { is_met, has_changed, message, result })
     }
 
-    fn outcome(&self) -> (&'static str, &'static str) {
+    fn outcome(&self, is_complete: bool) -> (&'static str, &'static str) {
         match (self.was_aborted, &self.run, &self.name) {
             (true, Some(_), _) => ("aborted", "The unit was aborted."),
             (true, None, _) => ("aborted", "The unit was aborted, and the device has no result of the run."),
+            (false, ..) if is_complete => {
+                ("ended", "The program is complete. The unit stays Running until Reset or Stop.")
+            }
             (false, None, Some(_)) => ("result_deleted", "The result is gone, as after an abort or a restart."),
             (false, None, None) => ("no_result", "The unit has stopped, and the device has no result of the run."),
             (false, Some(_), _) => ("ended", "LADS does not tell a completed run from one that was stopped early."),
@@ -166,6 +179,11 @@ impl RunWatch {
         let tree = Tree::of(link, &sets)?;
         Ok(sets.iter().flat_map(|set| tree.children(set)).map(|child| child.node.clone()).collect())
     }
+}
+
+/// A unit passes through these between two runs, and stays Running.
+fn is_reset(state: &State) -> bool {
+    matches!(state.sub_state.as_deref(), Some("Resetting" | "Idle"))
 }
 
 fn missing(unit: &Unit, asked: &Wait) -> Failure {

@@ -13,11 +13,16 @@ const HIERARCHICAL: &str = "i=33";
 const EVENT_ROUTES: [&str; 2] = ["i=36", "i=48"];
 
 pub const OBJECT: u32 = 1;
+pub const VARIABLE: u32 = 2;
 pub const METHOD: u32 = 4;
 
 const VALUE: u32 = 13;
+const USER_ACCESS_LEVEL: u32 = 18;
 const EXECUTABLE: u32 = 21;
 const USER_EXECUTABLE: u32 = 22;
+
+/// The bit of an access level that allows writing the current value.
+const CURRENT_WRITE: u64 = 2;
 
 const STRING: u8 = 12;
 const EXTENSION_OBJECT: u8 = 22;
@@ -141,6 +146,14 @@ pub fn executable<'a>(link: &Link, methods: impl IntoIterator<Item = &'a NodeId>
     let attributes = |node: &NodeId| [(node.clone(), EXECUTABLE), (node.clone(), USER_EXECUTABLE)];
     let values = opcua::read(link, &methods.into_iter().flat_map(attributes).collect::<Vec<_>>())?;
     Ok(values.chunks(2).map(|both| both.iter().all(|one| one.value.elements == [Scalar::Boolean(true)])).collect())
+}
+
+pub fn is_writable(link: &Link, variable: &Option<NodeId>) -> Result<bool> {
+    let Some(variable) = variable else { return Ok(false) };
+    let levels = opcua::read(link, &[(variable.clone(), USER_ACCESS_LEVEL)])?;
+    Ok(levels
+        .iter()
+        .any(|level| matches!(level.value.elements[..], [Scalar::Unsigned(bits)] if bits & CURRENT_WRITE != 0)))
 }
 
 pub fn string(text: &str) -> OpcuaValue {

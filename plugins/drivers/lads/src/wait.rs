@@ -11,7 +11,7 @@ use crate::model::{Kind, Machine, Server};
 use crate::place::refusal;
 use crate::reading::{quality_name, single};
 use crate::run_watch::{QUIET_S, RunWatch};
-use crate::state::{COVER_STATES, DEVICE_STATES, UNIT_STATES};
+use crate::state::{COVER_STATES, DEVICE_STATES, SUB_STATES, UNIT_STATES};
 use crate::ua::Values;
 
 /// Many clients give up on a call after a minute.
@@ -101,12 +101,12 @@ fn check(asked: &Wait, timeout: f64) -> Result<()> {
 
 fn wanted_state(server: &Server, asked: &Wait) -> Result<&'static str> {
     let states = match asked.at.names_a_function().then(|| server.function(&asked.at)).transpose()? {
-        None => [&UNIT_STATES[..], &DEVICE_STATES].concat(),
+        None => [&UNIT_STATES[..], &DEVICE_STATES, &SUB_STATES].concat(),
         Some(function) if function.machine.state.is_none() => {
             return Err(Failure::new(format!("{} has no state. Wait for its value", function.names.channel)));
         }
         Some(function) if function.kind == Kind::Cover => COVER_STATES.to_vec(),
-        Some(_) => UNIT_STATES.to_vec(),
+        Some(_) => [&UNIT_STATES[..], &SUB_STATES].concat(),
     };
     let (names, given) = (Vec::from_iter(states.iter().map(|it| it.1)), asked.state.as_deref().unwrap_or_default());
     let found = names.iter().copied().find(|name| name.eq_ignore_ascii_case(given));
@@ -122,11 +122,14 @@ fn look_at_state(server: &Server, asked: &Wait, wanted: &str) -> Result<Look> {
         &server.unit(&asked.at.of)?.machine
     };
     let state = machine.read(server)?;
+    let mut result = json!({ "state": null, "quality": quality_name(state.quality), "time": state.time });
+    state.put_in(&mut result);
     Ok(Look {
-        is_met: state.name.as_deref() == Some(wanted) && state.quality == Quality::Good,
+        is_met: [state.name.as_deref(), state.sub_state.as_deref()].contains(&Some(wanted))
+            && state.quality == Quality::Good,
         has_changed: false,
-        message: format!("the state is {:.80}", state.name.as_deref().unwrap_or("unknown")),
-        result: json!({ "state": state.name, "quality": quality_name(state.quality), "time": state.time }),
+        message: format!("the state is {:.80}", state.sub_state.or(state.name).as_deref().unwrap_or("unknown")),
+        result,
     })
 }
 
