@@ -4,10 +4,9 @@ use labgate_sdk::driver::{Failure, Identification, Result};
 use labgate_sdk::{Channel, Identity, Observation, Quality, Quantity, Value};
 
 use crate::model::{Function, Kind, Lock, Machine, Model, Names, Server, Unit, Variable};
-use crate::programs::templates;
 use crate::reading::{nameplate, single};
 use crate::results::running_template;
-use crate::ua::Values;
+use crate::ua::{OBJECT, Tree, Values};
 
 /// Where a quantity comes from.
 #[derive(Clone, Copy)]
@@ -82,10 +81,11 @@ pub fn identify(server: &Server) -> Result<Identification> {
         .flat_map(|it| [&it.value.unit, &it.target.unit, &it.target.range, &it.mode.enum_strings]);
     let values = Values::read(server.link, plates.into_iter().flatten().chain(properties))?;
 
-    for unit in server.model.units() {
-        // A stop needs the connection too, so a list that cannot be read must not end it.
-        if let Ok(templates) = templates(server.link, unit) {
-            let names: Vec<String> = templates.into_iter().map(|template| template.name).collect();
+    // A stop needs the connection too, so a list that cannot be read must not end it.
+    if let Ok(tree) = Tree::of(server.link, server.model.units().flat_map(|unit| &unit.template_set)) {
+        for unit in server.model.units() {
+            let templates = unit.template_set.iter().flat_map(|set| tree.of_class(set, OBJECT));
+            let names: Vec<String> = templates.map(|template| template.browse_name.clone()).collect();
             server.link.set_choices(&unit.names.channel, "program", &names);
         }
     }
