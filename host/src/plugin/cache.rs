@@ -1,16 +1,73 @@
-//! The compile cache. It holds native code that is run unchecked, so nobody else may be able to write to it.
+//! The compile cache. It holds native code, so nobody else may be able to write to it, and an entry is run only if it
+//! still has the digest that it was written with.
 
-use std::path::Path;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
 
-use wasmtime::{Cache, CacheConfig};
+use sha2::{Digest, Sha256};
+use wasmtime::Engine;
+use wasmtime::component::Component;
 
-pub fn open(parent: &Path) -> anyhow::Result<Cache> {
-    // wasmtime deletes what it does not recognise, so it gets a folder of its own.
-    let dir = parent.join("compiled");
-    create_private(parent, &dir)?;
-    let mut config = CacheConfig::new();
-    config.with_directory(dir);
-    Ok(Cache::new(config)?)
+/// Past this, the entries that were written first are deleted.
+const MAX_BYTES: u64 = 1 << 30;
+const EXTENSION: &str = "code";
+
+pub struct Cache {
+    dir: PathBuf,
+}
+
+impl Cache {
+    pub fn open(parent: &Path) -> anyhow::Result<Self> {
+        let dir = parent.join("compiled");
+        create_private(parent, &dir)?;
+        Ok(Self { dir })
+    }
+
+    /// An entry that is missing or damaged is compiled and written anew.
+    pub fn component(&self, engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
+        let mut compiler = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut compiler);
+        let key = hex::encode(Sha256::new().chain_update(compiler.finish().to_le_bytes()).chain_update(wasm).finalize());
+        let path = self.dir.join(&key).with_extension(EXTENSION);
+        let entry = fs::read(&path).unwrap_or_default();
+        // SAFETY: these bytes are what `serialize` gave for this key, and only this user can write to the folder.
+        #[allow(unsafe_code)]
+        if let Some(Ok(component)) = unseal(&key, &entry).map(|code| unsafe { Component::deserialize(engine, code) }) {
+            return Ok(component);
+        }
+        let component = Component::from_binary(engine, wasm)?;
+        if component.serialize().is_ok_and(|code| crate::replace_file(&path, &seal(&key, &code)).is_ok()) {
+            self.trim();
+        }
+        Ok(component)
+    }
+
+    fn trim(&self) {
+        let mut entries: Vec<_> = self.dir.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+        entries.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+        entries.sort_by_cached_key(|path| std::cmp::Reverse(path.metadata().and_then(|it| it.modified()).ok()));
+        let mut bytes = 0;
+        for path in entries {
+            bytes += path.metadata().map_or(0, |it| it.len());
+            if bytes > MAX_BYTES {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+/// The key is part of the digest, so that one plugin's entry cannot stand in for another's.
+fn digest(key: &str, code: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(key).chain_update(code).finalize().into()
+}
+
+fn seal(key: &str, code: &[u8]) -> Vec<u8> {
+    [code, &digest(key, code)].concat()
+}
+
+fn unseal<'a>(key: &str, entry: &'a [u8]) -> Option<&'a [u8]> {
+    entry.split_last_chunk().filter(|(code, written)| digest(key, code) == **written).map(|(code, _)| code)
 }
 
 #[cfg(unix)]
@@ -40,4 +97,23 @@ fn create_private(parent: &Path, dir: &Path) -> anyhow::Result<()> {
 #[cfg(not(unix))]
 fn create_private(_: &Path, dir: &Path) -> anyhow::Result<()> {
     Ok(std::fs::create_dir_all(dir)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_opens_only_whole_and_under_its_own_key() {
+        let code = [7; 128];
+        let entry = seal("one", &code);
+        assert_eq!(unseal("one", &entry), Some(&code[..]));
+        assert_eq!(unseal("other", &entry), None);
+        for bit in 0..8 * entry.len() {
+            let mut flipped = entry.clone();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            assert_eq!(unseal("one", &flipped), None);
+            assert_eq!(unseal("one", &entry[..bit / 8]), None);
+        }
+    }
 }

@@ -8,7 +8,7 @@ use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Strategy};
 
 use super::bindings::{driver, rule};
-use super::cache;
+use super::cache::Cache;
 use super::sandbox::Sandbox;
 use crate::text::excerpt;
 
@@ -22,6 +22,7 @@ pub enum Linked {
 
 pub struct Engine {
     engine: wasmtime::Engine,
+    cache: Option<Cache>,
     rules: Linker<Sandbox>,
     drivers: Linker<Sandbox>,
 }
@@ -37,26 +38,26 @@ impl Engine {
         let mut config = Config::new();
         config.strategy(Strategy::Cranelift).consume_fuel(true).cranelift_nan_canonicalization(true);
         config.wasm_relaxed_simd(false).wasm_memory64(false);
-        match cache::open(cache) {
-            Ok(cache) => _ = config.cache(Some(cache)),
-            // Reads and stops must work on a disk that is full or read-only.
-            Err(error) => {
-                tracing::warn!("plugins are compiled at every start, as {} is unusable: {error}", cache.display())
-            }
-        }
+        // Reads and stops must work on a disk that is full or read-only.
+        let unusable = |error: &_| tracing::warn!("plugins are compiled at every start, as {} is unusable: {error}", cache.display());
+        let cache = Cache::open(cache).inspect_err(unusable).ok();
         let engine = wasmtime::Engine::new(&config)?;
         let mut rules = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut rules)?;
         let mut drivers = rules.clone();
         rule::Rule::add_to_linker::<_, HasSelf<_>>(&mut rules, |sandbox| sandbox)?;
         driver::Driver::add_to_linker::<_, HasSelf<_>>(&mut drivers, |sandbox| sandbox)?;
-        Ok(Self { engine, rules, drivers })
+        Ok(Self { engine, cache, rules, drivers })
     }
 
     /// Gives the names of its imports too.
     pub fn link(&self, bytes: &[u8]) -> anyhow::Result<(Linked, Vec<String>)> {
         check_form(bytes)?;
-        let component = Component::from_binary(&self.engine, bytes).map_err(|error| {
+        let component = match &self.cache {
+            Some(cache) => cache.component(&self.engine, bytes),
+            None => Component::from_binary(&self.engine, bytes),
+        };
+        let component = component.map_err(|error| {
             anyhow!("it is damaged or incomplete: {}", excerpt(&error.root_cause().to_string(), 300))
         })?;
         let component_type = component.component_type();
