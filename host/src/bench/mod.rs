@@ -19,6 +19,7 @@ mod open;
 mod precedence;
 mod proposal;
 mod read;
+mod read_back;
 mod rehearsal;
 mod reload;
 pub mod replay;

@@ -42,7 +42,7 @@ impl Bench {
         let reloader = Reloader::new(Rulebook::new(gate, config.source.clone()), folder, &catalog);
         let mut manifests: Vec<_> = instruments.values().map(|instrument| instrument.manifest.clone()).collect();
         manifests.extend(aliases.driver().and_then(|name| Some(catalog.drivers.get(name)?.manifest.clone())));
-        let tools = tools::all(switches, &aliases, &manifests)?;
+        let tools = tools::all(&switches, &aliases, &manifests)?;
         let ledger = Ledger::new(home.witness.clone());
         let latch = Latch::new(&home.root);
         latch.prepare();

@@ -195,6 +195,7 @@ async fn confirm(
 ) -> Result<(), Failure> {
     let deadline = Instant::now() + settling;
     let unlisted = unlisted_effects(session, safe).await;
+    let profile = session.instrument.profile();
     loop {
         session.reconnect().await?;
         read_back.clear();
@@ -213,7 +214,7 @@ async fn confirm(
             session.reconnect().await?;
             let read = session.observe(&effect.channel, &effect.quantity).await.ok();
             let Some(read) = read.filter(|read| read.quality == Quality::Good) else { continue };
-            if !is_near(&read.value, &effect.value) {
+            if !profile.quantity(&effect.channel, &effect.quantity)?.1.reads_as(&read.value, &effect.value) {
                 wrong.get_or_insert(differs(&read, &effect.value));
             }
             read_back.push(read);
@@ -237,13 +238,4 @@ async fn unlisted_effects(session: &Session, safe: &SafeSteps) -> Vec<Effect> {
     let is_listed =
         |effect: &Effect| safe.confirm.iter().any(|it| (&it.0, &it.1) == (&effect.channel, &effect.quantity));
     last_effects(&steps).filter(|effect| effect.value != Value::Unknown && !is_listed(effect)).cloned().collect()
-}
-
-/// An instrument rounds a setpoint to its own resolution.
-fn is_near(read: &Value, wanted: &Value) -> bool {
-    match (read, wanted) {
-        (Value::Number(read), Value::Number(wanted)) => (read - wanted).abs() <= 0.01 * wanted.abs().max(1.0),
-        (Value::Text(read), Value::Text(wanted)) => read.eq_ignore_ascii_case(wanted),
-        _ => read == wanted,
-    }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Call;
 use super::observer::Held;
+use super::read_back::ReadBack;
 use crate::gate::{Cleared, Judgement};
 use crate::plan::{Failure, Object, Observation, StepOutcome, StepStatus};
 use crate::recall::{Memory, Pending};
@@ -102,6 +103,7 @@ impl Outcome {
 pub async fn send(call: &Call, held: &Held, plan: &Cleared) -> Outcome {
     let instrument = &held.own.instrument;
     let mut sent = Outcome::default();
+    let mut read_back = ReadBack::default();
     let is_ordered = || call.rulebook().gate.dependencies().iter().any(|it| it.needs_instrument == instrument.alias);
     if !plan.is_switch_off() {
         instrument.remember_change(held.own.connection().await.ok().and_then(|connection| connection.login.clone()));
@@ -110,7 +112,7 @@ pub async fn send(call: &Call, held: &Held, plan: &Cleared) -> Outcome {
     for (index, step) in plan.steps().iter().enumerate() {
         let outcome = match sent.failed_step() {
             Some(_) if !plan.is_switch_off() || is_ordered() => Err(Failure::new("")),
-            _ => send_step(call, held, plan, index, &mut sent.stale_errors).await,
+            _ => send_step(call, held, plan, index, &mut read_back, &mut sent.stale_errors).await,
         };
         let outcome = outcome.unwrap_or_else(|failure| StepOutcome::new(StepStatus::NotSent, failure.message));
         sent.steps.push(SentStep::new(step.action.to_string(), outcome));
@@ -141,6 +143,7 @@ async fn send_step(
     held: &Held,
     plan: &Cleared,
     index: usize,
+    read_back: &mut ReadBack,
     stale_errors: &mut Vec<String>,
 ) -> Result<StepOutcome, Failure> {
     let session = &held.own;
@@ -155,6 +158,7 @@ async fn send_step(
         } else if index == 0 {
             *stale_errors = drain().await?;
         }
+        read_back.before(call, session, plan, index).await?;
         if plan.energises(index) || (index == 0 && plan.approval().is_some()) {
             held.confirm_setpoints(plan, &plan.steps()[..index]).await?;
         }

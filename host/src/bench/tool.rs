@@ -12,7 +12,7 @@ use super::{Call, Reply};
 use crate::input::json::Budget;
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
-use crate::schema::{Schema, choice};
+use crate::schema::Schema;
 use crate::text::excerpt;
 
 /// Clients cut a longer result, or move it out of the agent's sight.
@@ -119,6 +119,16 @@ impl Tool {
         self.schema.json()
     }
 
+    /// For the list of tools.
+    pub fn portable_schema(&self) -> &Value {
+        self.schema.portable()
+    }
+
+    /// Whether it can be asked for a result of more than [`MAX_RESULT_CHARS`].
+    pub fn has_raw_results(&self) -> bool {
+        self.schema()["properties"].get("raw_data").is_some()
+    }
+
     pub fn argument_kib(&self) -> usize {
         self.max_argument_bytes >> 10
     }
@@ -133,25 +143,8 @@ impl Tool {
         self.instrument_argument.as_deref()
     }
 
-    /// Takes arguments as agents write them: `null` for one left out, a number in quotes, a name such as a
-    /// channel's as a whole number, a choice in any letter case.
-    pub(super) fn normalise(&self, mut arguments: Object) -> Object {
-        arguments.retain(|_, value| !value.is_null());
-        for (name, value) in &mut arguments {
-            if value.is_u64() && self.schema()["properties"][name]["type"] == "string" {
-                *value = value.to_string().into();
-            }
-            let (schema, Value::String(text)) = (&self.schema()["properties"][name], &*value) else { continue };
-            let meant = match schema["type"].as_str() {
-                Some("integer") => text.trim().parse::<i64>().ok().map(Value::from),
-                Some("number") => text.trim().parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from),
-                _ => choice(&schema["enum"], text),
-            };
-            if let Some(meant) = meant {
-                *value = meant;
-            }
-        }
-        arguments
+    pub(super) fn normalise(&self, arguments: Object) -> Object {
+        self.schema.understand(arguments)
     }
 
     pub(super) async fn run(&self, call: &Arc<Call>) -> Result<Reply, Failure> {

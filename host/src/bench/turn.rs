@@ -58,7 +58,7 @@ fn addressee(bench: &Bench, tool: &Tool, arguments: &Object) -> Option<String> {
             || (tool.name == "send_raw" && instrument.manifest.protocol == Protocol::Scpi)
     };
     let argument = tool.instrument_argument().or((tool.name == "send_raw").then_some("instrument"))?;
-    let Some(alias) = arguments.get(argument).filter(|alias| !alias.is_null()) else {
+    let Some(alias) = arguments.get(argument).filter(|alias| !alias.is_null() && *alias != "") else {
         return bench.all_instruments().into_iter().find(has_it).map(|instrument| instrument.endpoint.clone());
     };
     let alias = alias.as_str().map_or_else(|| alias.to_string(), Into::into);

@@ -12,6 +12,7 @@ use crate::switches::Switches;
 #[command(after_help = examples![
     "labgate serve",
     "labgate serve --read-only --config bench.toml",
+    "labgate serve --tools 'supply_*,sweep*'",
     "labgate serve --demo --config limits.toml",
 ])]
 pub struct Serve {
@@ -21,10 +22,13 @@ pub struct Serve {
     /// Hide and refuse every changing tool; emergency_stop stays
     #[arg(long)]
     read_only: bool,
+    /// Offer only these tools, and emergency_stop; `*` stands for any text
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    tools: Vec<String>,
 }
 
-pub async fn run(global: &Global, Serve { demo, read_only }: Serve) -> Result<(), Exit> {
-    let switches = Switches { read_only, ..global.switches()? };
+pub async fn run(global: &Global, Serve { demo, read_only, tools }: Serve) -> Result<(), Exit> {
+    let switches = Switches { read_only, tools, ..global.switches()? };
     let rule_files = RuleFiles { config: global.config.clone(), plugins: global.plugins.clone() };
     let simulators = if demo { Some(Simulators::for_server(&global.home()?.demo(), rule_files).await?) } else { None };
     let global = global.on(simulators);

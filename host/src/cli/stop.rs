@@ -31,7 +31,7 @@ impl Stop {
             return Self { instrument: None, ignored: vec!["the arguments, which are not a JSON object".into()] };
         };
         let mut ignored = bench::ignored_arguments(&arguments);
-        let given = arguments.get("instrument").filter(|name| !name.is_null());
+        let given = arguments.get("instrument").filter(|name| !name.is_null() && *name != "");
         ignored.extend(given.filter(|name| !name.is_string()).map(|_| bench::ignored_name(None)));
         Self { instrument: given.and_then(|name| name.as_str()).map(Into::into), ignored }
     }

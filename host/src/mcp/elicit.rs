@@ -25,7 +25,7 @@ pub enum Asked {
     Answered(bool),
     /// The answer comes with a later call.
     Later(Box<InputRequiredResult>),
-    /// The client cannot ask, or has failed to.
+    /// The client cannot ask, has failed to, or has closed the question unanswered.
     Not,
 }
 
@@ -51,7 +51,7 @@ impl Elicitations {
         }
         let request = context.peer.create_elicitation_with_timeout(form, Some(PATIENCE));
         match context.ct.run_until_cancelled(request).await {
-            Some(Ok(answer)) => Asked::Answered(is_yes(&json!(answer))),
+            Some(Ok(answer)) => choice(&json!(answer)).map_or(Asked::Not, Asked::Answered),
             _ => Asked::Not,
         }
     }
@@ -66,14 +66,15 @@ impl Elicitations {
         Some(InputRequiredResult::new(Some(requests.into()), Some(hex::encode(key))))
     }
 
-    /// The question that a call answers, and whether with yes.
-    pub fn answered_by(&self, request: &CallToolRequestParams) -> Option<(Question, bool)> {
+    /// The question that a call comes back with, and its [`choice`].
+    pub fn answered_by(&self, request: &CallToolRequestParams) -> Option<(Question, Option<bool>)> {
         let answer = request.input_responses.as_ref()?.get(KEY)?;
         let question = crate::lock(&self.0).remove(request.request_state.as_ref()?)?;
-        Some((question, is_yes(answer)))
+        Some((question, choice(answer)))
     }
 }
 
-fn is_yes(answer: &Value) -> bool {
-    answer["action"] == "accept" && answer["content"]["approve"] == true
+/// Whether the user said yes. None if they made no choice: some clients cancel a question without showing it.
+fn choice(answer: &Value) -> Option<bool> {
+    (answer["action"] != "cancel").then(|| answer["action"] == "accept" && answer["content"]["approve"] == true)
 }

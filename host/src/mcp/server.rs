@@ -76,13 +76,16 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool =
             self.bench.tool(&request.name).map_err(|failure| ErrorData::invalid_params(failure.message, None))?;
+        // It passes on structured content alone where there is any, and so would lose a picture.
+        let drops_pictures = context.client_info().is_some_and(|client| client.name == "codex-mcp-client");
+        let result = |reply| result(reply, drops_pictures);
         let client = context.client_info().map(|client| format!("{}/{}", client.name, client.version));
         let initiator = format!("mcp:{}", excerpt(client.as_deref().unwrap_or("unnamed"), 100));
         let mut answered = self.elicitations.answered_by(&request);
         let arguments = request.arguments.unwrap_or_default();
         loop {
             let was_answered = answered.is_some();
-            if let Some((question, yes)) = answered.take()
+            if let Some((question, Some(yes))) = answered.take()
                 && let Err(failure) = self.take_answer(&initiator, &question, yes).await
             {
                 return Ok(result(Err(failure)).into());
@@ -100,7 +103,7 @@ impl ServerHandler for Server {
                 return Ok(result(reply).into());
             };
             match self.elicitations.ask(&question, &context).await {
-                Asked::Answered(yes) => answered = Some((question, yes)),
+                Asked::Answered(yes) => answered = Some((question, Some(yes))),
                 Asked::Later(input_required) => return Ok((*input_required).into()),
                 Asked::Not => return Ok(result(reply).into()),
             }
@@ -137,15 +140,21 @@ async fn forward(mut reports: watch::Receiver<Progress>, context: &RequestContex
 
 fn describe(tool: &bench::Tool) -> Tool {
     let annotations = ToolAnnotations::new().read_only(tool.read_only).destructive(tool.destructive).open_world(false);
-    let schema = tool.schema().as_object().cloned().unwrap_or_default();
-    Tool::new(tool.name.clone(), tool.description.clone(), schema).with_annotations(annotations)
+    let schema = tool.portable_schema().as_object().cloned().unwrap_or_default();
+    let mut described = Tool::new(tool.name.clone(), tool.description.clone(), schema).with_annotations(annotations);
+    if tool.has_raw_results() {
+        // Claude Code moves a result of over 50,000 characters into a file, unless the tool asks for more, up to this.
+        described.meta = serde_json::from_value(json!({"anthropic/maxResultSizeChars": 500_000})).ok();
+    }
+    described
 }
 
 /// An error is text alone, since clients drop or misreport structured content beside it.
-fn result(result: Result<Reply, Failure>) -> CallToolResult {
+fn result(result: Result<Reply, Failure>, drops_pictures: bool) -> CallToolResult {
     match result {
         Ok(Reply { json, images }) => {
             let mut result = CallToolResult::structured(json.into());
+            result.structured_content.take_if(|_| drops_pictures && !images.is_empty());
             result
                 .content
                 .extend(images.iter().map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png")));

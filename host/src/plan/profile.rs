@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Failure;
+use super::{Failure, Value};
 use crate::text::hint;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +40,25 @@ pub struct Quantity {
     /// The words that it can hold. Only the checking of settings needs them, so they stay out of records.
     #[serde(default, skip_serializing)]
     pub choices: Option<Vec<String>>,
+    /// How far the instrument may round it, if that is more than is taken for granted.
+    #[serde(default, skip_serializing)]
+    pub resolution: f64,
+}
+
+impl Quantity {
+    /// Whether a reading shows that the instrument has taken a value.
+    pub fn reads_as(&self, read: &Value, wanted: &Value) -> bool {
+        match (read, wanted) {
+            (Value::Number(read), Value::Number(wanted)) => {
+                // A step of its converter is a small part of its range, which for a small value is a large part of that.
+                let span = self.max.zip(self.min).map_or(0.0, |(max, min)| max - min);
+                let rounding = (span / 2000.0).clamp(wanted.abs() / 100.0, wanted.abs() / 10.0);
+                (read - wanted).abs() <= rounding.max(self.resolution)
+            }
+            (Value::Text(read), Value::Text(wanted)) => read.eq_ignore_ascii_case(wanted),
+            _ => read == wanted,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

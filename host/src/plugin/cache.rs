@@ -28,7 +28,8 @@ impl Cache {
     pub fn component(&self, engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);
-        let key = hex::encode(Sha256::new().chain_update(compiler.finish().to_le_bytes()).chain_update(wasm).finalize());
+        let key =
+            hex::encode(Sha256::new().chain_update(compiler.finish().to_le_bytes()).chain_update(wasm).finalize());
         let path = self.dir.join(&key).with_extension(EXTENSION);
         let entry = fs::read(&path).unwrap_or_default();
         // SAFETY: these bytes are what `serialize` gave for this key, and only this user can write to the folder.

@@ -39,7 +39,9 @@ impl Engine {
         config.strategy(Strategy::Cranelift).consume_fuel(true).cranelift_nan_canonicalization(true);
         config.wasm_relaxed_simd(false).wasm_memory64(false);
         // Reads and stops must work on a disk that is full or read-only.
-        let unusable = |error: &_| tracing::warn!("plugins are compiled at every start, as {} is unusable: {error}", cache.display());
+        let unusable = |error: &_| {
+            tracing::warn!("plugins are compiled at every start, as {} is unusable: {error}", cache.display())
+        };
         let cache = Cache::open(cache).inspect_err(unusable).ok();
         let engine = wasmtime::Engine::new(&config)?;
         let mut rules = Linker::new(&engine);

@@ -70,6 +70,8 @@ pub enum Kind {
     Errors { errors: Vec<String> },
     /// The message is not carried out, and leaves an error in the queue.
     Reject {},
+    /// The message is not carried out, and leaves no error.
+    Ignore {},
     /// This function goes on at once, and stays on whatever it is told, with no error.
     Stuck { function: String },
     /// Disarms every fault.
@@ -89,7 +91,15 @@ impl Kind {
     }
 
     fn needs_reply(&self) -> bool {
-        !matches!(self, Self::Drop {} | Self::Errors { .. } | Self::Reject {} | Self::Echo {} | Self::Prompt { .. })
+        !matches!(
+            self,
+            Self::Drop {}
+                | Self::Errors { .. }
+                | Self::Reject {}
+                | Self::Ignore {}
+                | Self::Echo {}
+                | Self::Prompt { .. }
+        )
     }
 }
 

@@ -183,6 +183,6 @@ fn every_bound_is_listed_or_counted() {
         assert_eq!(left_out == 0, count == 200);
         assert!(result.to_string().len() <= 24_000);
         let instructions = agent.server["instructions"].as_str().unwrap();
-        assert!(instructions.len() <= 24_000 && instructions.contains("no room") == (count > 200), "{instructions}");
+        assert!(instructions.len() <= 2048 && instructions.ends_with("more: call list_rules"), "{instructions}");
     }
 }

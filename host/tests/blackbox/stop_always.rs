@@ -56,7 +56,7 @@ fn arguments_that_are_not_understood_are_named_and_stop_everything() {
     for (arguments, named) in [
         (json!({"reason": "smoke"}), "`reason`"),
         (json!({"dry_run": true}), "`dry_run`"),
-        (json!({"instrument": ""}), "no known alias"),
+        (json!({"instrument": " "}), "no known alias"),
         (json!({"instrument": "all"}), "`all`"),
         (json!({"instrument": ["psu"]}), "no known alias"),
         (json!({"reason": "smoke ".repeat(100_000)}), "argument"),

@@ -12,7 +12,7 @@ use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::Measure;
 use crate::switches::Switches;
 
-pub fn tool(switches: Switches) -> Tool {
+pub fn tool(switches: &Switches) -> Tool {
     let description = "Store measurements made by other software, and witness them. A record is rejected if it is \
                        malformed or the safety rules would not pass its `raw.command`; the others are kept. No \
                        instrument is contacted. The arguments are limited to 4 MiB.";

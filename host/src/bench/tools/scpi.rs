@@ -15,7 +15,7 @@ use crate::plugin::manifest::Protocol;
 use crate::plugin::manifest::ToolKind::{Change, Read};
 use crate::switches::Switches;
 
-pub fn tools(switches: Switches) -> Vec<Tool> {
+pub fn tools(switches: &Switches) -> Vec<Tool> {
     let send_raw = Tool::host(
         "send_raw",
         Change,

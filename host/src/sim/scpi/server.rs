@@ -136,6 +136,8 @@ impl Station {
         let reply = if faults.contains(&Kind::Reject {}) {
             self.firmware.push_error(Error::CONFLICT.to_string());
             None
+        } else if faults.contains(&Kind::Ignore {}) {
+            None
         } else {
             self.firmware.run(message)
         };
@@ -207,7 +209,12 @@ fn spoil(message: &str, mut reply: Vec<u8>, faults: Vec<Kind>) -> Response {
             Kind::TwoBlocks {} => reply = [&reply[..], &reply[..]].join(&b','),
             Kind::PlainErrors {} | Kind::NoSerial {} | Kind::Echo {} | Kind::Prompt { .. } => {}
             Kind::Silence {} => return Response::default(),
-            Kind::Drop {} | Kind::Errors { .. } | Kind::Reject {} | Kind::Stuck { .. } | Kind::Clear {} => {}
+            Kind::Drop {}
+            | Kind::Errors { .. }
+            | Kind::Reject {}
+            | Kind::Ignore {}
+            | Kind::Stuck { .. }
+            | Kind::Clear {} => {}
         }
     }
     reply.extend(ending.into_bytes());

@@ -1,5 +1,8 @@
 //! Checking JSON against a schema, with messages that name the place and the nearest valid name.
 
+mod as_sent;
+mod portable;
+
 use std::sync::OnceLock;
 
 use jsonschema::error::ValidationErrorKind;
@@ -8,6 +11,8 @@ use schemars::transform::RecursiveTransform;
 use serde_json::Value;
 
 use crate::text::{excerpt, hint};
+
+type Object = serde_json::Map<String, Value>;
 
 /// A mistake in a document.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,13 +39,14 @@ pub struct Nothing {}
 
 pub struct Schema {
     json: Value,
+    portable: OnceLock<Value>,
     validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 impl Schema {
     /// It is compiled at its first use, since a session calls few of its tools.
     pub fn new(json: Value) -> Self {
-        Self { json, validator: OnceLock::new() }
+        Self { json, portable: OnceLock::new(), validator: OnceLock::new() }
     }
 
     /// For a schema from outside.
@@ -73,6 +79,18 @@ impl Schema {
 
     pub fn json(&self) -> &Value {
         &self.json
+    }
+
+    /// The form to give a client. It may allow more than the schema does.
+    pub fn portable(&self) -> &Value {
+        self.portable.get_or_init(|| portable::of(&self.json))
+    }
+
+    /// Takes a tool's arguments as agents and their clients send them.
+    pub fn understand(&self, mut arguments: Object) -> Object {
+        arguments.retain(|_, value| !value.is_null());
+        as_sent::convert_members(self.portable(), &mut arguments);
+        arguments
     }
 
     /// Checks what a person has typed, and returns it with each choice in the letter case of the schema.
