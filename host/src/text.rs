@@ -27,14 +27,19 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 /// The end of a message about a name that does not exist: the nearest valid name, or all of them.
 pub fn hint<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> String {
     let valid: Vec<String> = valid.into_iter().map(|name| printable(name.as_ref())).collect();
+    match nearest(wrong, &valid) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if valid.is_empty() => "there are none".to_owned(),
+        None => format!("choose one of: {}", valid.join(", ")),
+    }
+}
+
+/// The valid name of which this one is likely a misspelling.
+pub fn nearest<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> Option<S> {
     let folded = |name: &str| name.chars().take(200).collect::<String>().to_lowercase();
     let wrong = folded(wrong);
-    let likeness = |name: &String| strsim::jaro_winkler(&wrong, &folded(name));
-    match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        None => "there are none".to_owned(),
-        Some(nearest) if likeness(nearest) > 0.75 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("choose one of: {}", valid.join(", ")),
-    }
+    let rated = valid.into_iter().map(|name| (strsim::jaro_winkler(&wrong, &folded(name.as_ref())), name));
+    rated.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(likeness, _)| *likeness > 0.75).map(|(_, name)| name)
 }
 
 /// [`printable`], with each blank as `␣`. Wherever a line of it is wrapped, no part looks like a row of its own.

@@ -120,9 +120,11 @@ impl Call {
         self.arguments.get(argument) == Some(&Value::Bool(true))
     }
 
-    /// The arguments less those that the host added to the tool.
+    /// The arguments that are the tool's own, and not added by the host.
     pub fn own_arguments(&self) -> Value {
-        let own = self.arguments.iter().filter(|(name, _)| !self.tool.added.contains(name));
+        let is_own =
+            |name: &String| self.tool.schema()["properties"].get(name).is_some() && !self.tool.added.contains(name);
+        let own = self.arguments.iter().filter(|(name, _)| is_own(name));
         Value::Object(own.map(|(name, value)| (name.clone(), value.clone())).collect())
     }
 

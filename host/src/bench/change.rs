@@ -54,22 +54,25 @@ async fn plan_patiently(
     let give_up = Instant::now() + MAX_DELAY;
     let mut tries = 1;
     loop {
-        let pause = match plan(call, instrument, origin).await? {
+        match plan(call, instrument, origin).await? {
             Planned::Judged(held, _) if held.was_contended() && tries < TRIES => {
                 tries += 1;
                 // Two calls that each want the other's instrument must not come back in step.
-                Duration::from_millis(u64::from(getrandom::u32().unwrap_or_default() % 300))
+                drop(held);
+                sleep(Duration::from_millis(u64::from(getrandom::u32().unwrap_or_default() % 300))).await;
             }
             Planned::Judged(held, judgement) => match judgement.delay().filter(|_| !call.flag("dry_run")) {
                 None => return Ok(Planned::Judged(held, judgement)),
-                Some(delay) if Instant::now() + delay < give_up => delay,
+                Some(delay) if Instant::now() + delay < give_up => {
+                    drop(held);
+                    call.caller.turn.stall(delay).await;
+                }
                 Some(_) => {
                     return Err(Failure::new(format!("a rule has kept it waiting for {MAX_DELAY:?}; try again")));
                 }
             },
             answered => return Ok(answered),
-        };
-        sleep(pause).await;
+        }
     }
 }
 
@@ -83,7 +86,9 @@ async fn plan(call: &Arc<Call>, instrument: &Arc<Instrument>, origin: Origin<'_>
     let steps = match propose(call, &session, origin).await {
         Ok(Proposal::Answered(reply)) => return Ok(Planned::Answered(reply)),
         Ok(Proposal::Steps(steps)) => steps,
-        Err(failure) if matches!(origin, Origin::Raw(_)) => return Err(earlier.unwrap_or(failure)),
+        Err(failure) if matches!(origin, Origin::Raw(_)) => {
+            return call.check_arguments().and(Err(earlier.unwrap_or(failure)));
+        }
         Err(failure) => return obstacles::check_unconnected(call, &session, earlier).and(Err(failure)),
     };
     obstacles::check(call, &session, &steps, earlier).await?;

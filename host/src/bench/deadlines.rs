@@ -1,7 +1,7 @@
 //! Making a channel safe when the time that a rule gave it is up. The deadlines are those in the ledger, so every
 //! server with this ledger keeps them, whichever process set them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::fs::File;
 use std::sync::Arc;
@@ -11,17 +11,20 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::precedence::{Part, Scope};
 use super::safe::Status;
 use super::shutdown::{Entry, Shutdown};
-use super::{Bench, Instrument, Session};
+use super::{Bench, Instrument, Session, steps};
+use crate::plugin::SafeStep;
 use crate::recall::Pending;
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long a call that has the instrument may go on before it is interrupted.
 const COURTESY: Duration = Duration::from_millis(200);
+/// How long a deadline waits to learn what else goes off with its channel.
+const LOOK_PATIENCE: Duration = Duration::from_secs(1);
 const MAX_RETRY_PAUSE: Duration = Duration::from_secs(300);
 
 type Duty = (Arc<Instrument>, Pending);
@@ -78,16 +81,33 @@ impl Bench {
         }
         let scribe = self.scribe("labgate");
         let params = json!({"deadline": pending.deadline, "set_by_sha256": pending.accepted_sha256});
+        let channels = self.channels_that_go_with(&session, &pending.deadline.channel).await;
         let shutdown = Shutdown { params, held: Some(session), ..Shutdown::new(&scribe, why, self.wiring()) };
-        let channel = &pending.deadline.channel;
-        let part = Part { instrument: instrument.clone(), scope: Scope::Channel(channel.clone()) };
-        let mut entries = shutdown.of_parts(vec![part]).await;
+        let part = |channel| Part { instrument: instrument.clone(), scope: Scope::Channel(channel) };
+        let mut entries = shutdown.of_parts(channels.into_iter().map(part).collect()).await;
         entries.retain(|entry| entry.report.status != Status::Confirmed);
         for Entry { instrument, report } in &entries {
             let error = report.error.as_deref().unwrap_or_default();
             tracing::warn!("a deadline has passed, but {instrument} is not confirmed as safe: {error}");
         }
         entries.is_empty()
+    }
+
+    /// A channel, and those that the instrument switches off together with it, where anything depends on them.
+    async fn channels_that_go_with(&self, session: &Arc<Session>, channel: &str) -> BTreeSet<String> {
+        let instrument = &session.instrument;
+        let explained = async {
+            session.reconnect().await.ok()?;
+            let table = session.connection().await.ok()?.table.clone();
+            let safe = instrument.driver.safe_state(session.clone(), Some(channel.into())).await.ok()?;
+            let actions = steps::parse_declared(&table, safe.steps.iter().map(SafeStep::request))?;
+            session.settle(steps::explain(&instrument.driver, session.clone(), &table, actions).await).await.ok()
+        };
+        let is_needed = self.wiring().dependencies.iter().any(|it| it.needs_instrument == instrument.alias);
+        let steps = if is_needed { timeout(LOOK_PATIENCE, explained).await.ok().flatten() } else { None };
+        let effects = steps.iter().flat_map(|steps| steps.iter()).flat_map(|step| &step.effects);
+        let others = effects.filter(|effect| effect.quantity == "output" && effect.switches_off());
+        others.map(|effect| effect.channel.clone()).chain([channel.into()]).collect()
     }
 
     /// For a process that does not stay: meets the deadlines that have passed, and says whether any is left.

@@ -35,6 +35,8 @@ pub struct Facts {
     pub accepted: Option<String>,
     /// Says that its outcome is still to come, while its driver sleeps and others have the lease.
     pub underway: Option<Underway>,
+    /// What is wrong with an argument that does not change what the call means.
+    pub stray_argument: Option<Failure>,
     /// Why the operator's latest edit could not be put in force.
     pub unwitnessed_edit: Option<Failure>,
     /// True once the call has its record, or has turned out to change nothing.

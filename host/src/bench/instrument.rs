@@ -132,6 +132,17 @@ impl Instrument {
         }
     }
 
+    /// The instrument as it was when labgate last changed it, if the configuration has named another device since.
+    pub(super) async fn as_last_changed(&self) -> Option<Arc<Self>> {
+        let config = self.known.changed_at(&self.endpoint)?.config;
+        let is_other =
+            config.model != self.config.model || (self.config.serial.is_some() && config.serial != self.config.serial);
+        if !is_other || config.driver != self.config.driver {
+            return None;
+        }
+        Self::new(&self.home, &self.alias, config, &self.driver.plugin).await.ok()
+    }
+
     /// Who last answered at its address, in this process or an earlier one.
     pub(super) fn last_seen(&self) -> Option<Identity> {
         let profile = self.profile();

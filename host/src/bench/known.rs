@@ -54,6 +54,10 @@ impl Known {
         files.iter().filter_map(|file| read(file)).collect()
     }
 
+    pub fn changed_at(&self, endpoint: &str) -> Option<Changed> {
+        read(&self.changed_file(endpoint))
+    }
+
     pub fn keep_changed(&self, endpoint: &str, changed: &Changed) {
         write(&self.changed_file(endpoint), changed);
     }

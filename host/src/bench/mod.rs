@@ -121,7 +121,7 @@ impl Bench {
         let running = self.calls.spawn(async move {
             let run = async {
                 if !call.caller.turn.has_come() {
-                    call.unless_cancelled(call.caller.turn.wait().map(Ok)).await?;
+                    call.unless_cancelled(call.await_turn().map(Ok)).await?;
                 }
                 if call.tool.kind == ToolKind::Change {
                     let reloaded = call.reload().await;

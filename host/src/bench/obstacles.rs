@@ -18,12 +18,16 @@ pub async fn check(
         return if instrument.config.exempt_from_stop { call.bench.latch.check(&instrument.endpoint) } else { Ok(()) };
     }
     check_unconnected(call, session, earlier)?;
+    if call.caller.turn.would_undo(steps) {
+        return Err(Failure::new("nothing was sent, as a switch-off that came after this call has gone ahead of it"));
+    }
     validate_settings(call, session).await?;
     twins::check(call, instrument)
 }
 
 /// Those that need no connection.
 pub fn check_unconnected(call: &Call, session: &Session, earlier: Option<Failure>) -> Result<(), Failure> {
+    call.check_arguments()?;
     let unwitnessed_edit = crate::lock(&call.facts).unwitnessed_edit.clone();
     unwitnessed_edit.or(earlier).map_or(Ok(()), Err)?;
     call.bench.latch.check(&session.instrument.endpoint)?;
@@ -53,4 +57,10 @@ async fn validate_settings(call: &Call, session: &Arc<Session>) -> Result<(), Fa
     twins::survey(call, session).await?;
     session.connection().await?.validated = Some(rulebook.edition);
     Ok(())
+}
+
+impl Call {
+    pub(super) fn check_arguments(&self) -> Result<(), Failure> {
+        crate::lock(&self.facts).stray_argument.clone().map_or(Ok(()), Err)
+    }
 }

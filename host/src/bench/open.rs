@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 
+use super::known::Known;
 use super::reload::Reloader;
 use super::{Bench, Instrument, Rulebook, tools};
 use crate::compat;
@@ -27,6 +28,31 @@ impl Bench {
         switches: Switches,
         plugins: Option<&Path>,
     ) -> anyhow::Result<Arc<Self>> {
+        Self::assemble(home, config, switches, plugins, None).await
+    }
+
+    /// A bench that refuses every change but a switch-off for the `mistake`, under those of the rules that are sound.
+    pub async fn open_for_switch_off(
+        home: Home,
+        config: Config,
+        switches: Switches,
+        plugins: Option<&Path>,
+        mistake: String,
+    ) -> anyhow::Result<Arc<Self>> {
+        let bench = Self::assemble(home, config, switches, plugins, Some(mistake)).await?;
+        let kept = bench.rulebook().gate.dependencies();
+        let declared = Known::new(&bench.home.root).declared().dependencies;
+        ensure!(declared.iter().all(|it| kept.contains(it)), "an interlock that was in force cannot be checked");
+        Ok(bench)
+    }
+
+    async fn assemble(
+        home: Home,
+        config: Config,
+        switches: Switches,
+        plugins: Option<&Path>,
+        fault: Option<String>,
+    ) -> anyhow::Result<Arc<Self>> {
         if let Some(folder) = plugins {
             ensure!(folder.is_dir(), "the plugin folder {} does not exist", folder.display());
         }
@@ -38,8 +64,18 @@ impl Bench {
         let catalog = Catalog::load(&home.cache, &folder, &wanted, &config.plugins, explain).await?;
         let instruments = instruments(&home, &config, &catalog).await.map_err(explain)?;
         let view: BenchView = instruments.values().map(|instrument| instrument.configured.clone()).collect();
-        let gate = Gate::new(&catalog.rules, &config.rules_in_use(), &view).await.map_err(explain)?;
-        let reloader = Reloader::new(Rulebook::new(gate, config.source.clone()), folder, &catalog);
+        let mut settings = config.rules_in_use();
+        let gate = loop {
+            match Gate::new(&catalog.rules, &settings, &view).await {
+                Ok(gate) => break gate,
+                Err(it)
+                    if fault.is_some()
+                        && it.path.split('/').nth(2).and_then(|rule| settings.remove(rule)).is_some() => {}
+                Err(problem) => return Err(explain(problem)),
+            }
+        };
+        let reloader =
+            Reloader::new(Rulebook { fault, ..Rulebook::new(gate, config.source.clone()) }, folder, &catalog);
         let mut manifests: Vec<_> = instruments.values().map(|instrument| instrument.manifest.clone()).collect();
         manifests.extend(aliases.driver().and_then(|name| Some(catalog.drivers.get(name)?.manifest.clone())));
         let tools = tools::all(&switches, &aliases, &manifests)?;

@@ -68,6 +68,11 @@ impl Precedence {
         // What is sure comes first, so that no guess can turn it round. Only OPC UA channels nest.
         order.add_dependants(wiring, |_| false);
         order.add_dependants(wiring, |instrument| instrument.manifest.protocol == Protocol::Opcua);
+        // One channel may take another with it.
+        order.put_all(|first, then| {
+            matches!((&first.scope, &then.scope), (Scope::Dependant(it), Scope::Channel(_))
+                if it.needs_instrument == then.instrument.alias)
+        });
         order.put_all(|first, then| then.scope == Scope::Whole && first.is_of(&then.instrument));
         let is_load = |part: &Part| part.instrument.manifest.has_role("load");
         order.put_all(|first, then| is_load(first) && !is_load(then));

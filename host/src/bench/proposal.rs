@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Call, Reply, Session, read, steps};
+use super::{Call, Instrument, Reply, Session, read, steps};
 use crate::plan::{Action, Failure, Step, only_switches_off};
 use crate::plugin::{LinkHandle, Prepared};
 
@@ -28,7 +28,7 @@ pub async fn propose(call: &Arc<Call>, session: &Arc<Session>, origin: Origin<'_
         Err(failure) => failure,
     };
     let is_connected = session.connection().await.is_ok();
-    match without_asking(call, session, origin).await.filter(|steps| only_switches_off(steps)) {
+    match as_switch_off(call, &session.instrument, origin).await {
         Some(steps) if is_connected || session.go_blind().await => Ok(Proposal::Steps(steps)),
         _ => Err(failure),
     }
@@ -40,19 +40,41 @@ async fn ask_instrument(call: &Arc<Call>, session: &Arc<Session>, origin: Origin
     let actions = match origin {
         Origin::Raw(text) => steps::parse_raw(&table, text)?,
         Origin::Driver => match read::prepare(call, session).await? {
-            Prepared::Done(json) => return read::conclude(call, Ok(json)).await.map(Proposal::Answered),
+            Prepared::Done(json) => {
+                call.check_arguments()?;
+                return read::conclude(call, Ok(json)).await.map(Proposal::Answered);
+            }
             Prepared::Plan(requests) => steps::resolve(session, &requests).await?,
         },
     };
     if matches!(origin, Origin::Raw(_)) && !actions.iter().any(Action::is_change) && !call.flag("dry_run") {
+        call.check_arguments()?;
         return read::raw(call, session, &actions).await.map(Proposal::Answered);
     }
     let explained = steps::explain(&session.instrument.driver, session.clone(), &table, actions).await;
     session.settle(explained).await.map(Proposal::Steps)
 }
 
-async fn without_asking(call: &Call, session: &Session, origin: Origin<'_>) -> Option<Arc<[Step]>> {
-    let instrument = &session.instrument;
+impl Call {
+    /// A switch-off does not wait out the pauses that rules give to the changes ahead of it.
+    pub(super) async fn await_turn(&self) {
+        let turn = &self.caller.turn;
+        let jump = async {
+            let endpoint = turn.stalled().await;
+            let instrument = self.bench.all_instruments().into_iter().find(|it| it.endpoint == endpoint)?;
+            let origin =
+                self.text("command").filter(|_| self.tool.name == "send_raw").map_or(Origin::Driver, Origin::Raw);
+            as_switch_off(self, &instrument, origin).await
+        };
+        tokio::select! {
+            () = turn.wait() => {}
+            Some(steps) = jump => turn.jump(&steps),
+        }
+    }
+}
+
+/// The call's steps, if they can be told to be a switch-off without asking the instrument.
+async fn as_switch_off(call: &Call, instrument: &Instrument, origin: Origin<'_>) -> Option<Arc<[Step]>> {
     let table = instrument.manifest.table(instrument.presumed_model()?);
     let actions = match origin {
         Origin::Raw(text) => steps::parse_raw(&table, text).ok()?,
@@ -63,5 +85,8 @@ async fn without_asking(call: &Call, session: &Session, origin: Origin<'_>) -> O
             steps::parse_declared(&table, requests.iter())?
         }
     };
-    steps::explain(&instrument.driver, instrument.no_link(), &table, actions).await.ok()
+    steps::explain(&instrument.driver, instrument.no_link(), &table, actions)
+        .await
+        .ok()
+        .filter(|steps| only_switches_off(steps))
 }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::precedence::{Part, Precedence, Scope, Wiring};
 use super::safe::{self, Report, Status};
 use super::{Instrument, Scribe, Session};
-use crate::plan::Failure;
+use crate::plan::{self, Failure, Observation, is_within};
 use crate::witness::Phase;
 
 /// How long a part waits for those before it, one of which may be unreachable.
@@ -87,14 +87,24 @@ impl Run<'_> {
     async fn make_safe(&self, instrument: &Arc<Instrument>) -> Vec<Entry> {
         let mut own: Vec<usize> = (0..self.ranks.len()).filter(|it| self.order.parts[*it].is_of(instrument)).collect();
         own.sort_by_key(|index| self.ranks[*index]);
-        let session = match self.shutdown.held.clone().filter(|held| held.instrument.endpoint == instrument.endpoint) {
-            Some(held) => held,
-            None => Session::seize(instrument).await,
-        };
+        let mut session =
+            match self.shutdown.held.clone().filter(|held| held.instrument.endpoint == instrument.endpoint) {
+                Some(held) => held,
+                None => Session::seize(instrument).await,
+            };
         if safe::is_behind(&session).await {
             self.post(&session, &own).await;
         }
-        let mut reports = match session.reconnect().await {
+        let mut connected = session.reconnect().await;
+        if connected.is_err()
+            && self.shutdown.held.is_none()
+            && let Some(former) = instrument.as_last_changed().await
+        {
+            drop(session);
+            session = Session::seize(&former).await;
+            connected = session.reconnect().await;
+        }
+        let mut reports = match connected {
             Ok(()) => self.drive(&session, &own).await,
             Err(failure) => self.do_without_answers(&session, &own, failure).await,
         };
@@ -135,12 +145,14 @@ impl Run<'_> {
         for index in own {
             self.turn(*index, ready).await;
             let part = &self.order.parts[*index];
-            let channel = full_name(part);
+            let program = timeout(PATIENCE, running_unit(session, part)).await.ok().flatten();
+            let is_driven = program.is_some();
+            let channel = program.or_else(|| full_name(part));
             let is_repeat = reports.iter().any(|it| it.channel == channel) || slow.contains(&channel);
             // A channel that will not go off must not hold up the rest of its instrument.
             let patience = if Some(index) == own.last() { Duration::MAX } else { PATIENCE };
             let driven = async {
-                let is_spared = is_repeat || (!is_whole && is_idle(session, part).await);
+                let is_spared = is_repeat || (!is_whole && !is_driven && is_idle(session, part).await);
                 if is_spared { None } else { Some(safe::drive(session, channel.as_deref()).await) }
             };
             match timeout(patience, driven).await {
@@ -187,6 +199,15 @@ impl Run<'_> {
 fn full_name(part: &Part) -> Option<String> {
     let written = part.channel()?;
     Some(part.instrument.profile().channel(written).map_or(written, |channel| &channel.name).into())
+}
+
+/// The unit around a dependant, if it runs a program, which could set the dependant or start it again.
+async fn running_unit(session: &Arc<Session>, part: &Part) -> Option<String> {
+    let channel = full_name(part).filter(|_| matches!(part.scope, Scope::Dependant(_)))?;
+    let profile = part.instrument.profile();
+    let unit = profile.channels.iter().flatten().find(|it| it.has("program") && is_within(&channel, &it.name))?;
+    let program = session.observe(&unit.name, "program").await.map(Observation::trusted);
+    (program.ok() != Some(plan::Value::Text(String::new()))).then(|| unit.name.clone())
 }
 
 /// Whether a dependant is set so that it needs nothing at present. What a load draws cannot be told from one level.

@@ -13,7 +13,7 @@ use crate::input::json::Budget;
 use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
 use crate::schema::Schema;
-use crate::text::excerpt;
+use crate::text::{excerpt, nearest};
 
 /// Clients cut a longer result, or move it out of the agent's sight.
 pub const MAX_RESULT_CHARS: usize = 24_000;
@@ -138,6 +138,11 @@ impl Tool {
         Self::TREE_MIB.max((48 * self.max_argument_bytes) >> 20)
     }
 
+    /// Whether it sends one plan to one instrument.
+    pub fn may_switch_off(&self) -> bool {
+        self.kind == ToolKind::Change && (self.instrument_argument.is_some() || self.name == "send_raw")
+    }
+
     /// For a driver's tool, the argument that names the instrument.
     pub(super) fn instrument_argument(&self) -> Option<&str> {
         self.instrument_argument.as_deref()
@@ -153,13 +158,29 @@ impl Tool {
         }
         if !self.takes_anything {
             self.check_bounds(call)?;
-            let checked = self.schema.check(&Value::Object(call.arguments.clone()));
-            checked.map_err(|problem| Failure::new(format!("bad arguments: {}", problem.message)))?;
+            if let Err(problem) = self.schema.check(&Value::Object(call.arguments.clone())) {
+                let failure = Failure::new(format!("bad arguments: {}", problem.message));
+                if !self.is_clear_despite_strays(&call.arguments) {
+                    return Err(failure);
+                }
+                crate::lock(&call.facts).stray_argument = Some(failure);
+            }
         }
         (self.handler)(call.clone()).await.map_err(|failure| match &*crate::lock(&call.facts) {
             Facts { instrument: Some(instrument), is_delegated: false, .. } => failure.about(&instrument.alias),
             _ => failure,
         })
+    }
+
+    /// For a call that may turn out to be a switch-off: whether all that is wrong is an id, or a name that is like none
+    /// of the tool's. One that is like `dry_run` or `function` may be meant to make it another call.
+    fn is_clear_despite_strays(&self, arguments: &Object) -> bool {
+        let declared = || self.schema()["properties"].as_object().into_iter().flat_map(|all| all.keys());
+        let is_stray =
+            |name: &str| nearest(name, declared()).is_none_or(|meant| meant == "job_id" || meant == "request_id");
+        let mut rest = arguments.clone();
+        rest.retain(|name, _| !is_stray(name));
+        self.may_switch_off() && self.schema.check(&Value::Object(rest)).is_ok()
     }
 
     fn check_bounds(&self, call: &Call) -> Result<(), Failure> {

@@ -2,14 +2,15 @@
 
 use std::convert::Infallible;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use clap::Args;
 use futures::FutureExt;
 use tokio::sync::watch;
 
 use super::signals::told_to_end;
 use super::{Exit, Global, output, stop};
-use crate::bench::{Caller, Progress};
+use crate::bench::{Bench, Caller, Progress};
+use crate::config::Config;
 use crate::demo::Simulators;
 use crate::plan::Object;
 use crate::text::printable;
@@ -43,7 +44,10 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     if global.demo.as_ref().is_some_and(Simulators::are_own) {
         tracing::warn!("no `labgate serve --demo` is running, so these simulators last for this one call");
     }
-    let bench = global.bench().await?;
+    let bench = match global.bench().await {
+        Err(Exit::Usage(mistake)) if !call.demo => return switch_off(global, &call.tool, arguments, mistake).await,
+        bench => bench?,
+    };
     let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
     let (progress, reports) = watch::channel(Progress::default());
     let caller = Caller { initiator: "cli".into(), stays: true, progress: Some(progress), ..Caller::default() };
@@ -66,6 +70,32 @@ pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
     match result {
         Ok(reply) => Ok(output::json(&reply.json)?),
         Err(failure) => output::json(&failure).map_err(Exit::from).and(Err(Exit::Reported)),
+    }
+}
+
+/// Makes the call past a mistake in the configuration, which lets it through if it only switches off.
+async fn switch_off(global: &Global, tool: &str, arguments: Object, mistake: anyhow::Error) -> Result<(), Exit> {
+    let made = async {
+        let home = global.home().ok()?;
+        let (config, _) = Config::salvage(global.config.as_deref(), &home.config_file()).ok()?;
+        let plugins = global.plugins.as_deref();
+        let bench = Bench::open_for_switch_off(home, config, global.switches().ok()?, plugins, format!("{mistake:#}"));
+        let bench = bench.await.ok()?;
+        let tool = bench.tool(tool).ok().filter(|tool| tool.may_switch_off())?;
+        let result = bench.call(tool, arguments, Caller { initiator: "cli".into(), ..Caller::default() }).await;
+        bench.close().await;
+        Some(result)
+    };
+    match made.await {
+        Some(Ok(reply)) => {
+            tracing::warn!("nothing but a switch-off works until this is mended: {mistake:#}");
+            Ok(output::json(&reply.json)?)
+        }
+        // Its steps were sent, or an interlock has held it up.
+        Some(Err(failure)) if failure.detail.get("verdicts").is_some_and(|it| it[0]["rule_id"] != "reload-failed") => {
+            output::json(&failure).map_err(Exit::from).and(Err(Exit::Reported))
+        }
+        _ => Err(Exit::Usage(anyhow!("{mistake:#}\nNothing was sent. `labgate stop` works all the same."))),
     }
 }
 

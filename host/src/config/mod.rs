@@ -16,7 +16,7 @@ use crate::gate::Policy;
 use crate::plan::Object;
 use crate::plugin::{Choice, Choices};
 use crate::schema::{Problem, Schema};
-use crate::text::excerpt;
+use crate::text::{excerpt, nearest};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -96,6 +96,22 @@ pub enum SecurityPolicyName {
     Aes256Sha256RsaPss,
 }
 
+/// An instrument's table without the keys that have no bearing on whether and how it is stopped. One that may be a
+/// misspelling of another key stays, and so keeps the table from being used.
+fn for_stopping(table: &serde_json::Value) -> serde_json::Value {
+    const IRRELEVANT: [&str; 4] = ["description", "timeout_s", "safe_on_disconnect", "shares_serial"];
+    let schema = Schema::json_of::<InstrumentConfig>();
+    let keys = || schema["properties"].as_object().into_iter().flat_map(|known| known.keys());
+    let matters = |key: &str| nearest(key, keys()).is_some_and(|meant| !IRRELEVANT.contains(&&meant[..]));
+    table
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| matters(key))
+        .map(|(key, value)| (key, value.clone()))
+        .collect()
+}
+
 fn yes() -> bool {
     true
 }
@@ -130,9 +146,11 @@ impl Config {
         let connect = Option::deserialize(&readable["connect"]).unwrap_or(Some(Connect { allow: Some(Vec::new()) }));
         let plugins = readable["plugins"].as_object().into_iter().flatten();
         let plugins = plugins.map(|(name, table)| (name.clone(), Choice::salvage(table))).collect();
-        let (mut config, mut unusable) = (Self { connect, plugins, ..Self::default() }, Vec::new());
+        let (mut config, mut unusable) =
+            (Self { connect, plugins, source: source.clone(), ..Self::default() }, Vec::new());
         for (alias, table) in readable["instruments"].as_object().into_iter().flatten() {
-            match Self::from_json(serde_json::json!({"instruments": {alias: table}}), source.clone()) {
+            let read = |table| Self::from_json(serde_json::json!({"instruments": {alias: table}}), source.clone());
+            match read(table.clone()).or_else(|error| read(for_stopping(table)).map_err(|_| error)) {
                 Ok(alone) => config.instruments.extend(alone.instruments),
                 Err(error) => unusable.push((alias.clone(), format!("{error:#}"))),
             }

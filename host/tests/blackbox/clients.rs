@@ -122,7 +122,7 @@ fn the_instructions_fit_what_a_client_keeps_and_say_where_the_rest_is() {
     ));
     let instructions = labgate.serve().server["instructions"].as_str().unwrap().to_owned();
     assert!(instructions.len() <= 2048, "{instructions}");
-    for part in ["call list_instruments", "CH1 of psu1 stays at most 5 V", "call list_rules"] {
+    for part in ["call list_instruments", "CH1 of psu1 stays at most 5", "call list_rules"] {
         assert!(instructions.contains(part), "{instructions}");
     }
 }

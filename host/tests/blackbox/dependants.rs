@@ -124,3 +124,29 @@ fn a_channel_that_needs_nothing_at_present_stays_on() {
         assert_eq!([&state["CH1"]["output"], &state["CH2"]["output"]], [stays_on, true]);
     }
 }
+
+#[test]
+fn a_deadline_counts_the_channel_that_the_supply_switches_off_with_its_own() {
+    let budget = "[rules.time-budget]\nbudgets = [{ instrument = \"psu\", channel = \"CH1\", max_on = 0.3 }]\n";
+    let (psu, labgate) = supply_bench(&(interlock(&is_on("psu CH3"), &is_on("psu CH2")) + budget));
+    psu.panel("OUTP:TRAC CH1,ON;:SYST:ONOFFS ON;:OUTP CH1,ON;:OUTP CH3,ON");
+    let mut agent = labgate.serve();
+    agent.call("supply_set_output", output("CH1", true));
+    eventually("the pair is off", || psu.state()["CH2"]["output"] == false);
+    assert_eq!(psu.changes()[1], ":OUTPut CH3,OFF");
+}
+
+#[test]
+fn a_running_program_counts_as_all_that_it_may_set() {
+    let visc = Sim::start("viscometer");
+    let rules = interlock(&entry("visc TemperatureController target", "min = 140"), &is_on("psu CH1"));
+    let (psu, labgate) = supply_bench(&(instrument("visc", "lads", &visc) + &rules));
+    let mut agent = labgate.serve();
+    agent.call("supply_set_output", output("CH1", false));
+    agent.call("supply_set_output", output("CH1", true));
+    agent.call("lads_start_program", json!({"alias": "visc", "template_name": "Analytical Method A (30rpm)"}));
+    agent.refusal("supply_set_output", output("CH1", false), "can set it");
+    assert_eq!(psu.changes(), [":OUTPut CH1,OFF", ":OUTPut CH1,ON"]);
+    assert_eq!(labgate.run(&["stop", "psu"]).status, 0);
+    assert_eq!(visc.state()["running"], false);
+}

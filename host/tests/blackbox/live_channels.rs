@@ -165,3 +165,33 @@ fn a_step_that_comes_within_a_second_of_the_last_waits() {
         sent.iter().map(|it| it["steps"][0]["time"].as_str().unwrap().parse().unwrap()).collect();
     assert!(times.windows(2).all(|pair| pair[0].duration_until(pair[1]).as_secs_f64() >= 1.0), "{times:?}");
 }
+
+#[test]
+fn a_unit_counts_as_on_while_a_controller_of_it_runs() {
+    let heater = |method: &str| json!({"alias": "visc", "function": "TemperatureController", "method_name": method});
+    let visc = Sim::start("viscometer");
+    let table = instrument("visc", "lads", &visc);
+    let asking = Labgate::with(&(table.clone() + &approval("visc ViscometerUnit output", "is = true")));
+    asking.serve().refusal("lads_call_method", heater("Start"), ASKED);
+    let (psu, labgate) = supply_bench(&(table + &interlock(&is_on("visc ViscometerUnit"), &is_on("psu CH1"))));
+    let mut agent = labgate.serve();
+    agent.refusal("lads_call_method", heater("Start"), "only while output on CH1 of psu is on");
+    assert_eq!(visc.changes(), NOTHING);
+    psu.panel("OUTP CH1,ON");
+    agent.call("lads_call_method", heater("Start"));
+    agent.refusal("supply_set_output", output("CH1", false), "TemperatureController is on");
+    agent.call("lads_call_method", heater("Stop"));
+    agent.call("supply_set_output", output("CH1", false));
+}
+
+#[test]
+fn tripping_a_channels_own_protection_is_no_way_to_take_it_from_what_needs_it() {
+    let (psu, labgate) = supply_bench(&interlock(&is_on("psu CH3"), &is_on("psu CH1")));
+    psu.panel("VOLT 5;:OUTP CH1,ON;:OUTP CH3,ON");
+    let mut agent = labgate.serve();
+    agent.refusal("supply_set", ovp(4.0), "must stay on");
+    agent.call("supply_set", ovp(6.0));
+    agent.refusal("supply_set", volts("CH1", 12.0), "must stay on");
+    agent.call("supply_set", volts("CH1", 5.5));
+    assert_eq!(psu.state()["CH1"]["output"], true);
+}

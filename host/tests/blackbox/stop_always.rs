@@ -175,3 +175,19 @@ fn an_instrument_that_does_not_say_who_it_is_gets_the_safe_state_of_its_known_mo
         eventually("it has done as it was told", || psu.state()["CH1"]["output"] == ends_on);
     }
 }
+
+#[test]
+fn a_slip_in_an_instruments_own_table_does_not_keep_it_from_being_stopped() {
+    for (slip, is_stopped) in [("timeout_s = 0", true), ("colour = \"red\"", true), ("exempt_from_stpo = true", false)]
+    {
+        let (psu, labgate) = supply_bench(slip);
+        psu.panel("OUTP CH1,ON");
+        let status = labgate.run(&["stop"]).status;
+        assert_eq!((status == 0, psu.state()["CH1"]["output"] == false), (is_stopped, is_stopped), "{slip}");
+    }
+
+    let (psu, labgate) = supply_bench("model = \"DP832\"\n");
+    labgate.serve().call("supply_set_output", output("CH1", true));
+    labgate.configure(&(instrument("psu", "rigol-dp800", &psu) + "model = \"DP832A\"\n"));
+    assert_eq!((labgate.run(&["stop"]).status, &psu.state()["CH1"]["output"]), (0, &json!(false)));
+}

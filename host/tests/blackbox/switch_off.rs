@@ -136,3 +136,49 @@ fn an_interlock_that_cannot_see_what_depends_on_a_channel_still_holds_that_chann
     agent.call("supply_set_output", output("CH2", false));
     assert_eq!(psu.changes(), [":OUTPut CH2,OFF"]);
 }
+
+#[test]
+fn with_a_stray_argument_but_not_one_that_may_be_a_misspelling() {
+    let (psu, labgate) = supply_bench("");
+    let mut agent = labgate.serve();
+    agent.refusal("supply_set_output", json!({"channel": "CH1", "on": true, "reason": "a test"}), "unknown name");
+    agent.refusal("supply_set_output", json!({"channel": "CH1", "on": false, "dryrun": true}), "`dry_run`");
+    agent.refusal("send_raw", json!({"command": "VOLT?", "reason": "a test"}), "unknown name");
+    assert_eq!(psu.changes(), NOTHING);
+    agent.call("supply_set_output", json!({"channel": "CH1", "on": false, "reason": "smoke"}));
+    agent.call("send_raw", json!({"command": "OUTP CH1,OFF", "job_id": "j".repeat(500)}));
+    assert_eq!(psu.changes(), [":OUTPut CH1,OFF"; 2]);
+}
+
+#[test]
+fn from_the_shell_when_the_configuration_has_a_mistake() {
+    let needs = interlock(&is_on("psu CH2"), &is_on("psu CH3"));
+    for mistake in [bound("psu CH1 current", "max = 500"), "[rules.aproval]\n".into(), "operatr = 1\n".into()] {
+        let (psu, labgate) = supply_bench(&format!("model = \"DP832\"\n{mistake}"));
+        let call = |channel, on| labgate.run(&["call", "supply_set_output", &output(channel, on).to_string()]);
+        let on = call("CH1", true);
+        assert!(on.status == 2 && on.stderr.contains("labgate stop"), "{on:?}");
+        assert_eq!(call("CH1", false).status, 0);
+        if mistake.starts_with('[') {
+            psu.panel("OUTP CH2,ON;:OUTP CH3,ON");
+            labgate.configure(&(instrument("psu", "rigol-dp800", &psu) + "model = \"DP832\"\n" + &mistake + &needs));
+            assert_eq!(call("CH3", false).status, 1);
+        }
+        assert_eq!(psu.changes(), [":OUTPut CH1,OFF"]);
+    }
+}
+
+#[test]
+fn ahead_of_changes_that_a_rule_keeps_waiting_and_none_of_them_undoes_it() {
+    let (psu, labgate) = supply_bench(&bound("psu CH1 voltage", "max_step = 0.5"));
+    let mut agent = labgate.serve();
+    for step in 1..=4 {
+        agent.begin_call("supply_set", json!({"channel": "CH1", "voltage_v": 0.5 * f64::from(step)}));
+    }
+    let on = agent.begin_call("supply_set_output", output("CH2", true));
+    agent.call("supply_set_output", output("CH2", false));
+    assert!(agent.end_call(on).unwrap_err()["error"].as_str().unwrap().contains("has gone ahead of it"));
+    agent.call("supply_set_output", output("CH2", true));
+    let sent = psu.changes();
+    assert_eq!(sent[4..], [":SOURce1:VOLTage 2", ":OUTPut CH2,ON"], "{sent:?}");
+}

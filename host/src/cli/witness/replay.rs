@@ -41,7 +41,7 @@ pub async fn run(global: &Global, ledger: &Ledger, options: Replay) -> Result<()
     let query = query(options.filter)?.with_runs(ledger)?;
     let (home, switches) = (global.home()?, global.switches()?);
     let config = global.config(&home).map_err(Exit::Usage)?;
-    let open = |config| Bench::open(home.clone(), config, switches, global.plugins.as_deref());
+    let open = |config| Bench::open(home.clone(), config, switches.clone(), global.plugins.as_deref());
     let opened = match &options.candidate {
         Some(file) => Candidate::open(&home, file, config, open).await.map(|(bench, it)| (bench, Some(it))),
         None => open(config).await.map(|bench| (bench, None)),

@@ -110,7 +110,11 @@ impl Entry {
         let Look { holds, now, values: guarded, draw } = self.when.look(change.after)?;
         let (active, now) = match draw.filter(|draw| draw.is_among(&guarded) != Some(false)) {
             Some(draw) => (Some(true), format!("not ruled out: {}", draw.account)),
-            None => (holds, now),
+            None if holds == Some(true) => (holds, now),
+            None => self
+                .when
+                .at_work_within(change.after)?
+                .map_or((holds, now), |why| (Some(true), format!("not ruled out: {why}"))),
         };
         let subject = self.when.subject();
         let reason =
@@ -140,6 +144,13 @@ impl Entry {
             return Ok(Some((needed, true)));
         }
         let Some((place, needed)) = self.needs.on(change.after.course)? else { return Ok(None) };
+        // Only what is lost with the output is lost to a trip.
+        let off = Effect::switch(&place.channel, "output", false);
+        let is_lost_with_output =
+            leads_to(&off, &place, change.after).is_some_and(|it| needed.contains(&it) != Some(true));
+        if is_lost_with_output && change.trips(&place.channel) {
+            return Ok(Some((needed, true)));
+        }
         let value = match leads_to(change.effect, &place, change.after) {
             Some(value) if needed.contains(&value) != Some(true) => value,
             None if self.needs.is_left_to(change)? => Value::Unknown,

@@ -117,6 +117,15 @@ impl Condition {
             };
             return Ok(Some((how, is_so.is_some())));
         }
+        if let Some((place, values)) = self.on(change.after.course)?
+            && change.effect.switches_on("output")
+            && is_on_through(&place, &values, &change.effect.channel)
+        {
+            return Ok(Some((
+                format!("{} is a part of {}, and would be on", change.effect.channel, place.channel),
+                true,
+            )));
+        }
         let drawn = self.drawn_by(change)?.filter(|(draw, values)| draw.is_among(values) != Some(false));
         Ok(drawn.map(|(draw, _)| (draw.account, false)))
     }
@@ -157,6 +166,26 @@ impl Condition {
         Ok(Look { holds: values.contains(&value), now: value.shown(&unit), values, draw })
     }
 
+    /// Why it may be so, or come to be so with no further call, although its own value says otherwise: a program is
+    /// running that can drive it, or it is about the output of a unit and a part of that is on.
+    pub fn at_work_within(&self, state: State) -> Result<Option<String>, Problem> {
+        let other =
+            if self.instrument == state.course.alias { None } else { state.course.elsewhere(&self.instrument, "unit") };
+        let state = other.as_ref().map_or(state, Course::start);
+        let Some((place, values)) = self.on(state.course)? else { return Ok(None) };
+        let Some(unit) = state.course.around(&place.channel, "unit") else { return Ok(None) };
+        if unit.name != place.channel {
+            let is_driven =
+                place.quantity.settable && unit.has("program") && state.value(&unit.name, "program") != "".into();
+            return Ok(is_driven.then(|| format!("a program of {} can set it", unit.name)));
+        }
+        let mut parts =
+            state.course.channels.iter().filter(|it| it.has("output") && is_on_through(&place, &values, &it.name));
+        Ok(parts
+            .find(|part| state.value(&part.name, "output") == true.into())
+            .map(|part| format!("{} is on", part.name)))
+    }
+
     /// None if the condition is about another instrument than the plan's.
     pub fn on(&self, course: &Course) -> Result<Option<(Place, Values)>, Problem> {
         if self.instrument != course.alias {
@@ -171,6 +200,15 @@ impl Condition {
     pub fn subject(&self) -> String {
         format!("{} on {} of {}", self.quantity, self.channel, self.instrument)
     }
+}
+
+/// Whether a channel is a part of a unit that counts as on. A unit is on when it runs a program, and when any of its
+/// controllers runs by itself.
+fn is_on_through(unit: &Place, values: &Values, channel: &str) -> bool {
+    unit.quantity.name == "output"
+        && unit.channel != channel
+        && is_within(channel, &unit.channel)
+        && values.contains(&true.into()) == Some(true)
 }
 
 /// A program template of one instrument.

@@ -171,6 +171,24 @@ impl Move<'_> {
             && !self.before.is_off(&self.effect.channel)
     }
 
+    /// Whether the effect leaves a channel that may be on beyond one of its own armed protections, which ends its output.
+    pub fn trips(&self, channel: &str) -> bool {
+        let state = self.after;
+        let size = |quantity| state.number(channel, quantity).map(f64::abs);
+        let is_armed = |threshold| {
+            let switch = format!("{threshold}-armed");
+            state.course.channels.iter().any(|known| known.name == channel && known.has(&switch))
+                && state.value(channel, &switch) == Value::Boolean(true)
+        };
+        let exceeds = |high, low| size(high).zip(size(low)).is_some_and(|(high, low)| high > low);
+        self.effect.kind == "set"
+            && self.effect.channel == channel
+            && !state.is_off(channel)
+            && ((is_armed("ovp") && exceeds("voltage", "ovp"))
+                || (is_armed("ocp") && exceeds("measured-current", "ocp"))
+                || (is_armed("uvp") && exceeds("uvp", "measured-voltage")))
+    }
+
     /// Whether the effect may put the value that this quantity holds to work.
     pub fn puts_to_work(&self, place: &Place) -> bool {
         self.energises(&place.channel)

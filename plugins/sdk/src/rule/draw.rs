@@ -75,7 +75,7 @@ impl State<'_> {
         self.depends_on_mode(place) && !self.is_off(&place.channel) && self.regulates_to(place) != Some(true)
     }
 
-    fn number(&self, channel: &str, quantity: &str) -> Option<f64> {
+    pub(super) fn number(&self, channel: &str, quantity: &str) -> Option<f64> {
         let has_it = self.course.channels.iter().any(|known| known.name == channel && known.has(quantity));
         has_it.then(|| self.value(channel, quantity).number())?
     }
@@ -117,7 +117,10 @@ impl State<'_> {
         };
         let how = set.map(|(level, value)| format!(" at {} on {}", shown(value, &level.unit), source.words));
         let mode = mode.text().unwrap_or("a mode that is not known");
-        let account = format!("{place} of {} {range}, in {mode}{}", self.course.alias, how.unwrap_or_default());
+        let mut account = format!("{place} of {} {range}, in {mode}{}", self.course.alias, how.unwrap_or_default());
+        if mode == "CP" && place.quantity.name == "current" && !high.is_finite() {
+            account += " (it rises as the source sags, unless `uvp_v` is armed)";
+        }
         Draw { account, is_measured: source.is_measured && high.is_finite(), place, low, high }
     }
 
