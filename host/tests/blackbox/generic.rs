@@ -219,6 +219,17 @@ fn the_described_error_query_is_the_one_that_is_asked() {
 }
 
 #[test]
+fn an_instrument_with_no_error_queue_may_say_that_it_is_busy() {
+    let meter = Scripted::start("Keysight Technologies,34461A,MY1,A.03.01");
+    meter.holds(&[("*OPC?", "0 then 0 then 1")]);
+    let labgate = meter.labgate(&METER.replace("commands = [", "error_query = \"\"\ncommands = ["));
+    let mut agent = labgate.serve();
+    agent.call("dmm_set_integration", json!({"cycles": "1"}));
+    meter.holds(&[("*OPC?", "0")]);
+    agent.refusal("dmm_set_integration", json!({"cycles": "10"}), "not 1");
+}
+
+#[test]
 fn the_description_in_the_manual_works() {
     let supply = Scripted::start("ACME,P30,1,1");
     supply.holds(&[(":MEASure:CURRent?", "0.25"), (":OUTPut?", "0")]);

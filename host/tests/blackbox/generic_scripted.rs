@@ -14,6 +14,7 @@ struct Memory {
 }
 
 /// Answers queries from a list. `HEADER VALUE` becomes the answer to `HEADER?`, and `APPLy` is taken apart.
+/// An answer `A then B` is A once.
 pub struct Scripted {
     port: u16,
     memory: Arc<Mutex<Memory>>,
@@ -60,7 +61,10 @@ impl Scripted {
 impl Memory {
     fn take(&mut self, line: &str) -> Option<String> {
         if line.contains('?') {
-            return Some(self.replies.get(line).cloned().unwrap_or_else(|| format!("no script for {line}")));
+            let reply = self.replies.get(line).cloned().unwrap_or_else(|| format!("no script for {line}"));
+            let Some((now, later)) = reply.split_once(" then ") else { return Some(reply) };
+            self.replies.insert(line.into(), later.into());
+            return Some(now.into());
         }
         self.changes.push(line.into());
         let (header, value) = line.split_once(' ')?;

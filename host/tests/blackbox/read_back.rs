@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::load_rigol::rigol_bench;
 use crate::support::calls::{bound, entry, interlock, is_on, raw, supply_bench};
 use crate::support::load_bench;
 
@@ -38,4 +39,12 @@ fn a_setting_that_needs_the_output_off_is_not_sent_after_a_switch_off_that_was_d
     psu.fault(json!({"kind": "ignore", "on": "CH1,OFF"}));
     labgate.serve().refusal("send_raw", raw("psu", "OUTP CH1,OFF;:VOLT 26"), "reads back as on");
     assert_eq!(psu.changes(), [":OUTPut CH1,OFF"]);
+}
+
+#[test]
+fn a_load_that_stays_in_its_list_is_not_switched_on() {
+    let (load, labgate) = rigol_bench();
+    load.panel("FUNC:MODE LIST");
+    labgate.serve().refusal("send_raw", raw("load", "FUNC:MODE FIX;:INP ON"), "LIST");
+    assert_eq!(load.state()["input"], false);
 }

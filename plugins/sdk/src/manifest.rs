@@ -98,6 +98,9 @@ pub struct Quantity {
     /// The words that it can hold, if it holds words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choices: Option<Vec<String>>,
+    /// How far it may read back from what was set, where that is more than 1 %.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolution: Option<f64>,
 }
 
 impl Quantity {
@@ -108,7 +111,7 @@ impl Quantity {
 
     /// A live measurement.
     pub fn measured(name: &str, unit: &str) -> Self {
-        Self { name: name.into(), unit: unit.into(), settable: false, min: None, max: None, choices: None }
+        Self { name: name.into(), unit: unit.into(), settable: false, min: None, max: None, choices: None, resolution: None }
     }
 
     /// A setting that holds one of a few words.

@@ -1,6 +1,6 @@
 //! Asking an instrument how a command went.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::reply::{Reply, error_code};
 use super::wire::Wire;
@@ -12,6 +12,8 @@ use crate::text::excerpt;
 /// Error queues hold 10 to 255 entries. One that gives more will never be empty.
 const MAX_ERRORS: usize = 300;
 const COMPLETE: &str = "*OPC?";
+/// How long an instrument may say that it is busy, beyond the time that its command is known to take.
+const BUSY: Duration = Duration::from_secs(1);
 
 pub enum Confirmation {
     /// By this query, which takes one entry from the error queue.
@@ -46,11 +48,20 @@ impl Confirmation {
     pub async fn ask(&self, wire: &mut Wire, takes: Duration) -> Result<Vec<String>, Failure> {
         match self {
             Self::Queue(query) => drain(wire, query, takes).await,
-            Self::Completion => match code(wire, COMPLETE, takes).await? {
-                (Some(1), _) => Ok(Vec::new()),
-                (_, reply) => Err(nonsense(wire, COMPLETE, &reply, "not 1")),
-            },
+            Self::Completion => complete(wire, takes).await.map(|()| Vec::new()),
             Self::Nothing => Ok(Vec::new()),
+        }
+    }
+}
+
+/// Some instruments answer 0 while they are busy, where the standard has them wait.
+async fn complete(wire: &mut Wire, takes: Duration) -> Result<(), Failure> {
+    let give_up = Instant::now() + takes + BUSY;
+    loop {
+        match code(wire, COMPLETE, takes).await? {
+            (Some(1), _) => return Ok(()),
+            (Some(0), _) if Instant::now() < give_up => tokio::time::sleep(Duration::from_millis(20)).await,
+            (_, reply) => return Err(nonsense(wire, COMPLETE, &reply, "not 1")),
         }
     }
 }

@@ -34,6 +34,7 @@ fn channel(description: &Description, channel: &description::Channel) -> Channel
             min: rating.and_then(|rating| rating.min).or(quantity.min),
             max: rating.and_then(|rating| rating.max).or(quantity.max),
             choices: words(description, name),
+            resolution: Some(quantity.resolution),
         }
     });
     Channel { name: channel.name.clone(), role: channel.role.clone(), quantities: quantities.collect() }
