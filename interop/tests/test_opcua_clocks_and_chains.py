@@ -138,6 +138,20 @@ def test_a_chain_under_another_pin_is_refused(labgate, chained):
     assert server.link()["sessions"] == []
 
 
+def test_a_reply_whose_chain_was_altered_on_the_way_opens_no_session(labgate, chained):
+    server, sha256 = chained
+    server.reset()
+    with tcp_relay(server.port) as relay:
+        configure(labgate, relay.url, server_certificate_sha256=sha256, security="sign-and-encrypt")
+        # The last of these is in the issuer's certificate, which only the reply's signature vouches for.
+        relay.alter = lambda data: b"forger".join(data.rsplit(b"issuer", 1)) if data.startswith(b"OPN") else data
+        with labgate.serve() as agent:
+            agent.refusal("lads_get_state", **RHEOMETER)
+            assert server.link()["sessions"] == []
+            relay.alter = bytes
+            assert agent.call("lads_get_state", **RHEOMETER)["state"] == "Stopped"
+
+
 def test_trust_says_that_a_certificate_has_expired_and_takes_it(labgate, chained, server):
     expired, sha256 = chained
     done = run(labgate, "trust", expired.url, "--fingerprint", sha256)

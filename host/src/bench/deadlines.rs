@@ -99,7 +99,7 @@ impl Bench {
         let explained = async {
             session.reconnect().await.ok()?;
             let table = session.connection().await.ok()?.table.clone();
-            let safe = instrument.driver.safe_state(session.clone(), Some(channel.into())).await.ok()?;
+            let safe = instrument.driver.safe_state(session.clone(), Some(channel.into()), vec![]).await.ok()?;
             let actions = steps::parse_declared(&table, safe.steps.iter().map(SafeStep::request))?;
             session.settle(steps::explain(&instrument.driver, session.clone(), &table, actions).await).await.ok()
         };

@@ -1,7 +1,7 @@
 """A port on loopback that leads to a server, as a forwarded port does, and that can be made to fail."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Thread
 
@@ -12,6 +12,8 @@ class TcpRelay:
         self.target = target
         # While set, bytes are dropped and no connection is closed.
         self.silent = False
+        # What is passed on for each piece that arrives.
+        self.alter: Callable[[bytes], bytes] = bytes
         # Every byte that clients have sent.
         self.sent = bytearray()
         self._listener = listener
@@ -33,7 +35,7 @@ class TcpRelay:
             while data := source.recv(65536):
                 record += data
                 if not self.silent:
-                    sink.sendall(data)
+                    sink.sendall(self.alter(data))
             if not self.silent:
                 sink.shutdown(socket.SHUT_WR)
 

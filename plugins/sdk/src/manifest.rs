@@ -111,7 +111,15 @@ impl Quantity {
 
     /// A live measurement.
     pub fn measured(name: &str, unit: &str) -> Self {
-        Self { name: name.into(), unit: unit.into(), settable: false, min: None, max: None, choices: None, resolution: None }
+        Self {
+            name: name.into(),
+            unit: unit.into(),
+            settable: false,
+            min: None,
+            max: None,
+            choices: None,
+            resolution: None,
+        }
     }
 
     /// A setting that holds one of a few words.

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use opcua::core::comms::message_chunk::MessageChunkHeader;
 use opcua::core::comms::secure_channel::SecureChannel;
 use opcua::core::comms::security_header::AsymmetricSecurityHeader;
-use opcua::crypto::{KeySize, PrivateKey};
+use opcua::crypto::{KeySize, PrivateKey, SecurityPolicy};
 use opcua::types::{ByteString, SimpleBinaryDecodable, SimpleBinaryEncodable};
 use x509_cert::der::{Reader, SliceReader};
 
@@ -27,7 +27,7 @@ pub(super) fn keep_first(field: &mut ByteString) {
 /// verified here, against the trusted certificate, and passed on as plain text.
 pub(super) fn readable(chunk: Vec<u8>, channel: &SecureChannel, own_key: &PrivateKey) -> anyhow::Result<Vec<u8>> {
     ensure!(chunk.len() >= MIN_CHUNK_BYTES, "a chunk is shorter than its header");
-    if !chunk.starts_with(b"OPN") {
+    if !chunk.starts_with(b"OPN") || channel.security_policy() == SecurityPolicy::None {
         return Ok(chunk);
     }
     let options = channel.decoding_options();
