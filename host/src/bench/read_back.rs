@@ -56,6 +56,6 @@ async fn check(call: &Call, session: &Arc<Session>, effect: &Effect) -> Result<(
     };
     Err(Failure::new(format!(
         "it relies on an earlier step, which set {name} on {channel} to {wanted}, but that {why}. Read the state, and \
-         make that setting in a call of its own"
+         make that setting in a call of its own. If it will not hold, have a person make it at the instrument"
     )))
 }

@@ -46,8 +46,8 @@ fn load_set_tries_to_leave_a_stored_program_and_says_if_the_load_stays() {
     let mut agent = labgate.serve();
     load.panel("FUNC:MODE LIST");
     assert_eq!(agent.call("load_get_state", json!({}))["mode"], "LIST");
-    agent.refusal("load_set", json!({"current_a": 1}), "switch the load off and on");
-    assert_eq!(load.changes(), [":CURRent 1", ":FUNCtion:MODE FIXed", ":FUNCtion CURRent"]);
+    agent.refusal("load_set", json!({"current_a": 1}), "reads back as LIST");
+    assert_eq!(load.changes(), [":CURRent 1", ":FUNCtion:MODE FIXed"]);
     load.panel("FUNC:MODE FIX");
     assert_eq!(agent.call("load_set", json!({"current_a": 1}))["mode"], "CC");
 }
