@@ -75,6 +75,7 @@ async fn read_back(
             let switched = check_switches(session, origin, plan).await;
             switched.map_err(|failure| Failure { detail: result.clone(), ..failure })?;
         }
+        session.vouch().await?;
         call.tool.check_size(call, Reply::new(result)).map(|reply| reply.json)
     };
     let failure = match confirmed.await {

@@ -80,6 +80,14 @@ impl Held {
         Ok((session, channel.name.clone(), quantity.name.clone()))
     }
 
+    /// Fails unless all that was read, of any instrument, can be relied on.
+    pub async fn vouch(&self) -> Result<(), Failure> {
+        for other in self.others.lock().await.iter() {
+            other.vouch().await.map_err(|failure| failure.about(&other.instrument.alias))?;
+        }
+        self.own.vouch().await
+    }
+
     /// Fails if a setting that the verdicts relied on has changed since, other than by the steps already `sent`.
     pub async fn confirm_setpoints(&self, judgement: &Judgement, sent: &[Step]) -> Result<(), Failure> {
         for reading in judgement.readings() {

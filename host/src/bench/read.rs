@@ -49,7 +49,11 @@ pub async fn prepare(call: &Arc<Call>, session: &Arc<Session>) -> Result<Prepare
     let (tool, arguments) = (call.tool.name.clone(), call.own_arguments().to_string());
     let prepared = session.instrument.driver.prepare(attend(call, session), tool, arguments).await;
     crate::lock(&call.facts).labels = session.labels();
-    session.settle(prepared).await
+    let prepared = session.settle(prepared).await?;
+    if let Prepared::Done(_) = prepared {
+        session.vouch().await?;
+    }
+    Ok(prepared)
 }
 
 /// Sends raw text that holds only queries and readouts.
@@ -63,6 +67,7 @@ pub async fn raw(call: &Call, session: &Session, actions: &[Action]) -> Result<R
             }
         }
     }
+    session.vouch().await?;
     let commands: Vec<String> = actions.iter().map(Action::to_string).collect();
     let reply = call.tool.check_size(call, Reply::of(json!({"responses": responses, "commands": commands}))?);
     witness(call, reply, call.artifacts.take_saved()).await

@@ -131,7 +131,7 @@ async fn read_present(session: &Arc<Session>, effects: &[Effect], into: &mut Vec
     for (channel, quantity) in wanted.into_iter().take(MAX_PRESENT_VALUES) {
         into.push(session.observe(channel, quantity).await?);
     }
-    Ok(())
+    session.vouch().await.inspect_err(|_| into.clear())
 }
 
 /// The first call with a `request_id`, as far as the ledger tells it at this moment.

@@ -220,7 +220,7 @@ async fn confirm(
             read_back.push(read);
         }
         match wrong {
-            None => return Ok(()),
+            None => return session.vouch().await,
             Some(wrong) if Instant::now() > deadline => return Err(Failure::new(wrong)),
             Some(_) => sleep(Duration::from_millis(200)).await,
         }

@@ -1,5 +1,6 @@
 //! Sending a plan, one step at a time. Only a stop can cut this short.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -100,7 +101,7 @@ impl Outcome {
 }
 
 /// The first step that is not done ends the plan. A switch-off goes on, unless one of its channels may need another.
-pub async fn send(call: &Call, held: &Held, plan: &Cleared) -> Outcome {
+pub async fn send(call: &Call, held: &Arc<Held>, plan: &Cleared) -> Outcome {
     let instrument = &held.own.instrument;
     let mut sent = Outcome::default();
     let mut read_back = ReadBack::default();
@@ -134,13 +135,16 @@ async fn read_back_deadlines(call: &Call, held: &Held, plan: &Judgement) -> Resu
             read_back.push(held.own.observe(&effect.channel, "output").await?);
         }
     }
+    if !read_back.is_empty() {
+        held.own.vouch().await?;
+    }
     Ok(read_back)
 }
 
 /// A failure means that the step was not sent.
 async fn send_step(
     call: &Call,
-    held: &Held,
+    held: &Arc<Held>,
     plan: &Cleared,
     index: usize,
     read_back: &mut ReadBack,
@@ -158,11 +162,11 @@ async fn send_step(
         } else if index == 0 {
             *stale_errors = drain().await?;
         }
-        read_back.before(call, session, plan, index).await?;
+        read_back.before(call, held, plan, index).await?;
         if plan.energises(index) || (index == 0 && plan.approval().is_some()) {
             held.confirm_setpoints(plan, &plan.steps()[..index]).await?;
         }
-        Ok(())
+        held.vouch().await
     })
     .await?;
     let mut connection = session.connection().await?;

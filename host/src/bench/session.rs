@@ -164,6 +164,13 @@ impl Session {
         returned
     }
 
+    /// To be called before anything that was read is acted on or reported.
+    pub async fn vouch(&self) -> Result<(), Failure> {
+        let Ok(mut connection) = self.connection().await else { return Ok(()) };
+        let Ok(link) = connection.link.scpi() else { return Ok(()) };
+        link.vouch().await
+    }
+
     /// Reads a quantity, named as an operator would name it. A measurement is never one from before the last change.
     pub async fn observe(self: &Arc<Self>, channel: &str, quantity: &str) -> Result<Observation, Failure> {
         let profile = self.profile();

@@ -99,6 +99,10 @@ impl Judgement {
         Some(self.delay).filter(|delay| !delay.is_zero() && self.decision() < Decision::Deny)
     }
 
+    pub fn plan_time(&self) -> jiff::Timestamp {
+        self.plan_time
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

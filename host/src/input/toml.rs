@@ -54,7 +54,8 @@ impl Shape {
         self.items += 1;
         if self.excess.is_some() {
             return;
-        } else if self.depth() > MAX_DEPTH {
+        }
+        if self.depth() > MAX_DEPTH {
             let why = format!("it is nested deeper than the limit of {MAX_DEPTH} levels, counting each part of a key");
             self.excess = Some((span.start(), why));
         } else if self.items > MAX_ITEMS {

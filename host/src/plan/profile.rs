@@ -40,9 +40,9 @@ pub struct Quantity {
     /// The words that it can hold. Only the checking of settings needs them, so they stay out of records.
     #[serde(default, skip_serializing)]
     pub choices: Option<Vec<String>>,
-    /// How far the instrument may round it, if that is more than is taken for granted.
+    /// How far the instrument may round it, where that is more than 1 %.
     #[serde(default, skip_serializing)]
-    pub resolution: f64,
+    pub resolution: Option<f64>,
 }
 
 impl Quantity {
@@ -52,8 +52,8 @@ impl Quantity {
             (Value::Number(read), Value::Number(wanted)) => {
                 // A step of its converter is a small part of its range, which for a small value is a large part of that.
                 let span = self.max.zip(self.min).map_or(0.0, |(max, min)| max - min);
-                let rounding = (span / 2000.0).clamp(wanted.abs() / 100.0, wanted.abs() / 10.0);
-                (read - wanted).abs() <= rounding.max(self.resolution)
+                let step = self.resolution.unwrap_or((span / 2000.0).min(wanted.abs() / 10.0));
+                (read - wanted).abs() <= step.max(wanted.abs() / 100.0)
             }
             (Value::Text(read), Value::Text(wanted)) => read.eq_ignore_ascii_case(wanted),
             _ => read == wanted,

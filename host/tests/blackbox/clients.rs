@@ -126,3 +126,12 @@ fn the_instructions_fit_what_a_client_keeps_and_say_where_the_rest_is() {
         assert!(instructions.contains(part), "{instructions}");
     }
 }
+
+#[test]
+fn an_empty_value_is_no_point_of_a_sweep() {
+    let (psu, labgate) = supply_bench("");
+    let arguments = json!({"channel": "CH1", "current_a": 1});
+    let axis = json!({"tool": "supply_set", "arguments": arguments, "vary": "voltage_v", "values": [1, "", 3]});
+    labgate.serve().refusal("sweep", json!({"axes": [axis]}), "value 2 of `voltage_v` is empty");
+    assert!(psu.changes().is_empty());
+}

@@ -233,9 +233,23 @@ fn a_slow_reply_after_a_blank_line_is_not_left_for_the_next_query() {
         ("*IDN?", "2\nKIKUSUI,PLZ405W,1,1\n"),
         (":VOLTage?", "3\n"),
         (":POWer?", "4\n"),
+        ("*IDN?", "KIKUSUI,PLZ405W,1,1\n"),
     ] {
         assert_eq!(lines.next().unwrap().unwrap(), message);
         stream.write_all(reply.as_bytes()).unwrap();
     }
     assert_eq!(agent.end_call(call).unwrap()["responses"], json!(["2", "3", "4"]));
+}
+
+#[test]
+fn a_line_too_many_is_noticed_however_late_it_comes() {
+    let psu = Sim::start("dp832");
+    let labgate = Labgate::with(&(instrument("psu", "rigol-dp800", &psu) + "timeout_s = 3\n")).raw();
+    let mut agent = labgate.serve();
+    let all = "SOUR1:VOLT?;:SOUR2:VOLT?;:SOUR3:VOLT?";
+    psu.panel("SOUR1:VOLT 1;:SOUR2:VOLT 2;:SOUR3:VOLT 3");
+    psu.fault(json!({"kind": "split", "lasting": true}));
+    psu.fault(json!({"kind": "stray_after", "text": "9.9", "on": "SOURce1:VOLTage?"}));
+    agent.refusal("send_raw", json!({"command": all}), "try again");
+    assert_eq!(ask(&mut agent, all), json!(["1.000", "2.000", "3.000"]));
 }

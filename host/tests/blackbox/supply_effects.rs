@@ -68,7 +68,7 @@ fn indirect_changes_have_their_own_effects() {
     for (panel, command, expected) in [
         ("OUTP:TRAC CH2,ON", "SOUR2:VOLT 12", &["CH2 voltage 12.0", "CH1 voltage 12.0"][..]),
         ("OUTP:TRAC CH2,ON", "APPL CH2,12", &["CH2 voltage 12.0", "CH1 voltage 12.0"]),
-        ("OUTP:TRAC CH2,ON", "OUTP:TRAC CH2,OFF;:SOUR2:VOLT 12", &["CH2 voltage 12.0"]),
+        ("OUTP:TRAC CH2,ON", "OUTP:TRAC CH2,OFF;:SOUR2:VOLT 12", &["CH2 tracking false", "CH2 voltage 12.0"]),
         ("OUTP:TRAC CH2,ON", "SOUR1:VOLT 3", &["CH1 voltage 3.0", "opaque"]),
         ("SOUR2:VOLT 12", "OUTP:TRAC CH2,ON", &["CH1 voltage 12.0"]),
         ("SOUR1:VOLT 12", "OUTP:TRAC CH2,ON;:OUTP CH1,ON", &["CH1 voltage 0.0", "CH1 output true", "opaque"]),

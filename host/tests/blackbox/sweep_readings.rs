@@ -48,7 +48,7 @@ fn a_frozen_trace_is_refused_unless_each_point_takes_a_new_one() {
     agent.call("capture", json!({"channel": "CHAN2"}));
     let waveform = json!({"tool": "get_waveform", "arguments": {"channel": "CHAN1"}});
     for read in [ripple(), waveform, json!({"tool": "screenshot"})] {
-        agent.refusal("sweep", sweep(load.clone(), read), "Call run");
+        agent.refusal("sweep", sweep(load.clone(), read), "call run");
     }
     agent.refusal("sweep", sweep(json!([]), ripple()), "the scope is stopped");
     agent.call("set_trigger", json!({"level": 4}));

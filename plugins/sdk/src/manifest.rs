@@ -127,6 +127,11 @@ impl Quantity {
         Self { choices: Some(words.iter().map(|word| word.to_string()).collect()), ..Self::setting(name, "") }
     }
 
+    /// With the coarsest step in which the instrument sets it.
+    pub fn in_steps_of(self, resolution: f64) -> Self {
+        Self { resolution: Some(resolution), ..self }
+    }
+
     /// With the instrument's rating.
     pub fn rated(self, min: f64, max: f64) -> Self {
         Self { min: Some(min), max: Some(max), ..self }

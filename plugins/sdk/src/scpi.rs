@@ -97,7 +97,12 @@ impl ScpiCommand {
 
 /// Fails unless a setpoint reads back as it was set, to within 1 % or the instrument's `resolution`.
 pub fn confirm(what: &str, wanted: f64, held: f64, resolution: f64) -> Result<()> {
-    if (wanted - held).abs() > resolution.max(wanted.abs() * 0.01) {
+    confirm_within(what, wanted, held, resolution.max(wanted.abs() * 0.01))
+}
+
+/// The same where the instrument's steps are known, so that a small change that it has dropped is noticed.
+pub fn confirm_within(what: &str, wanted: f64, held: f64, resolution: f64) -> Result<()> {
+    if (wanted - held).abs() > resolution.max(wanted.abs() * 0.001) {
         return Err(Failure::new(format!("{what} was set to {wanted} but reads back as {held}")));
     }
     Ok(())

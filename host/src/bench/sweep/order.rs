@@ -132,7 +132,15 @@ impl Order {
             }
             _ => {}
         }
-        for Axis { tool, arguments, vary, .. } in &self.axes {
+        for Axis { tool, arguments, vary, values } in &self.axes {
+            // Such an argument counts as left out, so the point would set nothing.
+            if let Some(at) = values.iter().position(|it| matches!(it.as_str().map(str::trim), Some("" | "null"))) {
+                return refuse(format!(
+                    "value {} of `{}` is empty; give it, or take it out",
+                    at + 1,
+                    excerpt(vary, 60)
+                ));
+            }
             let tool = usable(bench, tool, ToolKind::Change, arguments)?;
             let own = tool.schema()["properties"].as_object().into_iter().flatten().map(|(name, _)| name);
             let own: Vec<&String> = own.filter(|name| !RESERVED.contains(&name.as_str())).collect();

@@ -143,7 +143,12 @@ impl Link {
 
     /// Sends a query or a readout.
     pub async fn read(&mut self, command: Read<'_>) -> Result<Option<Reply>, Failure> {
-        self.wire.exchange((&*command).into(), command.replies(), command.timing()).await
+        self.wire.converse(&command).await
+    }
+
+    /// Fails unless each reply so far belonged to its question.
+    pub async fn vouch(&mut self) -> Result<(), Failure> {
+        self.wire.vouch().await
     }
 
     /// A reply as a driver gets it: a number in the query's own unit is bare.
@@ -175,7 +180,7 @@ impl Link {
             return StepOutcome::new(StepStatus::NotSent, failure.message);
         }
         let sent = async {
-            let reply = self.wire.exchange(command.into(), command.replies(), command.timing()).await?;
+            let reply = self.wire.converse(command).await?;
             Ok::<_, Failure>((reply, self.confirmation.ask(&mut self.wire, command.timing().takes).await?))
         };
         match sent.await {

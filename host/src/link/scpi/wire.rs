@@ -10,7 +10,7 @@ use super::transport::{self, Transport};
 use super::{Manners, Pace};
 use crate::link::Address;
 use crate::plan::Failure;
-use crate::plan::scpi::Timing;
+use crate::plan::scpi::{Command, Timing};
 use crate::text::excerpt;
 
 /// A long reply gets time beyond the timeout, as if it came this slowly.
@@ -31,6 +31,8 @@ pub struct Wire {
     /// Set until another query has been answered. Where replies outlive a connection, the identity may have been meant
     /// for an earlier `*IDN?`, with ours still to come.
     may_repeat_identity: bool,
+    /// Whether a reply has been taken that may have been a late second one to an earlier question.
+    needs_vouching: bool,
 }
 
 enum Heard {
@@ -52,6 +54,7 @@ impl Wire {
                     out_of_step: false,
                     identity: None,
                     may_repeat_identity: false,
+                    needs_vouching: false,
                 };
                 wire.settle().await?;
                 return Ok(wire);
@@ -110,6 +113,32 @@ impl Wire {
         self.reader.drop_noise().map_err(Failure::new)?;
         self.out_of_step = false;
         Ok(reply)
+    }
+
+    /// Like `exchange`, for a reply that someone will rely on.
+    pub async fn converse(&mut self, command: &Command) -> Result<Option<Reply>, Failure> {
+        self.needs_vouching |= command.replies() && !self.transport.marks_end();
+        self.exchange(command.into(), command.replies(), command.timing()).await
+    }
+
+    /// One line too many shifts every reply after it, and each may look right. It shows only when `*IDN?` gets another's.
+    /// A link that is known to be out of step has given its error already.
+    pub async fn vouch(&mut self) -> Result<(), Failure> {
+        if self.out_of_step || !std::mem::take(&mut self.needs_vouching) {
+            return Ok(());
+        }
+        self.check_quiet()?;
+        self.write(IDENTIFY, Timing::default()).await?;
+        let reply = self.receive(IDENTIFY.into(), Timing::default()).await?;
+        if !self.is_identity(&reply) {
+            return Err(Failure::new(format!(
+                "the instrument sent more than was asked for, so none of its replies can be trusted: `{}` was left \
+                 over; try again",
+                excerpt(&reply.into_text(), 60)
+            )));
+        }
+        self.out_of_step = false;
+        Ok(())
     }
 
     /// Where only silence says that a reply is whole, a slow instrument could prove it wrong. So `*IDN?` is asked next:

@@ -110,7 +110,7 @@ impl Load for Plz5w {
         let Some((mode, value)) = arguments.level()? else { return Ok(()) };
         // The coarsest step, in the high range of the largest model.
         let (level, resolution) = (Self::level_in(mode), if mode == "CP" { 0.05 } else { 0.006 });
-        scpi::confirm(level.quantity, in_own_unit(mode, value), level.read(link)?, resolution)
+        scpi::confirm_within(level.quantity, in_own_unit(mode, value), level.read(link)?, resolution)
     }
 }
 

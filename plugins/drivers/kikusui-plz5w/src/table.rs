@@ -15,10 +15,10 @@ pub const VOLTAGE_RANGES: &[&str] = &["LOW", "HIGH"];
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {
         let settings = [
-            Quantity::setting("current", "A").rated(0.0, amperes),
-            Quantity::setting("conductance", "S").rated(0.0, amperes),
+            Quantity::setting("current", "A").rated(0.0, amperes).in_steps_of(0.006),
+            Quantity::setting("conductance", "S").rated(0.0, amperes).in_steps_of(0.006),
             Quantity::setting("voltage", "V").rated(0.0, 150.0),
-            Quantity::setting("power", "W").rated(0.0, watts),
+            Quantity::setting("power", "W").rated(0.0, watts).in_steps_of(0.05),
             Quantity::choice("current-range", CURRENT_RANGES),
             Quantity::choice("voltage-range", VOLTAGE_RANGES),
             Quantity::setting("current-slew", "A/us"),

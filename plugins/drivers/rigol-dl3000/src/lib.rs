@@ -139,7 +139,9 @@ impl Load for Dl3000 {
                  at the panel, or switch the load off and on"
             )));
         }
-        scpi::confirm(level.quantity, wanted, level.read(link)?, if mode == "CP" { 0.1 } else { 0.005 })
+        // The steps of a resistance grow with it.
+        let confirm = if mode == "CR" { scpi::confirm } else { scpi::confirm_within };
+        confirm(level.quantity, wanted, level.read(link)?, if mode == "CP" { 0.1 } else { 0.005 })
     }
 }
 

@@ -15,10 +15,10 @@ const MODES: &[&str] = &["CC", "CR", "CV", "CP", "LIST", "BATT", "OCP", "OPP"];
 pub fn models() -> Vec<Model> {
     let model = |(name, amperes, watts): (&str, f64, f64)| {
         let settings = [
-            Quantity::setting("current", "A").rated(0.0, amperes),
+            Quantity::setting("current", "A").rated(0.0, amperes).in_steps_of(0.005),
             Quantity::setting("resistance", "ohm").rated(0.08, 15000.0),
             Quantity::setting("voltage", "V").rated(0.0, 150.0),
-            Quantity::setting("power", "W").rated(0.0, watts),
+            Quantity::setting("power", "W").rated(0.0, watts).in_steps_of(0.1),
             Quantity::choice("current-range", &["LOW", "HIGH"]),
             Quantity::choice("resistance-range", &["LOW", "HIGH"]),
             Quantity::choice("voltage-range", &["LOW", "HIGH"]),

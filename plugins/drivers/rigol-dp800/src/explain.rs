@@ -228,6 +228,8 @@ impl Walk<'_> {
             let volts = self.known.level(channel, Level::Voltage)?;
             self.follow(partner, volts);
             self.just_tied = Some(partner);
+        } else {
+            self.effects.push(Effect::switch(&name(channel), "tracking", false));
         }
         Ok(())
     }

@@ -90,6 +90,7 @@ impl Driver for Dp800 {
             "ocp-armed" => (state::is_armed(link, number, Level::Ocp)?.into(), ""),
             "timer" => (state::sequencers(link, number)?.0.into(), ""),
             "delayer" => (state::sequencers(link, number)?.1.into(), ""),
+            "tracking" => (scpi::query_boolean(link, &format!(":OUTPut:TRACk? CH{number}"))?.into(), ""),
             "tripped" => (state::trips(link, number)?.as_str().into(), ""),
             "measured-voltage" => (state::measure(link, number)?.voltage_v.into(), "V"),
             "measured-current" => (state::measure(link, number)?.current_a.into(), "A"),
@@ -145,8 +146,7 @@ fn confirm_levels(arguments: &Set, state: &State) -> Result<()> {
     arguments.levels().into_iter().try_for_each(|(level, wanted)| {
         let what = level.quantity();
         let held = state.level(level).ok_or_else(|| Failure::new(format!("{what} reads back as not armed")))?;
-        // The coarsest step of a model without the fine-resolution option.
-        scpi::confirm(what, wanted, held, 0.01)
+        scpi::confirm_within(what, wanted, held, models::RESOLUTION)
     })
 }
 

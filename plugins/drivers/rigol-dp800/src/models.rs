@@ -56,13 +56,16 @@ const SUPPLIES: &[Supply] = &[
     ] },
 ];
 
+/// The coarsest step, in volts or amps, of a model without the fine-resolution option.
+pub const RESOLUTION: f64 = 0.01;
+
 /// An A model has finer resolution, and is otherwise the same.
 pub fn models() -> Vec<Model> {
     let model = |supply: &Supply, suffix: &str| Model {
         vendor: "RIGOL".into(),
         model: format!("{}{suffix}", supply.name),
         energy: true,
-        channels: (1..).zip(supply.outputs).map(|(number, ranges)| channel(number, ranges)).collect(),
+        channels: (1..).zip(supply.outputs).map(|(number, ranges)| channel(supply, number, ranges)).collect(),
         serial_crlf: true,
         // It renews its readings two or three times a second.
         settling_ms: 600,
@@ -71,18 +74,18 @@ pub fn models() -> Vec<Model> {
     SUPPLIES.iter().flat_map(|supply| ["", "A"].map(|suffix| model(supply, suffix))).collect()
 }
 
-fn channel(number: usize, ranges: &[Range]) -> Channel {
+fn channel(supply: &Supply, number: usize, ranges: &[Range]) -> Channel {
     let volts = || ranges.iter().map(|range| range.rated.0);
     let amperes = ranges.iter().map(|range| range.rated.1).fold(0.0, f64::max);
     let (least, most) = (volts().fold(0.0, f64::min), volts().fold(0.0, f64::max));
     // A protection can be set a tenth beyond what the output is rated for.
     let beyond = |rated: f64| exact(rated * 1.1);
-    let quantities = vec![
+    let mut quantities = vec![
         Quantity::setting("output", ""),
-        Quantity::setting("voltage", "V").rated(least, most),
-        Quantity::setting("current", "A").rated(0.0, amperes),
-        Quantity::setting("ovp", "V").rated(beyond(least), beyond(most)),
-        Quantity::setting("ocp", "A").rated(0.0, beyond(amperes)),
+        Quantity::setting("voltage", "V").rated(least, most).in_steps_of(RESOLUTION),
+        Quantity::setting("current", "A").rated(0.0, amperes).in_steps_of(RESOLUTION),
+        Quantity::setting("ovp", "V").rated(beyond(least), beyond(most)).in_steps_of(RESOLUTION),
+        Quantity::setting("ocp", "A").rated(0.0, beyond(amperes)).in_steps_of(RESOLUTION),
         Quantity::setting("ovp-armed", ""),
         Quantity::setting("ocp-armed", ""),
         Quantity::measured("timer", ""),
@@ -92,6 +95,7 @@ fn channel(number: usize, ranges: &[Range]) -> Channel {
         Quantity::measured("measured-current", "A"),
         Quantity::measured("measured-power", "W"),
     ];
+    quantities.extend(supply.partner(number).map(|_| Quantity::measured("tracking", "")));
     Channel { name: name(number), role: "supply".into(), quantities }
 }
 

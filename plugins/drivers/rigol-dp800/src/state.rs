@@ -1,6 +1,6 @@
 //! Reading a channel.
 
-use labgate_sdk::driver::{Link, Result};
+use labgate_sdk::driver::{Failure, Link, Result};
 use labgate_sdk::scpi::{parse_number, query_as, query_boolean, query_number, query_word, readout};
 use labgate_sdk::supply::{Level, Measured};
 use serde::Serialize;
@@ -107,6 +107,11 @@ pub fn sequencers(link: &Link, channel: usize) -> Result<(bool, bool)> {
     let select =
         |number| if before == channel { Ok(()) } else { readout(link, &format!(":INSTrument:NSELect {number}")) };
     select(channel)?;
+    if before != channel && selected(link, Supply::of(link)?)? != channel {
+        return Err(Failure::new(format!(
+            "the supply did not select CH{channel}, so its timer is not known; try again"
+        )));
+    }
     let on = (query_boolean(link, ":TIMEr?")?, query_boolean(link, ":DELAY?")?);
     select(before).map(|()| on)
 }

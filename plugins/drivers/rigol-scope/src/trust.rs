@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::model::Scope;
 
-const STOPPED: &str = "the scope is stopped, and holds an earlier trace. Call run; or, for a new single shot at each \
-                       point of a sweep, make capture its last axis";
+const STOPPED: &str = "the scope is stopped, so every call gives this same trace. For a new one, call run; or, for a \
+                       single shot at each point of a sweep, make capture its last axis";
 const ARMED: &str = "the scope is armed for a single shot, and takes no trace but that. Call run; or, for a new shot \
                      at each point of a sweep, make capture its last axis";
 pub const UNTRIGGERED: &str = "nothing has triggered since the scope was armed. Cause the event and call capture with \
