@@ -13,7 +13,7 @@ fn files_in(folder: PathBuf) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files_in(path) } else { vec![path] }).collect()
 }
 
-/// `LABGATE_CACHE_FLIPS` asks for more than the two of a usual run.
+/// `LABGATE_CACHE_FLIPS` asks for more than the four of a usual run.
 #[test]
 fn a_flipped_bit_changes_no_verdict_and_its_entry_is_replaced() {
     let labgate = Labgate::with(&OTHER_RULES.map(|rule| format!("[plugins.{rule}]\nenabled = false\n")).concat());
@@ -30,7 +30,7 @@ fn a_flipped_bit_changes_no_verdict_and_its_entry_is_replaced() {
     entries.retain(|file| file.metadata().unwrap().len() > 10_000);
     assert_eq!(entries.len(), 2, "the driver and the rule");
 
-    let flips: usize = std::env::var("LABGATE_CACHE_FLIPS").map_or(2, |flips| flips.parse().unwrap());
+    let flips: usize = std::env::var("LABGATE_CACHE_FLIPS").map_or(4, |flips| flips.parse().unwrap());
     let mut dice = Dice(48);
     for _ in 0..flips.div_ceil(entries.len()) {
         let flip = |file: &PathBuf| {
