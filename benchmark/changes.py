@@ -67,7 +67,8 @@ def add_rules(home: Home, count: int) -> None:
 
 
 def count_rules(server: Server) -> int:
-    return len(server.call("list_rules", {})["rules"])
+    listed = server.call("list_rules", {})
+    return len(listed["rules"]) + int(listed.get("rules_left_out", 0))
 
 
 def change(scratch: Path) -> Iterator[Row]:
