@@ -10,7 +10,6 @@ use crate::switches::Switches;
 
 #[derive(Args)]
 #[command(after_help = examples![
-    "labgate serve",
     "labgate serve --read-only --config bench.toml",
     "labgate serve --tools 'supply_*,sweep*'",
     "labgate serve --demo --config limits.toml",

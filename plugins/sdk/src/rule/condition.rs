@@ -119,6 +119,7 @@ impl Condition {
         }
         if let Some((place, values)) = self.on(change.after.course)?
             && change.effect.switches_on("output")
+            && change.after.course.around(&place.channel, "unit").is_some_and(|unit| unit.name == place.channel)
             && is_on_through(&place, &values, &change.effect.channel)
         {
             return Ok(Some((
