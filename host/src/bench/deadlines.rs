@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::precedence::{Part, Scope};
-use super::safe::Status;
+use super::safe::{self, Status};
 use super::shutdown::{Entry, Shutdown};
 use super::{Bench, Instrument, Session, steps};
 use crate::plugin::SafeStep;
@@ -97,9 +97,8 @@ impl Bench {
     async fn channels_that_go_with(&self, session: &Arc<Session>, channel: &str) -> BTreeSet<String> {
         let instrument = &session.instrument;
         let explained = async {
-            session.reconnect().await.ok()?;
+            let safe = safe::declared(session, Some(channel), &[]).await.ok()?;
             let table = session.connection().await.ok()?.table.clone();
-            let safe = instrument.driver.safe_state(session.clone(), Some(channel.into()), vec![]).await.ok()?;
             let actions = steps::parse_declared(&table, safe.steps.iter().map(SafeStep::request))?;
             session.settle(steps::explain(&instrument.driver, session.clone(), &table, actions).await).await.ok()
         };

@@ -83,7 +83,7 @@ async fn judge_again(call: &Call, held: &Arc<Held>, plan: &Judgement, next: usiz
         steps: plan.steps()[next..].into(),
         time: plan.plan_time(),
         offline: false,
-        observer: Arc::new(Underway { held: held.clone(), planned_s }),
+        observer: Arc::new(MidPlan { held: held.clone(), planned_s }),
     };
     let again = call.rulebook().gate.check(view).await;
     let is_approved = |verdict: &Verdict| {
@@ -97,13 +97,13 @@ async fn judge_again(call: &Call, held: &Arc<Held>, plan: &Judgement, next: usiz
 }
 
 /// The bench in the middle of a plan, whose own record is not yet a part of the past.
-struct Underway {
+struct MidPlan {
     held: Arc<Held>,
     planned_s: f64,
 }
 
 #[async_trait::async_trait]
-impl Observer for Underway {
+impl Observer for MidPlan {
     async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
         self.held.observe(alias, channel, quantity).await
     }

@@ -152,7 +152,7 @@ async fn send_escalating(
     }
 }
 
-async fn declared(
+pub(super) async fn declared(
     session: &Arc<Session>,
     channel: Option<&str>,
     failed: &[(String, String)],

@@ -21,7 +21,7 @@ const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer ea
   {"command": "fault", "fault": {"kind": "delay", "ms": 500, "on": "MEAS", "lasting": true}}
   {"command": "trace", "aliases": ["psu", "load"]}
 
-Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), ending (text), suffix (text), header, echo, prompt (text), plain_errors, no_serial, unended (counted), two_blocks, drop, errors (errors), reject, stuck (function) and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
+Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), ending (text), suffix (text), header, echo, prompt (text), plain_errors, no_serial, unended (counted), two_blocks, drop, errors (errors), reject, ignore, stuck (function) and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
 
 #[derive(Args)]
 #[command(after_help = examples![

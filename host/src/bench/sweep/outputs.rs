@@ -182,7 +182,7 @@ impl Watched {
         let channels = profile.channels.as_deref().unwrap_or_default();
         let mut live = BTreeMap::new();
         let mut outages = Vec::new();
-        for channel in channels.iter().filter(|channel| has(channel, OUTPUT)) {
+        for channel in channels.iter().filter(|channel| channel.has(OUTPUT)) {
             let output = session.observe(&channel.name, OUTPUT).await?;
             let before = self.live.get(&channel.name);
             let is_on = match output.value {
@@ -229,7 +229,7 @@ impl Watched {
 
 /// A program switches its unit, and the controllers in it, as it sees fit.
 async fn is_in_program(session: &Arc<Session>, channels: &[Channel], channel: &Channel) -> Result<bool, Failure> {
-    for outer in channels.iter().filter(|outer| has(outer, "program") && is_within(&channel.name, &outer.name)) {
+    for outer in channels.iter().filter(|outer| outer.has("program") && is_within(&channel.name, &outer.name)) {
         if session.observe(&outer.name, "program").await?.value != Value::Text(String::new()) {
             return Ok(true);
         }
@@ -239,14 +239,10 @@ async fn is_in_program(session: &Arc<Session>, channels: &[Channel], channel: &C
 
 /// Empty if the channel has no such quantity.
 async fn text(session: &Arc<Session>, channel: &Channel, quantity: &str) -> Result<String, Failure> {
-    if has(channel, quantity)
+    if channel.has(quantity)
         && let Value::Text(text) = session.observe(&channel.name, quantity).await?.value
     {
         return Ok(text);
     }
     Ok(String::new())
-}
-
-fn has(channel: &Channel, quantity: &str) -> bool {
-    channel.quantities.iter().any(|known| known.name == quantity)
 }

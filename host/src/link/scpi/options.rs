@@ -16,7 +16,7 @@ impl Link {
         if let Some(query) = query
             && self.disowns(query.text()).await?
         {
-            let is_input = |channel: &&Channel| channel.quantities.iter().all(|quantity| quantity.name != "output");
+            let is_input = |channel: &&Channel| !channel.has("output");
             return Ok((false, model.channels.iter().filter(is_input).cloned().collect()));
         }
         Ok((model.energy, model.channels.clone()))
