@@ -7,20 +7,11 @@
 #[allow(dead_code, unused_imports)]
 #[path = "../../host/src/link/scpi/reply/mod.rs"]
 mod reply;
-#[allow(dead_code, unused_imports)]
-#[path = "../../host/src/plan/scpi/mod.rs"]
-mod scpi;
-#[allow(dead_code)]
-#[path = "../../host/src/text.rs"]
-mod text;
-mod plan {
-    pub(crate) use crate::scpi;
-}
 
 use std::sync::LazyLock;
 
 use reply::{Doubt, IDENTIFY, Question, Reader, Reply, Units};
-use scpi::{Command, Row, Table};
+use labgate_model::scpi::{Command, Row, Table};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 

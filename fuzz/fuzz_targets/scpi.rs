@@ -2,17 +2,9 @@
 
 #![no_main]
 
-// Included by path, so that fuzzing builds no wasmtime and labgate need not export its parser.
-#[allow(dead_code, unused_imports)]
-#[path = "../../host/src/plan/scpi/mod.rs"]
-mod scpi;
-#[allow(dead_code)]
-#[path = "../../host/src/text.rs"]
-mod text;
-
 use std::sync::LazyLock;
 
-use scpi::{Command, Row, Table};
+use labgate_model::scpi::{Command, Row, Table};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 

@@ -9,10 +9,10 @@ use std::sync::Mutex;
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions};
-use serde::{Deserialize, Serialize};
+pub use labgate_model::event::Saved;
 use sha2::{Digest, Sha256};
 
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 const MAX_FILES: usize = 64;
 const MAX_BYTES: u64 = 1 << 30;
@@ -30,14 +30,6 @@ impl Folders {
     fn of(&self, kind: &str) -> PathBuf {
         self.moved.get(kind).cloned().unwrap_or_else(|| self.root.join(kind))
     }
-}
-
-/// A whole file, as results and the ledger name it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Saved {
-    pub path: String,
-    pub sha256: String,
-    pub bytes: u64,
 }
 
 /// The artifacts of one call. Those that are not finished are deleted with it.

@@ -16,15 +16,11 @@ mod home;
 mod input;
 mod link;
 mod mcp;
-mod plan;
 mod plot;
 mod plugin;
 mod recall;
 mod schema;
-mod sim;
 mod switches;
-mod text;
-mod witness;
 
 pub use cli::main;
 

@@ -7,7 +7,7 @@ use anyhow::{anyhow, ensure};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 const WIDTH: u32 = 960;
 /// The legend stands beside the plot, where it hides nothing.

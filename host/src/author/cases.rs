@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::config::Source;
-use crate::plan::{Decision, Effect, Object, Verdict};
 use crate::schema::{Problem, Schema};
+use labgate_model::{Decision, Effect, Object, Verdict};
 
 /// `model` and `settings` hold for each case that has none of its own.
 #[derive(Default, Deserialize, JsonSchema)]

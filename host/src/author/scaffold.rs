@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
 
 use crate::plugin::bundled;
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 /// What the examples call themselves.
 const EXAMPLE_NAME: &str = "example-plugin";

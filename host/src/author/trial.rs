@@ -11,11 +11,11 @@ use crate::bench::offline::{Models, Offline, word_value};
 use crate::config::Config;
 use crate::gate::Gate;
 use crate::home::Home;
-use crate::plan::{Effect, Failure, PastValue, Value, Verdict};
 use crate::plugin::Plugin;
 use crate::schema::Problem;
 use crate::switches::Switches;
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Effect, Failure, PastValue, Value, Verdict};
 
 /// What a rule's settings call the instrument of a case.
 const ALIAS: &str = "dut";

@@ -9,7 +9,7 @@ use super::send::{Outcome, Unconfirmed};
 use super::shutdown::Shutdown;
 use super::{Call, Reply, Session};
 use crate::gate::Judgement;
-use crate::plan::{Effect, Failure, Object, Observation, StepOutcome, Value, last_effects};
+use labgate_model::{Effect, Failure, Object, Observation, StepOutcome, Value, last_effects};
 
 /// How long the reading back goes on after a cancellation, so that the outcome is known if it can be.
 const GRACE: Duration = Duration::from_secs(1);

@@ -9,8 +9,8 @@ use super::Call;
 use super::observer::Held;
 use super::scribe::{OS_USER, Scribe};
 use crate::gate::{Approval, Approvals, Checked, Judgement, Question, Reading, Via};
-use crate::plan::{Decision, Failure, is_within};
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::{Decision, Failure, is_within};
 
 const MAX_SETPOINTS: usize = 200;
 

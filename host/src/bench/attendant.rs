@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::underway::Underway;
 use super::{Call, Progress, Session};
 use crate::artifacts::Batch;
-use crate::plan::Failure;
 use crate::plugin::{LinkHandle, ToolCall};
+use labgate_model::Failure;
 
 /// A driver that sleeps in a loop uses little fuel, so this is what ends it.
 const MAX_WAIT: Duration = Duration::from_secs(3700);

@@ -13,9 +13,9 @@ use super::rehearsal::Rehearsal;
 use super::{Bench, Instrument, Rulebook, Session, Tool, Turn};
 use crate::artifacts::Batch;
 use crate::gate::Question;
-use crate::plan::{Failure, Object};
 use crate::plugin::manifest::Manifest;
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Failure, Object};
 
 /// In base64 this is just under the 1 MB that some clients allow a result.
 const MAX_IMAGE_BYTES: usize = 700_000;

@@ -11,8 +11,8 @@ use super::proposal::{Origin, Proposal, propose};
 use super::send::{self, Outcome};
 use super::{Call, Instrument, Reply, Session, aftermath, ask, obstacles, read, retry};
 use crate::gate::Judgement;
-use crate::plan::{Decision, Effect, Failure, only_switches_off};
 use crate::plugin::PlanView;
+use labgate_model::{Decision, Effect, Failure, only_switches_off};
 
 /// How often a plan starts again because a rule needed an instrument that another call had.
 const TRIES: u32 = 6;

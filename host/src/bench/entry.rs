@@ -15,10 +15,10 @@ use super::{Call, Instrument, Scribe, Tool, retry, screen};
 use crate::compat;
 use crate::gate::{Checked, Cleared, Judgement};
 use crate::input::json::Budget;
-use crate::plan::{Failure, Object};
 use crate::plugin::manifest::Protocol;
-use crate::text::excerpt;
-use crate::witness::{Phase, Receipt, Synced};
+use labgate_ledger::{Phase, Receipt, Synced};
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Object};
 
 /// Larger arguments are refused, and their refusal is recorded without them.
 pub const MAX_ARGUMENT_BYTES: usize = 128 << 10;

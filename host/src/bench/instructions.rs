@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Bench, Instrument};
-use crate::text::{excerpt, fitting};
+use labgate_model::text::{excerpt, fitting};
 
 const GENERAL: &str = "labgate operates real lab instruments. Every change passes the operator's safety rules and is \
     recorded in a ledger. A refusal says why and usually suggests a fix: follow it, or tell the user; do not look for a \

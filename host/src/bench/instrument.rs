@@ -12,11 +12,11 @@ use crate::home::Home;
 use crate::link::opcua::{self, Login, Pki, Security};
 use crate::link::scpi::Unopened;
 use crate::link::{Address, Link, scpi};
-use crate::plan::{Channel, Failure, Identity, Profile};
 use crate::plugin::manifest::{Manifest, Model, Protocol};
 use crate::plugin::{DriverInstance, DriverPlugin};
 use crate::schema::Problem;
-use crate::text::hint;
+use labgate_model::text::hint;
+use labgate_model::{Channel, Failure, Identity, Profile};
 
 const DEFAULT_TIMEOUT_S: f64 = 5.0;
 

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::config::InstrumentConfig;
-use crate::plan::{Dependency, Identity};
+use labgate_model::{Dependency, Identity};
 
 const MAX_BYTES: u64 = 4 << 20;
 const CHANGED: &str = "changed";

@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 use super::instrument::AgentsLogin;
 use crate::home::Home;
 use crate::link::Link;
-use crate::plan::Failure;
-use crate::plan::scpi::Table;
+use labgate_model::Failure;
+use labgate_model::scpi::Table;
 
 const POLL: Duration = Duration::from_millis(10);
 /// An idle SCPI link is closed after this long, so that other software can use the instrument.

@@ -67,13 +67,13 @@ pub use turn::{Queue, Turn};
 use crate::config::Config;
 use crate::gate::{Approvals, Latch};
 use crate::home::Home;
-use crate::plan::{Failure, Object};
 use crate::plugin::Catalog;
 use crate::plugin::manifest::ToolKind;
 use crate::recall::Recall;
-use crate::text::{excerpt, hint};
-use crate::witness::Ledger;
 use crate::{compat, plugin};
+use labgate_ledger::Ledger;
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Failure, Object};
 
 pub struct Bench {
     pub home: Home,

@@ -9,8 +9,8 @@ use tokio::sync::Mutex;
 use super::rehearsal::Rehearsal;
 use super::{Bench, Call, Instrument, Session};
 use crate::gate::Judgement;
-use crate::plan::{Effect, Failure, Observation, PastValue, Profile, Step, only_switches_off};
 use crate::plugin::Observer;
+use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Step, only_switches_off};
 
 /// Short, because the holder may be waiting for a lease of ours.
 const PATIENCE: Duration = Duration::from_millis(700);

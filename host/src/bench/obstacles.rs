@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Call, Session, twins};
-use crate::plan::{Failure, Step, only_switches_off};
+use labgate_model::{Failure, Step, only_switches_off};
 
 /// `earlier` is why the call's `request_id` cannot be used.
 pub async fn check(

@@ -17,8 +17,8 @@ use crate::plugin::{BenchView, Catalog, Choice};
 use crate::recall::Recall;
 use crate::schema::Problem;
 use crate::switches::Switches;
-use crate::text::hint;
-use crate::witness::Ledger;
+use labgate_ledger::Ledger;
+use labgate_model::text::hint;
 
 impl Bench {
     /// Every error is a mistake in the configuration, the environment or the plugin folder.

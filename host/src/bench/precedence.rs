@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use super::{Bench, Instrument};
-use crate::plan::Dependency;
 use crate::plugin::manifest::Protocol;
+use labgate_model::Dependency;
 
 /// What depends on what, and the instruments that this is about.
 #[derive(Default)]

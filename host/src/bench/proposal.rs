@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Call, Instrument, Reply, Session, read, steps};
-use crate::plan::{Action, Failure, Step, only_switches_off};
 use crate::plugin::{LinkHandle, Prepared};
+use labgate_model::{Action, Failure, Step, only_switches_off};
 
 /// Where a plan comes from.
 #[derive(Clone, Copy)]

@@ -9,10 +9,10 @@ use super::attendant::attend;
 use super::{Call, Instrument, Reply, Session};
 use crate::artifacts::Saved;
 use crate::link::scpi;
-use crate::plan::{Action, Failure, Object};
 use crate::plugin::Prepared;
 use crate::plugin::manifest::ToolKind;
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::{Action, Failure, Object};
 
 const MAX_RESPONSE_BYTES: usize = 20_000;
 

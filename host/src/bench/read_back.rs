@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::observer::Held;
 use super::{Call, Session};
 use crate::gate::Judgement;
-use crate::plan::{Decision, Effect, Failure, Observation, PastValue, Profile, Value, Verdict, last_effects};
 use crate::plugin::{Observer, PlanView};
+use labgate_model::{Decision, Effect, Failure, Observation, PastValue, Profile, Value, Verdict, last_effects};
 
 /// How far a plan has been read back.
 #[derive(Default)]

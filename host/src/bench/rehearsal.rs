@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use crate::plan::{Effect, Observation, Quality};
+use labgate_model::{Effect, Observation, Quality};
 
 #[derive(Default)]
 pub struct Rehearsal(Mutex<HashMap<[String; 3], Effect>>);

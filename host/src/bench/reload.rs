@@ -12,11 +12,11 @@ use super::watch::{Contents, Watch};
 use super::{Bench, Call, Rulebook, open};
 use crate::config::{Config, LastInForce, Source, check_whole};
 use crate::gate::Gate;
-use crate::plan::Failure;
 use crate::plugin::{BenchView, Catalog};
 use crate::schema::Problem;
-use crate::text::excerpt;
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::Failure;
+use labgate_model::text::excerpt;
 
 /// How long the files must stay as they are, so that a save or a copy that is under way can end.
 const QUIET: Duration = Duration::from_millis(150);

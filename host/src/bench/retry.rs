@@ -10,10 +10,10 @@ use super::lease::Leases;
 use super::underway::Underway;
 use super::{Bench, Call, Reply, Session};
 use crate::compat;
-use crate::plan::{Action, Decision, Effect, Failure, Object, Observation, Step, Value as Held, Verdict, is_within};
 use crate::recall::{Claim, Memory};
-use crate::text::excerpt;
-use crate::witness::{self, Mark, Phase, Record};
+use labgate_ledger::{Mark, Phase, Record};
+use labgate_model::text::excerpt;
+use labgate_model::{Action, Decision, Effect, Failure, Object, Observation, Step, Value as Held, Verdict, is_within};
 
 const MAX_PRESENT_VALUES: usize = 60;
 
@@ -82,7 +82,7 @@ impl Bench {
 
 const DIED: &str = "labgate ended before it had recorded the outcome";
 
-fn unreadable(error: witness::Error) -> Failure {
+fn unreadable(error: labgate_ledger::Error) -> Failure {
     Failure::new(format!(
         "nothing was sent, as the ledger cannot be written or read: {error}. emergency_stop works without it"
     ))

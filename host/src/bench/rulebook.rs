@@ -10,8 +10,8 @@ use super::known::{Declared, Known};
 use crate::config::Source;
 use crate::gate::Gate;
 use crate::home::Home;
-use crate::plan::{Decision, Failure, Verdict};
-use crate::text::fitting;
+use labgate_model::text::fitting;
+use labgate_model::{Decision, Failure, Verdict};
 
 /// Of a ledger record, the room for the limits of the rules that have changed.
 const RECORDED_BYTES: usize = 512 << 10;

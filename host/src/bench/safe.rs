@@ -9,10 +9,10 @@ use tokio::time::{Instant, sleep, timeout};
 use super::instrument::is_same_login;
 use super::send::SentStep;
 use super::{Session, steps};
-use crate::plan::{
+use crate::plugin::{SafeStep, SafeSteps};
+use labgate_model::{
     Effect, Failure, Observation, Quality, Request, StepOutcome, StepStatus, Value, last_effects, opcua,
 };
-use crate::plugin::{SafeStep, SafeSteps};
 
 /// How long an instrument may take to read back as safe, as a spindle does that runs down.
 const SETTLING: Duration = Duration::from_secs(3);

@@ -12,8 +12,8 @@ use crate::compat;
 use crate::config::{Config, InstrumentConfig};
 use crate::gate::Gate;
 use crate::home::Home;
-use crate::plan::{Dependency, Profile};
 use crate::plugin::{BenchView, Catalog};
+use labgate_model::{Dependency, Profile};
 
 /// How long a stop waits for rules that have never been in force to say what depends on what.
 const RULE_PATIENCE: Duration = Duration::from_millis(1500);

@@ -4,8 +4,8 @@
 use serde_json::Value;
 
 use super::{Bench, Instrument, Tool};
-use crate::plan::Object;
 use crate::plugin::manifest::ToolKind;
+use labgate_model::Object;
 
 /// A tool's arguments, with `null` for each value that may not be recorded, at any depth.
 pub fn arguments(bench: &Bench, tool: Option<&Tool>, arguments: &Object) -> Object {

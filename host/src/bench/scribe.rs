@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::{Bench, Instrument};
 use crate::config::Config;
 use crate::home::Home;
-use crate::plan::Object;
-use crate::witness::{self, Ledger, Phase, Receipt};
+use labgate_ledger::{Ledger, Phase, Receipt};
+use labgate_model::Object;
 
 pub static OS_USER: LazyLock<String> = LazyLock::new(whoami::username);
 
@@ -77,7 +77,7 @@ impl Scribe {
 
     pub async fn write<T: Send + 'static>(
         &self,
-        write: impl FnOnce(&Ledger) -> Result<T, witness::Error> + Send + 'static,
+        write: impl FnOnce(&Ledger) -> Result<T, labgate_ledger::Error> + Send + 'static,
     ) -> Result<T, String> {
         let ledger = self.ledger.clone();
         let written = tokio::task::spawn_blocking(move || write(&ledger)).await;

@@ -9,9 +9,9 @@ use super::Call;
 use super::observer::Held;
 use super::read_back::ReadBack;
 use crate::gate::{Cleared, Judgement};
-use crate::plan::{Failure, Object, Observation, StepOutcome, StepStatus};
 use crate::recall::{Memory, Pending};
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::{Failure, Object, Observation, StepOutcome, StepStatus};
 
 /// How long a stop waits for the answer to a step that has left.
 const GRACE: Duration = Duration::from_millis(300);
@@ -57,7 +57,7 @@ impl SentStep {
 
     /// Why it is not done.
     pub fn failure(&self) -> String {
-        let (text, why) = (crate::text::excerpt(&self.text, 300), &self.outcome.message);
+        let (text, why) = (labgate_model::text::excerpt(&self.text, 300), &self.outcome.message);
         match self.outcome.status {
             StepStatus::Unknown => format!(
                 "it is unknown whether `{text}` took effect: {why}. It will not be sent again; read the state before \

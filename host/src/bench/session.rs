@@ -11,12 +11,12 @@ use super::Instrument;
 use super::instrument::AgentsLogin;
 use super::lease::{Connection, Lease};
 use crate::link::scpi::{Reply, Unopened};
-use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
-use crate::plan::scpi::Command;
-use crate::plan::{Failure, Object, Observation, Profile, Value};
 use crate::plugin::DriverLink;
 use crate::plugin::manifest::Protocol;
-use crate::text::excerpt;
+use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
+use labgate_model::scpi::Command;
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Object, Observation, Profile, Value};
 
 /// How long a call waits for the calls ahead of it.
 const PATIENCE: Duration = Duration::from_secs(30);

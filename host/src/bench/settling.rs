@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Instrument;
-use crate::plan::{Effect, Object};
 use crate::plugin::manifest::MAX_LAG_MS;
+use labgate_model::{Effect, Object};
 
 /// When the bench's last change took effect, or will, in milliseconds of Unix time. A file shares it among instruments
 /// and processes. If that cannot be written, an instrument still knows of its own changes.

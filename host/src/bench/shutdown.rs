@@ -13,8 +13,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::precedence::{Part, Precedence, Scope, Wiring};
 use super::safe::{self, Report, Status};
 use super::{Instrument, Scribe, Session};
-use crate::plan::{self, Failure, Observation, is_within};
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::{Failure, Observation, is_within};
 
 /// How long a part waits for those before it, one of which may be unreachable.
 const PATIENCE: Duration = Duration::from_millis(1500);
@@ -207,7 +207,7 @@ async fn running_unit(session: &Arc<Session>, part: &Part) -> Option<String> {
     let profile = part.instrument.profile();
     let unit = profile.channels.iter().flatten().find(|it| it.has("program") && is_within(&channel, &it.name))?;
     let program = session.observe(&unit.name, "program").await.map(Observation::trusted);
-    (program.ok() != Some(plan::Value::Text(String::new()))).then(|| unit.name.clone())
+    (program.ok() != Some(labgate_model::Value::Text(String::new()))).then(|| unit.name.clone())
 }
 
 /// Whether a dependant is set so that it needs nothing at present. What a load draws cannot be told from one level.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Session;
-use crate::plan::scpi::Table;
-use crate::plan::{Action, Effect, Failure, Request, Step};
 use crate::plugin::{DriverInstance, DriverLink, Explanation};
-use crate::text::excerpt;
+use labgate_model::scpi::Table;
+use labgate_model::text::excerpt;
+use labgate_model::{Action, Effect, Failure, Request, Step};
 
 const MAX_STEPS: usize = 256;
 const MAX_EFFECTS_PER_STEP: usize = 64;

@@ -17,9 +17,9 @@ use super::shutdown::{Entry, Shutdown};
 use super::{Bench, Instrument, UNREADABLE_ARGUMENTS};
 use crate::evidence::Gist;
 use crate::gate::Latch;
-use crate::plan::Object;
-use crate::text::excerpt;
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::Object;
+use labgate_model::text::excerpt;
 
 /// How long other processes leave the work to the one that set the latch.
 const HEAD_START: Duration = Duration::from_millis(500);

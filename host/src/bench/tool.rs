@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::entry::{Facts, MAX_ARGUMENT_BYTES};
 use super::{Call, Reply};
 use crate::input::json::Budget;
-use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
 use crate::schema::Schema;
-use crate::text::{excerpt, nearest};
+use labgate_model::text::{excerpt, nearest};
+use labgate_model::{Failure, Object};
 
 /// Clients cut a longer result, or move it out of the agent's sight.
 pub const MAX_RESULT_CHARS: usize = 24_000;

@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Bench, Instrument, Tool};
-use crate::plan::{Object, Step, is_within};
 use crate::plugin::manifest::{Protocol, ToolKind};
+use labgate_model::{Object, Step, is_within};
 
 /// By endpoint, the client's latest change.
 #[derive(Default)]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Call, Instrument, Session};
-use crate::plan::Failure;
 use crate::plugin::manifest::Protocol;
+use labgate_model::Failure;
 
 /// Short, because the holder may be waiting for a lease of ours.
 const PATIENCE: Duration = Duration::from_millis(700);

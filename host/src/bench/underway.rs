@@ -7,7 +7,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::witness::Ledger;
+use labgate_ledger::Ledger;
 
 /// The work counts as alive until this is dropped.
 pub struct Underway {

@@ -7,7 +7,7 @@ use super::{Exit, Global, output};
 use crate::bench;
 use crate::gate::{Approvals, Question, Via};
 use crate::home::Home;
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 #[derive(Args)]
 #[command(after_help = examples!["labgate approve    # show what is waiting", "labgate approve 3fa9c01d2e"])]

@@ -12,8 +12,8 @@ use super::{Exit, Global, output, stop};
 use crate::bench::{Bench, Caller, Progress};
 use crate::config::Config;
 use crate::demo::Simulators;
-use crate::plan::Object;
-use crate::text::printable;
+use labgate_model::Object;
+use labgate_model::text::printable;
 
 #[derive(Args)]
 #[command(after_help = examples![

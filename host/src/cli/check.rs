@@ -10,8 +10,8 @@ use serde_json::json;
 use super::{Exit, Global, output};
 use crate::bench::Bench;
 use crate::bench::offline::{Finding, Models, Offline, script, word_value};
-use crate::plan::{Decision, Failure, Value};
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Decision, Failure, Value};
 
 const USAGE: &str = "labgate check [OPTIONS] (--instrument ALIAS | --model MODEL) ('COMMAND' | --file FILE)";
 

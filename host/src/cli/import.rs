@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::{Exit, Global, output};
 use crate::bench::import::{self, About, Record, Summary};
-use crate::plan::Decision;
+use labgate_model::Decision;
 
 #[derive(Args)]
 #[command(after_help = examples![

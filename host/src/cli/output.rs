@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::text::printable;
+use labgate_model::text::printable;
 
 /// Prints one line. A reader that has gone, as `head` does, is no error.
 pub fn line(text: &str) {
@@ -44,7 +44,7 @@ pub fn complain(error: &anyhow::Error) {
 }
 
 /// A verdict after `lead`, and its fix on a line of its own.
-pub fn verdict(lead: &str, verdict: &crate::plan::Verdict) {
+pub fn verdict(lead: &str, verdict: &labgate_model::Verdict) {
     line(&format!("{lead}{}: {}", verdict.rule_id, verdict.reason));
     verdict.suggested_fix.iter().for_each(|fix| line(&format!("    fix: {fix}")));
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Exit, Global, output};
 use crate::gate::Latch;
-use crate::witness::Phase;
+use labgate_ledger::Phase;
 
 pub async fn run(global: &Global) -> Result<(), Exit> {
     let mut cleared = 0;

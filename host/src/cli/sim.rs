@@ -9,8 +9,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{Exit, Global, output};
 use crate::input::json::Budget;
-use crate::sim::{Bench, Capture, Model, Options, ScopeOptions, control};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_sim::{Bench, Capture, Model, Options, ScopeOptions, control};
 
 const MAX_LINE_MIB: u64 = 16;
 

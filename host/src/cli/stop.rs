@@ -12,8 +12,8 @@ use crate::bench::{self, Salvage, Stopped};
 use crate::demo::Simulators;
 use crate::gate::Latch;
 use crate::home::Home;
-use crate::plan::Object;
-use crate::text::excerpt;
+use labgate_model::Object;
+use labgate_model::text::excerpt;
 
 #[derive(Args, Default)]
 #[command(after_help = examples!["labgate stop", "labgate stop psu"])]

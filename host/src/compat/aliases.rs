@@ -14,9 +14,9 @@ use crate::bench::{Bench, Instrument};
 use crate::config::{Config, InstrumentConfig};
 use crate::home::Home;
 use crate::link::Address;
-use crate::plan::Failure;
 use crate::schema::Problem;
-use crate::text::{excerpt, hint};
+use labgate_model::Failure;
+use labgate_model::text::{excerpt, hint};
 
 const MAX_ALIASES: usize = 100;
 const MAX_FILE_BYTES: u64 = 1 << 20;

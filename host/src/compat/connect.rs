@@ -12,9 +12,9 @@ use super::aliases::{self, Registered, Registry};
 use crate::bench::{Call, Instrument, Reply, Session, Tool};
 use crate::link::Address;
 use crate::link::opcua::{Login, Pki};
-use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::Read;
 use crate::schema::Nothing;
+use labgate_model::Failure;
 
 pub fn tools() -> Vec<Tool> {
     let connect_text = "Connect to an OPC UA LADS server and name it for this session. A configured instrument needs no \

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::bench::{Call, MAX_RESULT_CHARS, Reply, Tool};
-use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind::Read;
-use crate::witness::{self, Ledger, Record, Shown};
+use labgate_ledger::{Ledger, Record, Shown};
+use labgate_model::{Failure, Object};
 
 /// The keys by which a record is known in a list.
 #[rustfmt::skip]
@@ -66,13 +66,16 @@ async fn show(call: Arc<Call>, Show { sha256_prefix }: Show) -> Result<Reply, Fa
 
 async fn read(
     call: &Call,
-    read: impl FnOnce(&Ledger) -> Result<Value, witness::Error> + Send + 'static,
+    read: impl FnOnce(&Ledger) -> Result<Value, labgate_ledger::Error> + Send + 'static,
 ) -> Result<Reply, Failure> {
     Reply::of(call.scribe().write(read).await.map_err(Failure::new)?)
 }
 
 /// As many records as fit in a result.
-fn list(key: &str, records: impl Iterator<Item = Result<Record, witness::Error>>) -> Result<Value, witness::Error> {
+fn list(
+    key: &str,
+    records: impl Iterator<Item = Result<Record, labgate_ledger::Error>>,
+) -> Result<Value, labgate_ledger::Error> {
     let (mut listed, mut size) = (Vec::new(), 0);
     for record in records {
         let record = brief(&record?);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::witness::Record;
+use labgate_ledger::Record;
 
 /// Those of a run that was asked for, and those that a device has stored in a result.
 pub fn sample_ids(record: &Record) -> impl Iterator<Item = &str> {

@@ -17,7 +17,7 @@ use crate::bench::Tool;
 use crate::config::{Config, InstrumentConfig};
 use crate::home::Home;
 use crate::link::Address;
-use crate::plan::Object;
+use labgate_model::Object;
 
 /// The driver of the instruments that an agent connects to.
 const DRIVER: &str = "lads";

@@ -13,10 +13,10 @@ pub use source::Source;
 pub use whole::{LastInForce, check_whole};
 
 use crate::gate::Policy;
-use crate::plan::Object;
 use crate::plugin::{Choice, Choices};
 use crate::schema::{Problem, Schema};
-use crate::text::{excerpt, nearest};
+use labgate_model::Object;
+use labgate_model::text::{excerpt, nearest};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -12,8 +12,8 @@ use crate::bench::Salvage;
 use crate::config::{Config, InstrumentConfig};
 use crate::gate::Latch;
 use crate::home::Home;
+use crate::input;
 use crate::schema::Problem;
-use crate::{input, sim};
 
 /// A server's instruments and rule files are in `OFFER` while it holds `LOCK`. Windows lets nobody read a locked file.
 const OFFER: &str = "simulators.json";
@@ -33,14 +33,14 @@ pub struct Simulators {
     /// Those of the server that runs them in another process, so that a command meets the same limits as its agent.
     pub rule_files: RuleFiles,
     /// None if they run in another process. They stop when this is dropped.
-    own: Option<sim::Bench>,
+    own: Option<labgate_sim::Bench>,
     _lock: Option<File>,
 }
 
 impl Simulators {
     pub async fn start() -> anyhow::Result<Self> {
-        let own = sim::Bench::start().await?;
-        let table = |sim::Instrument { alias, driver, model, address, description }| {
+        let own = labgate_sim::Bench::start().await?;
+        let table = |labgate_sim::Instrument { alias, driver, model, address, description }| {
             // An OPC UA server tells its channels itself.
             let model = Some(model).filter(|_| !address.starts_with("opc.tcp:"));
             (alias, json!({"driver": driver, "address": address, "model": model, "description": description}))

@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use crate::home::Home;
 use crate::input::Text;
-use crate::witness::Checkpoint;
+use labgate_ledger::Checkpoint;
 
 const MAX_BYTES: u64 = 64 << 10;
 

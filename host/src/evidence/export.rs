@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use serde_json::Value;
 
 use super::{Damaged, Gist};
-use crate::text::{excerpt, for_spreadsheet};
-use crate::witness::Finds;
+use labgate_ledger::Finds;
+use labgate_model::text::{excerpt, for_spreadsheet};
 
 /// Excel holds 32,767 characters in a cell, and lets the rest run into the next row.
 const MAX_CELL_CHARS: usize = 30_000;

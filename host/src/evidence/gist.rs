@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::compat;
-use crate::witness::Record;
+use labgate_ledger::Record;
 
 #[derive(Clone, Copy)]
 pub struct Gist<'a>(pub &'a Record);

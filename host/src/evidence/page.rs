@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Gist, Query};
-use crate::plan::Object;
-use crate::witness::{Cursor, Error, Ledger, Record};
+use labgate_ledger::{Cursor, Error, Ledger, Record};
+use labgate_model::Object;
 
 const MAX_NAMED_LINES: usize = 3;
 const MAX_BRIEF_BYTES: usize = 5000;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Filter, Gist, time};
-use crate::text::excerpt;
-use crate::witness::{Error, Ledger, Phase, Record, Sieve};
+use labgate_ledger::{Error, Ledger, Phase, Record, Sieve};
+use labgate_model::text::excerpt;
 
 /// The keys by which a record names the change or sweep that it belongs to.
 const LINKS: [&[&str]; 4] =

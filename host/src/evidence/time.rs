@@ -6,7 +6,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan};
 
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 #[rustfmt::skip]
 const DATES: [&str; 14] = [

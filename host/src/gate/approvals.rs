@@ -13,20 +13,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::plan::Identity;
-use crate::text::{printable, unbroken, unpadded};
+use labgate_model::text::{printable, unbroken, unpadded};
+use labgate_model::{Approval, Identity, Via};
 
 /// How long a question can be answered.
 const QUESTION_LIFE: SignedDuration = SignedDuration::from_mins(30);
 const MAX_QUESTIONS: usize = 100;
-
-/// How a person may answer.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Via {
-    Elicitation,
-    Terminal,
-}
 
 /// The `[ask]` table of the configuration.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -90,16 +82,6 @@ impl fmt::Display for Question {
         }
         Ok(())
     }
-}
-
-/// A person's yes. The same keys record a no.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Approval {
-    pub id: String,
-    pub digest: String,
-    pub by: String,
-    pub via: Via,
-    pub time: Timestamp,
 }
 
 #[derive(Clone)]

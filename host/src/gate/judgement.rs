@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Approval, Reading, Recollection, Unread};
-use crate::plan::{Deadline, Decision, Effect, Failure, Step, Verdict, only_switches_off};
-use crate::witness::Synced;
+use labgate_ledger::Synced;
+use labgate_model::{Deadline, Decision, Effect, Failure, Step, Verdict, only_switches_off};
 
 /// A plan with its verdicts. Only the gate makes one.
 #[derive(Clone, Serialize)]

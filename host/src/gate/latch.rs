@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::plan::Failure;
+use labgate_model::Failure;
 
 const ALL: &str = "all.stopped";
 const SPARE: &str = "spare";

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::plan::{Channel, Decision, Effect, Failure, Step, Value, Verdict};
 use crate::plugin::{Observer, PlanView};
+use labgate_model::{Channel, Decision, Effect, Failure, Step, Value, Verdict};
 
 #[derive(Default)]
 pub struct Live {

@@ -8,10 +8,10 @@ mod readings;
 mod rules;
 mod switch_off;
 
-pub use approvals::{Approval, Approvals, Policy, Question, Via};
+pub use approvals::{Approvals, Policy, Question};
 pub use judgement::{Checked, Cleared, Judgement};
+pub use labgate_model::{Approval, Reading, Recollection, Unread, Via};
 pub use latch::Latch;
-pub use readings::{Reading, Recollection, Unread};
 pub use rules::Gate;
 
 /// The `rule_id` of a rule that gave no verdict.

@@ -3,46 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use serde::{Deserialize, Serialize};
-
-use crate::plan::{Failure, Observation, PastValue, Profile};
 use crate::plugin::Observer;
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Observation, PastValue, Profile, Reading, Recollection, Unread};
 
 /// Keeps the ledger record of one plan well under its size limit.
 const MAX_READINGS: usize = 256;
 const MAX_PAST_VALUES: usize = 5000;
-
-/// An observation of one instrument.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Reading {
-    pub instrument: String,
-    #[serde(flatten)]
-    pub observation: Observation,
-}
-
-/// The answer to one question about the past.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Recollection {
-    pub instrument: String,
-    pub channel: String,
-    pub quantity: String,
-    /// Where the window starts, in seconds since 1970.
-    pub from: f64,
-    pub values: Vec<PastValue>,
-}
-
-/// A question that got no answer, in the rule's own spelling.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Unread {
-    pub instrument: String,
-    pub channel: String,
-    pub quantity: String,
-    /// For a question about the past, where the window starts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<f64>,
-    pub error: String,
-}
 
 /// An alias, a channel and a quantity, and what came of asking for them.
 type Answered = ([String; 3], Result<Observation, Failure>);

@@ -4,28 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use labgate_model::event::Enforce;
 use serde_json::Value;
 
 use super::live::Live;
 use super::readings::Recorder;
 use super::{Judgement, RULE_FAILED, STATE_UNREAD};
-use crate::plan::{Deadline, Decision, Dependency, Object, Verdict, only_switches_off};
 use crate::plugin::{BenchView, PlanView, RulePlugin, Validated};
 use crate::schema::Problem;
-use crate::text::{excerpt, hint};
-
-/// How far a rule's refusals count.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Enforce {
-    #[default]
-    Deny,
-    /// A person may approve what the rule would refuse.
-    Ask,
-    /// Record and warn only.
-    Monitor,
-}
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Deadline, Decision, Dependency, Object, Verdict, only_switches_off};
 
 pub struct Rule {
     pub plugin: Arc<RulePlugin>,

@@ -1,8 +1,8 @@
 //! A plan that only switches off is held up by nothing but a rule that means to.
 
 use super::rules::Rule;
-use crate::plan::{Decision, Dependency, Effect, Value, Verdict};
 use crate::plugin::PlanView;
+use labgate_model::{Decision, Dependency, Effect, Value, Verdict};
 
 impl Rule {
     /// Turns a refusal that only comes of the rule's own failure into a warning.

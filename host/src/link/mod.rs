@@ -1,6 +1,6 @@
 //! The host's connections to instruments.
 //!
-//! A link sends four things: a [`Read`](crate::plan::scpi::Read), a plan that the gate has [`Cleared`], a declared
+//! A link sends four things: a [`Read`](labgate_model::scpi::Read), a plan that the gate has [`Cleared`], a declared
 //! safe state, and its own requests for identity, errors and files.
 
 mod address;
@@ -12,9 +12,9 @@ pub use address::Address;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::gate::Cleared;
-use crate::plan::scpi::Table;
-use crate::plan::{Action, Failure, Request, StepOutcome, StepStatus};
 use crate::plugin::SafeStep;
+use labgate_model::scpi::Table;
+use labgate_model::{Action, Failure, Request, StepOutcome, StepStatus};
 
 static READ_ONLY: AtomicBool = AtomicBool::new(false);
 

@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use super::outline::outline;
 use crate::bench::{Bench, Tool, UNREADABLE_ARGUMENTS};
 use crate::input::json::{self, Budget};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 const MAX_MIB: usize = 16;
 /// How far a longer message is searched for its `id` and its tool, which some clients put last.

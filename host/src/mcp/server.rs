@@ -22,8 +22,8 @@ use super::elicit::{Asked, Elicitations};
 use super::framing;
 use crate::bench::{self, Bench, Caller, Progress, Reply, Turn};
 use crate::gate::{Question, Via};
-use crate::plan::Failure;
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::text::excerpt;
 
 /// Serves one client until it goes.
 pub async fn serve<R, W>(bench: Arc<Bench>, input: R, output: W) -> anyhow::Result<()>

@@ -10,8 +10,8 @@ use super::driver::LinkHandle;
 use super::driver_imports::Answer;
 use super::sandbox::Sandbox;
 use crate::artifacts::{Batch, Id, Saved};
-use crate::plan::Failure;
 use crate::plot;
+use labgate_model::Failure;
 
 /// Weak, so that a driver that keeps a handle past its call keeps no file open.
 #[derive(Clone)]

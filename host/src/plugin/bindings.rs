@@ -18,7 +18,7 @@ pub mod rule {
             "labgate:plugin/model.step": crate::plugin::model_imports::StepHandle,
             "labgate:plugin/rules.bench": crate::plugin::rule::BenchView,
             "labgate:plugin/rules.plan": crate::plugin::rule_imports::PlanHandle,
-            "labgate:plugin/rules.verdict": crate::plan::Verdict,
+            "labgate:plugin/rules.verdict": labgate_model::Verdict,
         },
     });
 }

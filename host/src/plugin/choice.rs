@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Origin;
 use crate::schema::Problem;
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
 
 pub type Choices = BTreeMap<String, Choice>;
 

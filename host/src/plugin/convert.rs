@@ -2,13 +2,13 @@
 
 use super::bindings::{drivers, opcua as wit_opcua, rules, types as wit};
 use crate::input::json::Budget;
-use crate::plan::opcua::{DataValue, Operation, Reference, Scalar, Variant};
-use crate::plan::scpi::Argument;
-use crate::plan::{
+use labgate_model::opcua::{DataValue, Operation, Reference, Scalar, Variant};
+use labgate_model::scpi::Argument;
+use labgate_model::text::excerpt;
+use labgate_model::{
     Channel, Dependency, Effect, Failure, Identity, Object, Observation, Quality, Quantity, StepOutcome, StepStatus,
     Value,
 };
-use crate::text::excerpt;
 
 pub const MAX_TEXT_CHARS: usize = 2000;
 const MAX_DETAIL_MIB: usize = 4;

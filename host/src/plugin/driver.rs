@@ -18,11 +18,11 @@ use super::manifest::Manifest;
 use super::sandbox::{self, Meter, Sandbox};
 use crate::artifacts::Batch;
 use crate::input::json::{self, Budget};
-use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
-use crate::plan::{
+use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
+use labgate_model::text::excerpt;
+use labgate_model::{
     Channel, Effect, Failure, Identity, Object, Observation, Profile, Request, Step, StepOutcome, Value,
 };
-use crate::text::excerpt;
 
 /// The memory that a result may take once it is read.
 const MAX_RESULT_MIB: usize = 64;

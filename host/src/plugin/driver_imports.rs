@@ -13,8 +13,8 @@ use super::driver::{DriverLink, LinkHandle, ToolCall};
 use super::model_imports::InstrumentHandle;
 use super::sandbox::Sandbox;
 use crate::input::json::Budget;
-use crate::plan::{self, Failure, Request};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Request};
 
 /// The memory that a label may take once it is read. Any that a driver has room for fits.
 const MAX_LABEL_MIB: usize = 20;
@@ -152,7 +152,7 @@ impl drivers::HostDraft for Sandbox {
     }
 
     async fn write(&mut self, draft: Resource<Draft>, node: String, value: types::OpcuaValue) -> Result<()> {
-        self.propose(&draft, Request::Opcua(plan::opcua::Request::Write { node, value: value.into() }))
+        self.propose(&draft, Request::Opcua(labgate_model::opcua::Request::Write { node, value: value.into() }))
     }
 
     async fn call(
@@ -162,7 +162,10 @@ impl drivers::HostDraft for Sandbox {
         method: String,
         arguments: Vec<types::OpcuaValue>,
     ) -> Result<()> {
-        self.propose(&draft, Request::Opcua(plan::opcua::Request::Call { object, method, arguments: all(arguments) }))
+        self.propose(
+            &draft,
+            Request::Opcua(labgate_model::opcua::Request::Call { object, method, arguments: all(arguments) }),
+        )
     }
 
     async fn drop(&mut self, draft: Resource<Draft>) -> Result<()> {
@@ -252,13 +255,8 @@ impl opcua::Host for Sandbox {
 
     async fn recent_events(&mut self, link: Resource<LinkHandle>) -> Answer<opcua::EventLog> {
         let link = self.link(&link)?;
-        let event = |plan::opcua::Event { event_type, time, severity, source, source_name, message }| opcua::Event {
-            event_type,
-            time,
-            severity,
-            source,
-            source_name,
-            message,
+        let event = |labgate_model::opcua::Event { event_type, time, severity, source, source_name, message }| {
+            opcua::Event { event_type, time, severity, source, source_name, message }
         };
         let log = self.ask(link.opcua_events()).await?;
         Ok(log.map(|log| opcua::EventLog { since: log.since, events: log.events.into_iter().map(event).collect() }))

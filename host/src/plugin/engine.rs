@@ -10,7 +10,7 @@ use wasmtime::{Config, Strategy};
 use super::bindings::{driver, rule};
 use super::cache::Cache;
 use super::sandbox::Sandbox;
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 pub const MAX_PLUGIN_BYTES: u64 = 64 << 20;
 const PACKAGE: &str = "labgate:plugin";

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::input::json::Budget;
-use crate::plan::scpi::{Row, Table};
-use crate::plan::{Channel, Identity, Object};
 use crate::schema::{Problem, Schema};
-use crate::text::excerpt;
+use labgate_model::scpi::{Row, Table};
+use labgate_model::text::excerpt;
+use labgate_model::{Channel, Identity, Object};
 
 const MAX_DESCRIPTION_CHARS: usize = 2000;
 const MAX_BYTES: usize = 4 << 20;

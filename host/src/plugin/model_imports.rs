@@ -8,8 +8,8 @@ use wasmtime::{Result, format_err};
 use super::bindings::{model, types};
 use super::convert::all;
 use super::sandbox::Sandbox;
-use crate::plan::scpi::Pattern;
-use crate::plan::{Action, Profile, Step};
+use labgate_model::scpi::Pattern;
+use labgate_model::{Action, Profile, Step};
 
 pub type InstrumentHandle = Arc<Profile>;
 
@@ -44,7 +44,7 @@ impl model::HostInstrument for Sandbox {
 
     fn identity(&mut self, instrument: Resource<InstrumentHandle>) -> Result<types::Identity> {
         let profile = self.table.get(&instrument)?;
-        Ok(crate::plan::Identity { model: profile.model().into(), ..profile.identity.clone() }.into())
+        Ok(labgate_model::Identity { model: profile.model().into(), ..profile.identity.clone() }.into())
     }
 
     fn true_model(&mut self, instrument: Resource<InstrumentHandle>) -> Result<String> {

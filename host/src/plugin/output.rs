@@ -9,7 +9,7 @@ use tokio_util::bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 /// For each call, so that a driver that prints a line in every call can go on for ever.
 const MAX_BYTES: usize = 64 << 10;

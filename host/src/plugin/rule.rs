@@ -13,9 +13,9 @@ use super::convert::MAX_TEXT_CHARS;
 use super::engine::Linked;
 use super::manifest::About;
 use super::sandbox::{self, Meter, Sandbox};
-use crate::plan::{Dependency, Failure, Observation, PastValue, Profile, Step, Verdict};
 use crate::schema::Problem;
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_model::{Dependency, Failure, Observation, PastValue, Profile, Step, Verdict};
 
 /// Answers a rule's questions about the bench.
 #[async_trait::async_trait]

@@ -11,8 +11,8 @@ use super::convert::{self, MAX_TEXT_CHARS, all};
 use super::model_imports::{InstrumentHandle, StepHandle};
 use super::rule::{BenchView, PlanView};
 use super::sandbox::Sandbox;
-use crate::plan::{Decision, Dependency, PastValue, Verdict};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_model::{Decision, Dependency, PastValue, Verdict};
 
 pub type PlanHandle = Arc<PlanView>;
 

@@ -11,8 +11,8 @@ use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, W
 
 use super::limiter::Limiter;
 use super::output::Output;
-use crate::plan::Dependency;
-use crate::text::excerpt;
+use labgate_model::Dependency;
+use labgate_model::text::excerpt;
 
 const MIB: usize = 1 << 20;
 const RANDOM_BYTES: u64 = 64 << 10;

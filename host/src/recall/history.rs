@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Deadline, Effect, Observation, PastValue, Quality, Value, is_within};
+use labgate_model::{Deadline, Effect, Observation, PastValue, Quality, Value, is_within};
 
 /// How many values of one quantity are kept. A question that reaches further back fails.
 const KEPT: usize = 1000;

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{History, Pending};
 use crate::gate::Reading;
-use crate::plan::{Deadline, Effect, Observation, StepStatus, is_within};
 use crate::short_hash;
-use crate::witness::{Mark, Phase};
+use labgate_ledger::{Mark, Phase};
+use labgate_model::{Deadline, Effect, Observation, StepStatus, is_within};
 
 /// Raise this when the meaning of a snapshot changes.
 const FORMAT: u32 = 1;

@@ -12,7 +12,7 @@ pub use history::Pending;
 use memory::Seen;
 pub use memory::{Claim, Memory};
 
-use crate::witness::{Error, Ledger, Mark};
+use labgate_ledger::{Error, Ledger, Mark};
 
 const SNAPSHOT: &str = ".recall.json";
 /// How many bytes of records a new process may have to read on top of the snapshot.

@@ -10,7 +10,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::Value;
 
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
 
 type Object = serde_json::Map<String, Value>;
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{About, MAX_RECORDS, Record, check_about};
 use crate::input::Text;
 use crate::input::json::{Budget, Error};
-use crate::plan::Object;
+use labgate_model::Object;
 
 const MAX_BYTES: u64 = 32 << 20;
 /// The memory that a file may take once it is read. 100,000 records with every optional key fit.

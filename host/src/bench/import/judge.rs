@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::Record;
 use crate::bench::offline::Models;
 use crate::bench::{Bench, Rulebook};
-use crate::plan::{Decision, Failure, Object, Verdict};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_model::{Decision, Failure, Object, Verdict};
 
 const MAX_INSTRUMENTS: usize = 100;
 pub const NOT_CHECKED: &str = "command-not-checked";

@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 
 use super::Bench;
 use crate::artifacts::{Batch, Saved};
-use crate::plan::{Decision, Failure, Object, Verdict};
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::event::Rejection;
+use labgate_model::{Decision, Failure, Object, Verdict};
 
 pub const OPERATION: &str = "import_external_session";
 const MAX_RECORDS: usize = 100_000;
@@ -42,14 +43,6 @@ pub struct About {
     #[serde(flatten)]
     #[schemars(skip)]
     pub other: Object,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Rejection {
-    pub index: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<usize>,
-    pub verdict: Verdict,
 }
 
 /// A line of the artifact that holds the rejected records.

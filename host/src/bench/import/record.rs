@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::bench::offline::model_key;
-use crate::plan::Object;
-use crate::text::excerpt;
+use labgate_model::Object;
+use labgate_model::text::excerpt;
 
 /// What tells two instruments of one model apart.
 const NAMING_KEYS: [&str; 3] = ["serial", "alias", "address"];

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::plan::opcua::{DataValue, EventLog, History, Reference, Sink};
-use crate::plan::{Failure, Object, Profile};
 use crate::plugin::DriverLink;
+use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
+use labgate_model::{Failure, Object, Profile};
 
 #[derive(Clone)]
 pub struct NoLink {

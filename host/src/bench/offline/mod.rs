@@ -19,11 +19,11 @@ use self::state::State;
 use super::entry::MAX_ARGUMENT_BYTES;
 use super::{Bench, steps};
 use crate::gate::{Gate, Judgement};
-use crate::plan::scpi::Table;
-use crate::plan::{Action, Deadline, Decision, Failure, PastValue, Profile, Step, Value, Verdict};
 use crate::plugin::manifest::{Manifest, Protocol};
 use crate::plugin::{BenchView, DriverInstance, DriverPlugin, PlanView};
-use crate::text::excerpt;
+use labgate_model::scpi::Table;
+use labgate_model::text::excerpt;
+use labgate_model::{Action, Deadline, Decision, Failure, PastValue, Profile, Step, Value, Verdict};
 
 /// A driver explains them all in one call, within one budget.
 const MAX_STEPS: usize = 10_000;
@@ -93,7 +93,7 @@ impl Offline {
     /// A configured instrument, with all that the operator has set for its alias.
     pub fn of_alias(bench: &Bench, alias: &str) -> Result<Self, Failure> {
         let instrument = bench.instruments.get(alias).ok_or_else(|| {
-            let hint = crate::text::hint(alias, bench.instruments.keys());
+            let hint = labgate_model::text::hint(alias, bench.instruments.keys());
             Failure::new(format!("no instrument `{}` is configured; {hint}", excerpt(alias, 64)))
         })?;
         if instrument.manifest.protocol != Protocol::Scpi {

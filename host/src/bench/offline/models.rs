@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::{NoLink, Offline};
 use crate::bench::Bench;
 use crate::compat;
-use crate::plan::{Failure, Identity, Object, Profile};
 use crate::plugin::manifest::{Manifest, Model, Protocol};
 use crate::plugin::{Catalog, DriverPlugin};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Identity, Object, Profile};
 
 /// One spelling for `PLZ405W` and `plz-405w`.
 pub fn model_key(name: &str) -> String {

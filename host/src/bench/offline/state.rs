@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::plan::{Effect, Failure, Observation, PastValue, Profile, Quality, Value};
 use crate::plugin::{BenchView, Observer};
+use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Quality, Value};
 
 /// A switch or a mode, as people write it.
 pub fn word_value(word: &str) -> Value {

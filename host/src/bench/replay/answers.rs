@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use super::recorded::Recorded;
-use crate::plan::{Failure, Observation, PastValue, Profile, Quality, Value};
 use crate::plugin::{BenchView, Observer};
+use labgate_model::{Failure, Observation, PastValue, Profile, Quality, Value};
 
 /// Ends the verdict of a rule that failed for no fault of its own.
 pub const NOT_RECORDED: &str = "it was not recorded with this plan";

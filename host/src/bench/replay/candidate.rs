@@ -8,8 +8,8 @@ use anyhow::{Context, bail};
 use crate::bench::Bench;
 use crate::config::Config;
 use crate::home::Home;
-use crate::plan::Object;
 use crate::plugin::{Catalog, Plugin, RulePlugin, read_file};
+use labgate_model::Object;
 
 /// It takes the place of a rule of the same name.
 pub struct Candidate {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::answers::NOT_RECORDED;
 use super::recorded::Recorded;
 use crate::gate::{Judgement, RULE_FAILED, STATE_UNREAD};
-use crate::plan::{Deadline, Decision, Verdict};
+use labgate_model::{Deadline, Decision, Verdict};
 
 #[derive(Serialize)]
 pub struct Comparison {

@@ -2,7 +2,6 @@
 
 mod answers;
 mod candidate;
-mod channels;
 mod compare;
 mod recorded;
 
@@ -10,19 +9,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use candidate::Candidate;
-pub use channels::Channels;
 pub use compare::Comparison;
+pub use labgate_model::event::Channels;
 
 use self::answers::{Answers, OrUnknown};
 use self::recorded::Recorded;
 use super::Bench;
 use super::offline::Models;
 use crate::gate::{Gate, RULE_FAILED};
-use crate::plan::Profile;
-use crate::plan::scpi::Table;
 use crate::plugin::{BenchView, PlanView};
-use crate::text::excerpt;
-use crate::witness::{Phase, Record};
+use labgate_ledger::{Phase, Record};
+use labgate_model::Profile;
+use labgate_model::scpi::Table;
+use labgate_model::text::excerpt;
 
 /// The host's own verdicts that follow from the record.
 const REMADE: [&str; 2] = ["opaque-step", "trip-cleared"];

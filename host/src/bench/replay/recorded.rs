@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::Channels;
 use crate::gate::{Reading, Recollection, Unread};
-use crate::plan::scpi::Table;
-use crate::plan::{Action, Deadline, Effect, Identity, Step, Verdict, opcua};
-use crate::text::excerpt;
-use crate::witness::Record;
+use labgate_ledger::Record;
+use labgate_model::scpi::Table;
+use labgate_model::text::excerpt;
+use labgate_model::{Action, Deadline, Effect, Identity, Step, Verdict, opcua};
 
 #[derive(Deserialize)]
 pub struct Recorded {

@@ -10,8 +10,8 @@ use crate::bench::{Bench, Instrument, Session};
 use crate::compat;
 use crate::gate::Latch;
 use crate::home::Home;
-use crate::plan::{Failure, Identity};
-use crate::witness::{Damage, Ledger};
+use labgate_ledger::{Damage, Ledger};
+use labgate_model::{Failure, Identity};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -9,8 +9,8 @@ use anyhow::Context;
 
 use super::identify::Found;
 use crate::config::Config;
-use crate::plan::{Channel, Quantity};
-use crate::text::printable;
+use labgate_model::text::printable;
+use labgate_model::{Channel, Quantity};
 
 const HEAD: &str = "\
 # labgate's bench. `labgate doctor` checks this file, and `labgate init ADDRESS` adds an instrument to it.

@@ -12,10 +12,10 @@ use crate::bench::{Instrument, Session};
 use crate::config::{Config, InstrumentConfig};
 use crate::home::Home;
 use crate::link::{Address, scpi};
-use crate::plan::{Channel, Failure, Identity};
 use crate::plugin::manifest::{Model, Protocol};
 use crate::plugin::{Catalog, DriverPlugin, bundled};
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Channel, Failure, Identity};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 

@@ -7,9 +7,9 @@ use crate::artifacts::Batch;
 use crate::bench::shutdown::{Entry, Shutdown};
 use crate::bench::underway::Underway;
 use crate::bench::{Reply, retry};
-use crate::plan::{Failure, Object};
 use crate::plot;
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::{Failure, Object};
 
 struct Begun {
     /// Of the `begun` record.

@@ -19,9 +19,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Bench, Call, Instrument, Progress, Reply, Tool, retry};
-use crate::plan::{Failure, Object, Verdict};
 use crate::plugin::manifest::ToolKind::{Change, Read};
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Failure, Object, Verdict};
 
 const MAX_RUNNING: usize = 4;
 const MAX_KEPT: usize = 20;

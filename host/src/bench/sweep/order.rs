@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, Tool, screen};
-use crate::plan::{Failure, Object};
 use crate::plugin::manifest::ToolKind;
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Failure, Object};
 
 const MAX_POINTS: usize = 1000;
 pub const MAX_TIME: Duration = Duration::from_secs(24 * 3600);

@@ -10,8 +10,8 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::bench::{Bench, Instrument, Session};
-use crate::plan::{Channel, Effect, Failure, Quality, Value, is_within};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
+use labgate_model::{Channel, Effect, Failure, Quality, Value, is_within};
 
 const OUTPUT: &str = "output";
 

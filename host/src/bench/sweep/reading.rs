@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::plan::Object;
-use crate::text::excerpt;
+use labgate_model::Object;
+use labgate_model::text::excerpt;
 
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_CHARS: usize = 400;

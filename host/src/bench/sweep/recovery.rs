@@ -10,8 +10,8 @@ use super::table::Table;
 use crate::artifacts::Batch;
 use crate::bench::Bench;
 use crate::bench::underway::Underway;
-use crate::plan::Object;
-use crate::witness::{self, Mark, Phase, Record};
+use labgate_ledger::{Mark, Phase, Record};
+use labgate_model::Object;
 
 /// The keys that `ended` takes over from `begun`.
 const CARRIED: [&str; 4] = ["params", "job_id", "request_id", "simulated"];
@@ -35,7 +35,7 @@ impl Bench {
         }
     }
 
-    fn end_if_killed(&self, at: Mark) -> Result<(), witness::Error> {
+    fn end_if_killed(&self, at: Mark) -> Result<(), labgate_ledger::Error> {
         // A damaged record is left for `witness verify` to report.
         let Some(begun) = self.ledger.record_at(at)? else { return Ok(()) };
         let handle = begun.text("handle").unwrap_or_default();

@@ -15,8 +15,8 @@ use super::{Job, recovery};
 use crate::bench::rehearsal::Rehearsal;
 use crate::bench::underway::Underway;
 use crate::bench::{Call, Caller, Instrument, Progress, Reply};
-use crate::plan::{self, Decision, Failure, Object, Verdict};
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Decision, Failure, Object, Verdict};
 
 /// By alias and channel, a call that set it.
 type Varied = BTreeMap<(String, String), (Arc<Call>, Arc<Instrument>)>;
@@ -317,7 +317,7 @@ fn cancelled() -> Failure {
 /// False for a channel that has no output, or whose output cannot be read.
 async fn is_off(call: &Call, instrument: &Arc<Instrument>, channel: &str) -> bool {
     let read = call.unless_cancelled(async { call.session(instrument).await?.observe(channel, "output").await });
-    read.await.is_ok_and(|output| output.value == plan::Value::Boolean(false))
+    read.await.is_ok_and(|output| output.value == labgate_model::Value::Boolean(false))
 }
 
 /// The alias and the arguments that say what was read, less any that the result's own keys repeat.

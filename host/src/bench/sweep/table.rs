@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::reading::{Cell, Reading, Warning};
-use crate::plan::Object;
 use crate::plot;
+use labgate_model::Object;
 
 const MAX_COLUMNS: usize = 100;
 const MAX_OMITTED: usize = 10_000;
@@ -123,11 +123,11 @@ impl Table {
         let mut csv = csv::Writer::from_writer(Vec::new());
         let title =
             |(name, unit): &(String, String)| if unit.is_empty() { name.clone() } else { format!("{name} ({unit})") };
-        csv.write_record(self.columns.iter().map(|column| crate::text::for_spreadsheet(&title(column))))?;
+        csv.write_record(self.columns.iter().map(|column| labgate_model::text::for_spreadsheet(&title(column))))?;
         for row in &self.rows {
             csv.write_record((0..self.columns.len()).map(|column| match row.get(column) {
                 None | Some(Value::Null) => String::new(),
-                Some(Value::String(text)) => crate::text::for_spreadsheet(text),
+                Some(Value::String(text)) => labgate_model::text::for_spreadsheet(text),
                 Some(other) => other.to_string(),
             }))?;
         }

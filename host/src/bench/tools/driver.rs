@@ -7,8 +7,8 @@ use anyhow::{anyhow, ensure};
 use crate::bench::change;
 use crate::bench::proposal::Origin;
 use crate::bench::{Call, Reply, Tool, read};
-use crate::plan::Failure;
 use crate::plugin::manifest::{self, Manifest, ToolKind};
+use labgate_model::Failure;
 
 /// Drivers that declare one name with one schema share the tool.
 pub fn tools(drivers: &[Arc<Manifest>], host_tools: &[Tool]) -> anyhow::Result<Vec<Tool>> {

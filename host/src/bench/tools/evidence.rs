@@ -8,9 +8,9 @@ use serde_json::json;
 
 use crate::bench::{Call, MAX_RESULT_CHARS, Reply, Tool};
 use crate::evidence::{Filter, Page, Query, brief};
-use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::{Measure, Read};
-use crate::witness::Phase;
+use labgate_ledger::Phase;
+use labgate_model::Failure;
 
 /// The rest of a result is for its cursor and for damage.
 const MAX_PAGE_BYTES: usize = MAX_RESULT_CHARS - 4000;

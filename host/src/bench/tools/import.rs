@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use crate::bench::import::{self, About, Import, Record};
 use crate::bench::{Call, Reply, Tool};
-use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::Measure;
 use crate::switches::Switches;
+use labgate_model::Failure;
 
 pub fn tool(switches: &Switches) -> Tool {
     let description = "Store measurements made by other software, and witness them. A record is rejected if it is \

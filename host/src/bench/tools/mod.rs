@@ -17,7 +17,7 @@ use super::Tool;
 use crate::compat;
 use crate::plugin::manifest::{Manifest, ToolKind};
 use crate::switches::Switches;
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
 
 pub fn all(
     switches: &Switches,

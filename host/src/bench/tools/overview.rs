@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::bench::{Call, Instrument, MAX_RESULT_CHARS, Reply, Tool};
-use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::Read;
 use crate::schema::Nothing;
-use crate::text::{excerpt, fitting};
+use labgate_model::Failure;
+use labgate_model::text::{excerpt, fitting};
 
 /// The rest of a result is for the counts of what is left out.
 const LISTED_BYTES: usize = MAX_RESULT_CHARS - 2000;

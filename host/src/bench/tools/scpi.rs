@@ -10,10 +10,10 @@ use serde_json::json;
 use crate::bench::change;
 use crate::bench::proposal::Origin;
 use crate::bench::{Call, Instrument, Reply, Tool};
-use crate::plan::Failure;
 use crate::plugin::manifest::Protocol;
 use crate::plugin::manifest::ToolKind::{Change, Read};
 use crate::switches::Switches;
+use labgate_model::Failure;
 
 pub fn tools(switches: &Switches) -> Vec<Tool> {
     let send_raw = Tool::host(

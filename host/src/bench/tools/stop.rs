@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::bench::stop::{self, Targets};
 use crate::bench::{Call, Reply, Tool};
-use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind;
+use labgate_model::Failure;
 
 pub fn tool() -> Tool {
     let description = "Take every instrument to its safe state now (outputs off, runs and controllers stopped) and \

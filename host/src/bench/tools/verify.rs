@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::bench::{Call, Reply, Tool};
-use crate::plan::Failure;
 use crate::plugin::manifest::ToolKind::Read;
-use crate::witness::Checks;
+use labgate_ledger::Checks;
+use labgate_model::Failure;
 
 /// How many items of each list a result holds.
 const LISTED: usize = 4;

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::demo::Simulators;
 use crate::home::Home;
 use crate::plugin::{Catalog, Listed, Plugin, Probed, Standing, bundled, read_file};
-use crate::text::{excerpt, hint};
+use labgate_model::text::{excerpt, hint};
 
 #[derive(Args)]
 #[command(after_help = examples!["labgate plugin new lead-guard", "labgate plugin list"])]

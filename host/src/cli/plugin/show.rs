@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use crate::author::Outcome;
 use crate::cli::output;
-use crate::plan::Effect;
 use crate::plugin::manifest::Manifest;
 use crate::plugin::{Listed, Plugin, Probed};
-use crate::text::excerpt;
+use labgate_model::Effect;
+use labgate_model::text::excerpt;
 
 pub fn summary(plugin: &Plugin, file: Option<&Path>) -> Value {
     let about = plugin.about();

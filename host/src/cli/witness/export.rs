@@ -11,7 +11,7 @@ use super::list::query;
 use crate::cli::{Exit, output};
 use crate::evidence::{self, Damaged, Filter};
 use crate::home::Home;
-use crate::witness::Ledger;
+use labgate_ledger::Ledger;
 
 #[derive(Args)]
 pub struct Export {

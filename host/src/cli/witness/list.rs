@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::cli::{Exit, output};
 use crate::evidence::{Filter, Gist, Page, Query};
-use crate::text::excerpt;
-use crate::witness::{Error, Ledger, Record, Shown};
+use labgate_ledger::{Error, Ledger, Record, Shown};
+use labgate_model::text::excerpt;
 
 #[derive(Args)]
 pub struct List {

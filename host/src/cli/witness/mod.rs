@@ -8,7 +8,7 @@ mod verify;
 use clap::{Args, Subcommand};
 
 use super::{Exit, Global};
-use crate::witness::Ledger;
+use labgate_ledger::Ledger;
 
 #[derive(Args)]
 #[command(after_help = examples![

@@ -11,9 +11,9 @@ use crate::bench::Bench;
 use crate::bench::replay::{self, Candidate, Comparison};
 use crate::cli::{Exit, Global, output};
 use crate::evidence::{Damaged, Filter, Gist};
-use crate::plan::{Decision, Verdict};
-use crate::text::excerpt;
-use crate::witness::Ledger;
+use labgate_ledger::Ledger;
+use labgate_model::text::excerpt;
+use labgate_model::{Decision, Verdict};
 
 #[derive(Args)]
 #[command(mut_arg("rule", |filter| filter.long("rule-id")))]

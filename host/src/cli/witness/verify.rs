@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::cli::{Exit, Global, output};
 use crate::evidence::checkpoint::{self, given_key, key_file, own_key};
 use crate::home::Home;
-use crate::witness::{BadLine, Checks, Damage, Ledger, Verification};
+use labgate_ledger::{BadLine, Checks, Damage, Ledger, Verification};
 
 const MAX_REASON_CHARS: usize = 1000;
 

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::evidence::Gist;
-use crate::text::excerpt;
-use crate::witness::Cursor;
+use labgate_ledger::Cursor;
+use labgate_model::text::excerpt;
 
 const MAX_LINES: usize = 20;
 const MAX_LINE_CHARS: usize = 400;

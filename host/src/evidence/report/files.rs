@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::artifacts::Saved;
 use crate::evidence::Gist;
 use crate::home::Home;
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 const MAX_PICTURE_BYTES: u64 = 2 << 20;
 const MAX_EMBEDDED_BYTES: u64 = 20 << 20;

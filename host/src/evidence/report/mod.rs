@@ -14,8 +14,8 @@ use self::entry::Entry;
 use self::files::Files;
 use super::{Damaged, Filter, Gist, Query};
 use crate::home::Home;
-use crate::text::excerpt;
-use crate::witness::{Cursor, Found, Ledger, Phase};
+use labgate_ledger::{Cursor, Found, Ledger, Phase};
+use labgate_model::text::excerpt;
 
 const MAX_RECORDS: usize = 5000;
 

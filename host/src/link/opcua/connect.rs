@@ -11,8 +11,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::security::Terms;
 use super::transport::Dial;
 use super::{Link, Login, Offer, Options, Pki, offer, pki, status_name};
-use crate::plan::Failure;
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::text::excerpt;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_ARRAY_LENGTH: usize = 1 << 20;

@@ -6,9 +6,9 @@ use opcua::types::{
 };
 
 use super::status_name;
-use crate::plan::Failure;
-use crate::plan::opcua::{DataValue, Reference, Scalar, Variant};
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::opcua::{DataValue, Reference, Scalar, Variant};
+use labgate_model::text::excerpt;
 
 const MAX_RANK: i32 = 32;
 

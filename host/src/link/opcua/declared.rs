@@ -6,9 +6,9 @@ use opcua::types::{AttributeId, DataTypeId, NodeId, ReferenceTypeId, VariantScal
 
 use super::read::{attribute, references};
 use super::{Link, MAX_SUPERTYPES, convert};
-use crate::plan::Failure;
-use crate::plan::opcua::{Scalar, Variant};
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::opcua::{Scalar, Variant};
+use labgate_model::text::excerpt;
 
 impl Link {
     /// `subject` names the argument or the variable in the error.

@@ -15,9 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::read::attribute;
 use super::{Link, status_name};
-use crate::plan::Failure;
-use crate::plan::opcua::{Event, EventLog};
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::opcua::{Event, EventLog};
+use labgate_model::text::excerpt;
 
 const KEPT: usize = 1000;
 /// With the default of 1, a server drops most of a burst.

@@ -12,8 +12,8 @@ use opcua::types::{
 
 use super::read::{attribute, references};
 use super::{Link, MAX_SUPERTYPES, convert, status_name};
-use crate::plan::Failure;
-use crate::plan::opcua::Sink;
+use labgate_model::Failure;
+use labgate_model::opcua::Sink;
 
 const READ_ONLY: u8 = 1;
 /// Below the 65,535 bytes that many stacks allow a byte string.

@@ -7,9 +7,9 @@ use opcua::types::{
 };
 
 use super::{Link, convert, is_unsupported, status_name};
-use crate::plan::Failure;
-use crate::plan::opcua::History;
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::opcua::History;
+use labgate_model::text::excerpt;
 
 const VALUES_PER_PAGE: u32 = 1000;
 /// The limits on one call. What lies beyond them is left for the next.

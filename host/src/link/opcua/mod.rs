@@ -34,7 +34,7 @@ pub use self::offer::{Certificate, Offer};
 pub use self::pki::{Fingerprint, Pki};
 pub use self::security::Security;
 use self::status::{is_refusal, is_unsupported, status_name};
-use crate::plan::Failure;
+use labgate_model::Failure;
 
 /// A server that does not answer a goodbye must not hold up whoever waits for the lease.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);

@@ -13,8 +13,8 @@ use url::Url;
 use super::transport::Dial;
 use super::{Fingerprint, Pki, chain, connect, pki, security};
 use crate::link::Address;
-use crate::plan::Failure;
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::text::excerpt;
 
 pub(super) const DEFAULT_PORT: u16 = 4840;
 

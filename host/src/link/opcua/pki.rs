@@ -13,7 +13,7 @@ use x509_cert::der::asn1::{BitString, UtcTime};
 use x509_cert::der::{Decode, Encode};
 
 use super::Login;
-use crate::plan::Failure;
+use labgate_model::Failure;
 
 pub(super) const APPLICATION_URI: &str = "urn:labgate";
 const CERTIFICATE: &str = "certificate.der";

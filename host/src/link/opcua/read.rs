@@ -8,8 +8,8 @@ use opcua::types::{
 };
 
 use super::{Link, convert, status_name};
-use crate::plan::Failure;
-use crate::plan::opcua::{DataValue, Reference};
+use labgate_model::Failure;
+use labgate_model::opcua::{DataValue, Reference};
 
 /// The limits on one browse or read, however many requests it takes.
 const MAX_NODES: usize = 50_000;

@@ -6,9 +6,9 @@ use opcua::types::{self as ua, Argument, AttributeId, NodeClass, NodeId, ObjectI
 
 use super::read::{attribute, references};
 use super::{Link, convert};
-use crate::plan::Failure;
-use crate::plan::opcua::{Method, Operation, Request, Variant};
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::opcua::{Method, Operation, Request, Variant};
+use labgate_model::text::excerpt;
 
 const MAX_DEPTH: usize = 32;
 /// The bit of AccessLevel that allows writing the current value.

@@ -5,8 +5,8 @@ use opcua::types::{EndpointDescription, MessageSecurityMode, UserTokenPolicy, Us
 
 use super::{Fingerprint, Login};
 use crate::config::{InstrumentConfig, SecurityMode, SecurityPolicyName};
-use crate::plan::Failure;
 use crate::schema::Problem;
+use labgate_model::Failure;
 
 /// Weakest first. The standard has withdrawn the older ones, which use SHA-1.
 const POLICIES: [SecurityPolicy; 3] =

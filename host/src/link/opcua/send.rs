@@ -4,8 +4,8 @@ use opcua::types::{self as ua, AttributeId, CallMethodRequest, NodeId, StatusCod
 
 use super::status::is_undecided;
 use super::{Link, convert, is_refusal, status_name};
-use crate::plan::opcua::Operation;
-use crate::plan::{StepOutcome, StepStatus};
+use labgate_model::opcua::Operation;
+use labgate_model::{StepOutcome, StepStatus};
 
 enum Change {
     Write(Box<WriteValue>),

@@ -6,9 +6,9 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::plan::StepStatus;
-use crate::plan::opcua::{Request, Scalar, Variant};
-use crate::sim::{Bench, Model, control};
+use labgate_model::StepStatus;
+use labgate_model::opcua::{Request, Scalar, Variant};
+use labgate_sim::{Bench, Model, control};
 
 const UNIT: &str = "ns=4;s=myViscometer/FunctionalUnitSet/ViscometerUnit";
 const DOUBLE: u8 = 11;

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::reply::{Reply, error_code};
 use super::wire::Wire;
-use crate::plan::Failure;
-use crate::plan::scpi::{Table, Timing};
 use crate::plugin::manifest::Model;
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::scpi::{Table, Timing};
+use labgate_model::text::excerpt;
 
 /// Error queues hold 10 to 255 entries. One that gives more will never be empty.
 const MAX_ERRORS: usize = 300;

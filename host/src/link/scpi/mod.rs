@@ -20,10 +20,10 @@ use reply::{IDENTIFY, Units};
 use wire::Wire;
 
 use super::Address;
-use crate::plan::scpi::{Command, Read, Table, Timing};
-use crate::plan::{Failure, Identity, StepOutcome, StepStatus};
 use crate::plugin::manifest::Model;
-use crate::text::excerpt;
+use labgate_model::scpi::{Command, Read, Table, Timing};
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Identity, StepOutcome, StepStatus};
 
 pub struct Link {
     wire: Wire,

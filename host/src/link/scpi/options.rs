@@ -2,9 +2,9 @@
 
 use super::Link;
 use super::errors::Confirmation;
-use crate::plan::scpi::{Table, Timing};
-use crate::plan::{Channel, Failure};
 use crate::plugin::manifest::Model;
+use labgate_model::scpi::{Table, Timing};
+use labgate_model::{Channel, Failure};
 
 /// What instruments say to a header that they do not know.
 const UNKNOWN: [&str; 2] = ["undefined header", "command error"];

@@ -9,9 +9,9 @@ use tokio::net::TcpListener;
 
 use super::{Link, Manners, Pace, Reply};
 use crate::link::Address;
-use crate::plan::StepStatus;
-use crate::plan::scpi::Command;
 use crate::plugin::manifest::Manifest;
+use labgate_model::StepStatus;
+use labgate_model::scpi::Command;
 
 const SLOW: Duration = Duration::from_millis(1500);
 const AMPLE: Duration = Duration::from_secs(60);
@@ -67,8 +67,10 @@ impl Bench {
 
     async fn open(&self, timeout: Duration) -> Link {
         let (manners, model) = (Manners::for_any(&self.manifest.models), &self.manifest.models[0]);
-        let (mut link, ..) =
-            Link::open(&self.address, timeout, &manners, &self.pace).await.map_err(crate::plan::Failure::from).unwrap();
+        let (mut link, ..) = Link::open(&self.address, timeout, &manners, &self.pace)
+            .await
+            .map_err(labgate_model::Failure::from)
+            .unwrap();
         link.suit(model, &self.manifest.table(model));
         link
     }

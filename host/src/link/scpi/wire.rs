@@ -9,9 +9,9 @@ use super::reply::{Doubt, IDENTIFY, MAX_LINE_BYTES, Question, Reader, Reply};
 use super::transport::{self, Transport};
 use super::{Manners, Pace};
 use crate::link::Address;
-use crate::plan::Failure;
-use crate::plan::scpi::{Command, Timing};
-use crate::text::excerpt;
+use labgate_model::Failure;
+use labgate_model::scpi::{Command, Timing};
+use labgate_model::text::excerpt;
 
 /// A long reply gets time beyond the timeout, as if it came this slowly.
 const SLOWEST_BYTES_PER_SECOND: f64 = 50_000.0;

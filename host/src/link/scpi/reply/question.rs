@@ -1,6 +1,6 @@
 //! A message that was sent, and the parts of it that an instrument may repeat in front of its reply.
 
-use crate::plan::scpi::Command;
+use labgate_model::scpi::Command;
 
 pub const IDENTIFY: &str = "*IDN?";
 

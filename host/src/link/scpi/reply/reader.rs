@@ -2,7 +2,7 @@
 
 use super::noise::{Noise, is_prompt, prompt_in};
 use super::{IDENTIFY, Question, Reply};
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 /// For all the blocks of one reply together.

@@ -1,6 +1,6 @@
 //! Numbers that come with a unit, such as `0.6A` and `200 ms`, made bare for a driver.
 
-use crate::plan::scpi::{Command, Pattern};
+use labgate_model::scpi::{Command, Pattern};
 
 /// The measurements whose unit SCPI fixes.
 const MEASUREMENTS: [(&str, &str); 6] =

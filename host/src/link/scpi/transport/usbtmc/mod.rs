@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Transport;
 use crate::link::address::UsbDevice;
-use crate::text::excerpt;
+use labgate_model::text::excerpt;
 
 const CLASS_AND_SUBCLASS: (u8, u8) = (0xFE, 0x03);
 const INITIATE_ABORT_BULK_IN: u8 = 3;

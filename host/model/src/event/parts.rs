@@ -1,0 +1,131 @@
+//! The values of an event's keys.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{Action, Effect, Step, StepStatus, Verdict, opcua};
+
+/// A whole file, as results and the ledger name it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Saved {
+    pub path: String,
+    pub sha256: String,
+    pub bytes: u64,
+}
+
+/// A step as it was planned, or as it went.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordedStep {
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effects: Option<Vec<Effect>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opcua: Option<opcua::Operation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<StepStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Timestamp>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<opcua::Variant>,
+}
+
+impl From<&Step> for RecordedStep {
+    fn from(Step { action, effects }: &Step) -> Self {
+        let opcua = if let Action::Opcua(operation) = action { Some(operation.clone()) } else { None };
+        Self { text: action.to_string(), effects: Some(effects.clone()), opcua, ..Self::default() }
+    }
+}
+
+impl Serialize for Step {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        RecordedStep::from(self).serialize(serializer)
+    }
+}
+
+/// Which code and settings judged a plan.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hashes {
+    pub labgate: String,
+    pub configuration: String,
+    pub driver: Option<String>,
+    pub rules: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SafeStatus {
+    /// It reads back as safe, or has nothing to switch off.
+    Confirmed,
+    Unconfirmed,
+    /// The operator has said to leave it running.
+    Exempt,
+}
+
+/// What became of one instrument in a stop.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StopSummary {
+    pub instrument: String,
+    pub status: SafeStatus,
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<String>,
+}
+
+/// What an edit did to a rule.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RuleChange {
+    pub rule: String,
+    pub change: Change,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enforce: Option<Enforce>,
+    /// What it then enforces, in its own words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits_left_out: Option<usize>,
+}
+
+/// What an edit did to an instrument.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct InstrumentChange {
+    pub instrument: String,
+    pub change: Change,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Added,
+    /// Its plugin is another.
+    Replaced,
+    Settings,
+    Removed,
+}
+
+/// How far a rule's refusals count.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforce {
+    #[default]
+    Deny,
+    /// A person may approve what the rule would refuse.
+    Ask,
+    /// Record and warn only.
+    Monitor,
+}
+
+/// An imported record that was not kept.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rejection {
+    pub index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    pub verdict: Verdict,
+}

@@ -1,0 +1,28 @@
+//! Steps, effects, verdicts, SCPI syntax and tables, and the events of the ledger. Nothing here does I/O.
+
+mod approval;
+mod dependency;
+mod effect;
+mod endpoint;
+pub mod event;
+mod failure;
+pub mod opcua;
+mod profile;
+mod reading;
+pub mod scpi;
+mod step;
+pub mod text;
+mod verdict;
+
+pub use approval::{Approval, Via};
+pub use dependency::Dependency;
+pub use effect::{Effect, Observation, PastValue, Quality, Value};
+pub use endpoint::Endpoint;
+pub use failure::Failure;
+pub use profile::{Channel, Identity, Profile, Quantity, is_within};
+pub use reading::{Reading, Recollection, Unread};
+pub use step::{Action, Request, Step, StepOutcome, StepStatus, last_effects, only_switches_off};
+pub use verdict::{Deadline, Decision, Verdict};
+
+/// A JSON object.
+pub type Object = serde_json::Map<String, serde_json::Value>;
