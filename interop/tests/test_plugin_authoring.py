@@ -45,18 +45,18 @@ def with_labgate(labgate, project):
 
 
 @pytest.mark.parametrize(
-    ("name", "language", "build"),
+    ("name", "language", "build", "cases"),
     [
-        pytest.param("by-component", "rust", with_cargo_component, id="cargo_component"),
-        pytest.param("by-cargo", "rust", with_labgate, id="plain_cargo"),
-        pytest.param("by-python", "python", with_labgate, id="componentize_py"),
+        pytest.param("by-component", "rust", with_cargo_component, 8, id="cargo_component"),
+        pytest.param("by-cargo", "rust", with_labgate, 8, id="plain_cargo"),
+        pytest.param("by-python", "python", with_labgate, 6, id="componentize_py"),
     ],
 )
-def test_a_scaffolded_rule_refuses_a_command_in_a_running_server(labgate, tmp_path, name, language, build):
+def test_a_scaffolded_rule_refuses_a_command_in_a_running_server(labgate, tmp_path, name, language, build, cases):
     plugin(labgate, tmp_path, "new", name, "--lang", language)
     project = tmp_path / name
     component = build(labgate, project)
-    assert plugin(labgate, project, "test", component)["passed"] == 6
+    assert plugin(labgate, project, "test", component)["passed"] == cases
 
     with start_sim("plz405w") as load:
         (labgate.home / "labgate.toml").write_text(load.table("load", "kikusui-plz5w"))
@@ -74,33 +74,48 @@ def test_an_edit_that_breaks_a_rule_fails_its_cases(labgate, tmp_path):
     project = tmp_path / "edited"
     assert plugin(labgate, project, "test")["ok"]
     source = project / "src" / "lib.rs"
-    source.write_text(source.read_text().replace("<= max", "< max"))
+    source.write_text(source.read_text().replace("Some(max)", "Some(max - 0.1)"))
     failed = [case for case in plugin(labgate, project, "test", status=1)["cases"] if not case["ok"]]
     assert [case["differences"] for case in failed] == [[{"key": "verdict", "expected": "allow", "actual": "deny"}]]
 
 
+@pytest.mark.parametrize("kind", ["rule", "driver"])
+def test_a_scaffolded_project_passes_its_own_quick_test(labgate, tmp_path, kind):
+    plugin(labgate, tmp_path, "new", "quick", "--kind", kind)
+    # The release profile shares its macros with the other builds.
+    command = [TOOLCHAIN["CARGO"], "test", "--release"]
+    environment = os.environ | TOOLCHAIN
+    ran = subprocess.run(command, cwd=tmp_path / "quick", env=environment, stdout=subprocess.PIPE, text=True)
+    assert ran.returncode == 0, ran.stdout
+    assert "1 passed" in ran.stdout
+
+
 @pytest.mark.parametrize(
-    "language",
+    ("language", "build"),
     [
-        "rust",
+        pytest.param("rust", with_cargo_component, id="cargo_component"),
+        pytest.param("rust", with_labgate, id="plain_cargo"),
         pytest.param(
             "python",
+            with_labgate,
+            id="componentize_py",
             marks=pytest.mark.skipif(
                 not os.environ.get("LABGATE_SLOW_TESTS"), reason="a second Python component; set LABGATE_SLOW_TESTS"
             ),
         ),
     ],
 )
-def test_a_scaffolded_driver_works_a_supply_under_the_rules(labgate, tmp_path, language):
+def test_a_scaffolded_driver_works_a_supply_under_the_rules(labgate, tmp_path, language, build):
     plugin(labgate, tmp_path, "new", "my-supply", "--kind", "driver", "--lang", language)
     project = tmp_path / "my-supply"
-    assert plugin(labgate, project, "test")["passed"] == 4
+    component = build(labgate, project)
+    assert plugin(labgate, project, "test", component)["passed"] == 4
 
     with start_sim("dp832") as supply:
         bound = '{ instrument = "psu", channel = "CH1", quantity = "voltage", max = 5 }'
         limits = f"[rules.limits]\nbounds = [{bound}]\n"
         (labgate.home / "labgate.toml").write_text(supply.table("psu", "my-supply") + limits)
-        plugin(labgate, project, "install", "my-supply.wasm")
+        plugin(labgate, project, "install", component)
         with labgate.serve() as agent:
             assert agent.refusal("psu_set", channel="CH1", voltage=12)["verdicts"][0]["rule"] == "limits"
             assert supply.changes() == []

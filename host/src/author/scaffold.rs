@@ -1,15 +1,22 @@
-//! Writing a new project, from the examples and the WIT that are part of the binary.
+//! Writing a new project, from the examples, the WIT and the SDK that are part of the binary.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
+use include_dir::{Dir, DirEntry, include_dir};
 
 use crate::plugin::bundled;
 use labgate_model::text::excerpt;
 
 /// What the examples call themselves.
 const EXAMPLE_NAME: &str = "example-plugin";
+
+static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/wit");
+static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugins/sdk/src");
+const SDK_MANIFEST: &str = include_str!("templates/manifest-sdk.toml");
+/// The SDK looks for `wit/` three folders above its manifest.
+const SDK_FOLDER: &str = "vendor/labgate/sdk";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Kind {
@@ -32,26 +39,24 @@ macro_rules! from {
     };
 }
 
-const COMMON: [File; 5] = [
-    (".gitignore", include_str!("templates/gitignore")),
-    from!("", "wit/driver.wit"),
-    from!("", "wit/rule.wit"),
-    from!("", "wit/types.wit"),
-    from!("", "wit/worlds.wit"),
-];
-
-fn files(kind: Kind, language: Language) -> Vec<File> {
-    let data: &[File] = match kind {
-        Kind::Rule => &[from!("examples/plugins/rule/", "cases.toml")],
-        Kind::Driver => {
-            &[from!("examples/plugins/driver/", "cases.toml"), from!("examples/plugins/driver/", "manifest.json")]
+/// The files that are the author's to edit.
+fn templates(kind: Kind, language: Language) -> Vec<File> {
+    let example: &[File] = match (kind, language) {
+        (Kind::Rule, Language::Rust) => {
+            &[from!("examples/plugins/rule/", "src/lib.rs"), from!("examples/plugins/rule/", "cases.toml")]
         }
-    };
-    let source = match (kind, language) {
-        (Kind::Rule, Language::Rust) => from!("examples/plugins/rule/", "src/lib.rs"),
-        (Kind::Rule, Language::Python) => from!("examples/plugins/rule/", "rule_app.py"),
-        (Kind::Driver, Language::Rust) => from!("examples/plugins/driver/", "src/lib.rs"),
-        (Kind::Driver, Language::Python) => from!("examples/plugins/driver/", "driver_app.py"),
+        (Kind::Rule, Language::Python) => &[
+            from!("examples/plugins/rule/", "rule_app.py"),
+            ("cases.toml", include_str!("../../../examples/plugins/rule/python-cases.toml")),
+        ],
+        (Kind::Driver, Language::Rust) => {
+            &[from!("examples/plugins/driver/", "src/lib.rs"), from!("examples/plugins/driver/", "cases.toml")]
+        }
+        (Kind::Driver, Language::Python) => &[
+            from!("examples/plugins/driver/", "driver_app.py"),
+            from!("examples/plugins/driver/", "cases.toml"),
+            from!("examples/plugins/driver/", "manifest.json"),
+        ],
     };
     // `cargo package` leaves out any folder that holds a Cargo.toml, hence the templates' names.
     let project = match language {
@@ -64,7 +69,27 @@ fn files(kind: Kind, language: Language) -> Vec<File> {
             ("README.md", include_str!("templates/readme-python.md")),
         ],
     };
-    [&project[..], &[source], data, &COMMON].concat()
+    [&project[..], example, &[(".gitignore", include_str!("templates/gitignore"))]].concat()
+}
+
+/// labgate's own files, which a project gets unchanged.
+fn copies(language: Language) -> Vec<(PathBuf, &'static [u8])> {
+    let mut copies = files_in(&WIT, Path::new("wit"));
+    if matches!(language, Language::Rust) {
+        let folder = Path::new(SDK_FOLDER);
+        copies.push((folder.join("Cargo.toml"), SDK_MANIFEST.as_bytes()));
+        copies.push((folder.join("LICENSE"), include_bytes!("../../../LICENSE")));
+        copies.extend(files_in(&SDK, &folder.join("src")));
+    }
+    copies
+}
+
+fn files_in(embedded: &Dir<'static>, destination: &Path) -> Vec<(PathBuf, &'static [u8])> {
+    let files = |entry: &'static DirEntry| match entry {
+        DirEntry::Dir(inner) => files_in(inner, destination),
+        DirEntry::File(file) => vec![(destination.join(file.path()), file.contents())],
+    };
+    embedded.entries().iter().flat_map(files).collect()
 }
 
 /// Narrower than what a manifest may say, since the name is also that of a Cargo or Python package.
@@ -81,7 +106,7 @@ pub fn check_name(name: &str) -> anyhow::Result<()> {
 }
 
 /// Writes the folder `name`, and gives the paths in it.
-pub fn scaffold(name: &str, kind: Kind, language: Language) -> anyhow::Result<Vec<&'static str>> {
+pub fn scaffold(name: &str, kind: Kind, language: Language) -> anyhow::Result<Vec<PathBuf>> {
     match std::fs::create_dir(name) {
         Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
             bail!("`{name}` already exists here; choose another name or another folder")
@@ -92,14 +117,48 @@ pub fn scaffold(name: &str, kind: Kind, language: Language) -> anyhow::Result<Ve
         Kind::Rule => "rule",
         Kind::Driver => "driver",
     };
-    let files = files(kind, language);
-    for (path, content) in &files {
-        let path = Path::new(name).join(path);
-        let content =
-            content.replace(EXAMPLE_NAME, name).replace("{kind}", world).replace("{crate}", &name.replace('-', "_"));
+    let mut paths = Vec::new();
+    let mut write = |path: PathBuf, content: &[u8]| {
+        let file = Path::new(name).join(&path);
+        paths.push(path);
         let written =
-            path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, content));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+            file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&file, content));
+        written.with_context(|| format!("cannot write {}", file.display()))
+    };
+    for (path, template) in templates(kind, language) {
+        let content =
+            template.replace(EXAMPLE_NAME, name).replace("{kind}", world).replace("{crate}", &name.replace('-', "_"));
+        write(path.into(), content.as_bytes())?;
     }
-    Ok(files.into_iter().map(|(path, _)| path).collect())
+    for (path, content) in copies(language) {
+        write(path, content)?;
+    }
+    Ok(paths)
+}
+
+#[cfg(test)]
+mod tests {
+    use toml::{Table, Value};
+
+    use super::SDK_MANIFEST;
+
+    /// A section of the SDK's manifest, with what it takes from the workspace written out.
+    fn resolved(section: &str) -> Table {
+        let read = |text: &str| Value::Table(text.parse().unwrap());
+        let root = read(include_str!("../../../Cargo.toml"));
+        let own = read(include_str!("../../../plugins/sdk/package/Cargo.toml"));
+        let resolve = |(key, value): (&String, &Value)| match value.get("workspace") {
+            Some(_) => (key.clone(), root["workspace"][section][key].clone()),
+            None => (key.clone(), value.clone()),
+        };
+        own[section].as_table().unwrap().iter().map(resolve).collect()
+    }
+
+    #[test]
+    fn a_project_gets_the_sdks_own_version_and_dependencies() {
+        let written: Table = SDK_MANIFEST.parse().unwrap();
+        for section in ["package", "dependencies"] {
+            assert_eq!(written[section].as_table(), Some(&resolved(section)), "mend templates/manifest-sdk.toml");
+        }
+    }
 }

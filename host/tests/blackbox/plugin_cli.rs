@@ -1,5 +1,8 @@
 //! `labgate plugin`, as far as it needs no compiler. interop/tests/test_plugin_authoring.py builds real projects.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -43,6 +46,32 @@ fn a_new_project_has_its_name_and_the_whole_wit() {
             assert_eq!(copy, std::fs::read_to_string(wit.path()).unwrap());
         }
     }
+}
+
+/// Every file below a folder, by its path from there.
+fn tree(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in folder.read_dir().unwrap().map(Result::unwrap) {
+        let name = PathBuf::from(entry.file_name());
+        if entry.path().is_dir() {
+            files.extend(tree(&entry.path()).into_iter().map(|(path, bytes)| (name.join(path), bytes)));
+        } else {
+            files.insert(name, std::fs::read(entry.path()).unwrap());
+        }
+    }
+    files
+}
+
+#[test]
+fn a_rust_project_has_the_sdk_of_the_bundled_plugins() {
+    let sdk = tree(concat!(env!("CARGO_MANIFEST_DIR"), "/plugins/sdk/src").as_ref());
+    let labgate = Labgate::new();
+    for kind in ["rule", "driver"] {
+        plugin(&labgate, &["new", kind, "--kind", kind]);
+        assert!(tree(&labgate.home().join(kind).join("vendor/labgate/sdk/src")) == sdk, "the {kind}'s copy differs");
+    }
+    plugin(&labgate, &["new", "snake", "--lang", "python"]);
+    assert!(labgate.home().join("snake/wit").exists() && !labgate.home().join("snake/vendor").exists());
 }
 
 #[test]

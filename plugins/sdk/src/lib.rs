@@ -1,11 +1,13 @@
 //! Conveniences for writing labgate plugins in Rust. The contract itself is in `wit/`.
+//!
+//! Start at [`rule`] or [`driver`]. `labgate plugin new` writes these sources into each new project.
 
 #[doc(hidden)]
 #[allow(missing_docs, unsafe_code, clippy::all)]
 pub mod bindings {
     pub mod rule {
         wit_bindgen::generate!({
-            path: "../../wit",
+            path: "../../../wit",
             world: "rule",
             pub_export_macro: true,
             export_macro_name: "export_rule_bindings",
@@ -16,7 +18,7 @@ pub mod bindings {
 
     pub mod driver {
         wit_bindgen::generate!({
-            path: "../../wit",
+            path: "../../../wit",
             world: "driver",
             pub_export_macro: true,
             export_macro_name: "export_driver_bindings",

@@ -1,84 +1,94 @@
-//! Thin test leads overheat long before a supply or a load reaches its rating. This rule caps every current setpoint on
-//! the bench, whatever the instrument.
+//! Thin test leads overheat long before a supply or a load reaches its rating. This rule caps every current on the bench,
+//! whatever the instrument.
 
-wit_bindgen::generate!({ path: "wit", world: "rule" });
+use labgate_sdk::export_rule;
+use labgate_sdk::rule::{Bench, Breach, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Values, Verdict};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use exports::labgate::plugin::rule_guest::Guest;
-use labgate::plugin::rules::{Bench, Plan, Problem, Verdict};
-use labgate::plugin::types::{Effect, Value};
-use serde_json::json;
+/// What the operator may write under `[rules.example-plugin]`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// What the leads can carry.
+    #[schemars(range(min = 0))]
+    max_amperes: f64,
+}
 
-const NAME: &str = "example-plugin";
+impl Default for Settings {
+    fn default() -> Self {
+        Self { max_amperes: 3.0 }
+    }
+}
 
-struct Rule;
-export!(Rule);
+pub struct CurrentCap;
+export_rule!(CurrentCap);
 
-impl Guest for Rule {
-    fn describe() -> String {
-        json!({
-            "name": NAME,
-            "version": env!("CARGO_PKG_VERSION"),
-            "description": "Caps every current setpoint at what the test leads can carry.",
-            "settings_schema": {
-                "type": "object",
-                "properties": {"max_amperes": {"type": "number", "minimum": 0, "default": 3}},
-                "additionalProperties": false,
-            },
-        })
-        .to_string()
+impl Rule for CurrentCap {
+    const NAME: &str = "example-plugin";
+    const DESCRIPTION: &str = "Caps every current at what the test leads can carry.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    type Settings = Settings;
+
+    fn validate(settings: &Settings, _: &Bench) -> Result<Vec<String>, Vec<Problem>> {
+        Ok(vec![format!("No current is set above {} A.", settings.max_amperes)])
     }
 
-    fn validate(settings: String, _bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {
-        Ok(vec![format!("No current is set above {} A.", max_amperes(&settings))])
-    }
-
-    fn check(plan: &Plan, settings: String) -> Verdict {
-        let max = max_amperes(&settings);
-        let mut verdict = Verdict::allow();
-        for current in currents(plan) {
-            let reason = match current {
-                Value::Number(amperes) if amperes.abs() <= max => continue,
-                Value::Number(amperes) => format!("{amperes} A is more than the {max} A that the leads can carry"),
-                _ if plan.is_offline() => {
-                    verdict = Verdict::warn(NAME, "only the instrument could tell the current");
-                    continue;
+    fn check(plan: &Plan, settings: &Settings) -> Verdict {
+        let course = Course::of(plan);
+        Findings::of(plan, Self::NAME, |findings| {
+            for change in course.moves() {
+                for current in course.places().filter(|place| place.quantity.name == "current") {
+                    check_current(&change, &current, settings.max_amperes, findings)?;
                 }
-                _ => "the current cannot be known".to_owned(),
-            };
-            let refusal = Verdict::deny(NAME, &reason);
-            refusal.set_fix(&format!("set at most {max} A"));
-            return refusal;
-        }
-        verdict
+            }
+            Ok(())
+        })
     }
 }
 
-/// Each current that the plan sets, or puts to work by switching on.
-fn currents(plan: &Plan) -> Vec<Value> {
-    let (mut currents, mut already_set) = (Vec::new(), Vec::new());
-    for effect in plan.effects() {
-        if effect.quantity == "current" {
-            currents.push(effect.value);
-            already_set.push(effect.channel);
-        } else if may_switch_on(&effect) && !already_set.contains(&effect.channel) && has_current(plan, &effect) {
-            currents.push(plan.observe(&plan.instrument().alias(), &effect.channel, "current").value);
+fn check_current(change: &Move, current: &Place, max: f64, findings: &mut Findings) -> Judged {
+    let allowed = Values::between(Some(-max), Some(max), "A");
+    let too_much = format!("more than the {max} A that the leads can carry");
+
+    // The setpoint counts when it is set, and when switching on or a change of mode puts it to work.
+    match change.breach(current, &allowed) {
+        None => {}
+        Some(Breach::Sets(value) | Breach::Holds(value)) => {
+            findings.deny(&format!("{} is {too_much}", value.shown("A")), &format!("set at most {max} A"))?;
         }
+        Some(Breach::Eases(value)) => findings.warn(format!("{} is still {too_much}", value.shown("A"))),
+        Some(Breach::Unknown) => findings.cannot_know(format!("{current} cannot be known"))?,
     }
-    currents
+
+    // In its other modes, a load draws what follows from its level and the voltage of its source.
+    if let Some(draw) = change.draw(&change.after.course.alias, &current.channel, "current")
+        && draw.is_among(&allowed) != Some(true)
+    {
+        let reason = format!("{}, which is {too_much}", draw.account);
+        if draw.is_measured {
+            return findings.deny(&reason, "set the load to draw less");
+        }
+        findings.doubt(reason);
+    }
+    Ok(())
 }
 
-fn may_switch_on(effect: &Effect) -> bool {
-    effect.quantity == "output" && !matches!(effect.value, Value::Boolean(false))
-}
+#[cfg(test)]
+mod tests {
+    use labgate_sdk::Quality;
+    use labgate_sdk::rule::testing::{Decision, Instrument, Plan, check};
+    use serde_json::json;
 
-/// Observing a quantity that the channel lacks would refuse the plan.
-fn has_current(plan: &Plan, effect: &Effect) -> bool {
-    let channels = plan.instrument().channels().unwrap_or_default();
-    let own = channels.iter().filter(|channel| channel.name == effect.channel);
-    own.flat_map(|channel| &channel.quantities).any(|quantity| quantity.name == "current")
-}
+    use super::CurrentCap;
 
-fn max_amperes(settings: &str) -> f64 {
-    let settings: serde_json::Value = serde_json::from_str(settings).expect("the host passes JSON");
-    settings["max_amperes"].as_f64().unwrap_or(3.0)
+    #[test]
+    fn a_load_goes_on_only_with_a_current_that_it_is_sure_of() {
+        let switch_on = |quality| {
+            let load = Instrument::load("load").reading("CH1", "current", 1.0, quality);
+            check::<CurrentCap>(&Plan::on(load).switch_on("CH1"), json!({})).decision
+        };
+        assert_eq!(switch_on(Quality::Good), Decision::Allow);
+        assert_eq!(switch_on(Quality::Uncertain), Decision::Deny);
+    }
 }

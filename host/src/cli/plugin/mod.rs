@@ -94,7 +94,7 @@ fn new(global: &Global, name: &str, kind: Kind, language: Language) -> Result<()
     author::check_name(name).map_err(Exit::Usage)?;
     let files = author::scaffold(name, kind, language)?;
     let next = format!("Next: cd {name}, then `labgate plugin test`. README.md has the rest.");
-    report(global, json!({"folder": name, "files": files}), &[format!("Wrote {name}: {}", files.join(", ")), next])
+    report(global, json!({"folder": name, "files": files}), &[format!("Wrote {} files to {name}.", files.len()), next])
 }
 
 async fn test(global: &Global, plugin: Option<PathBuf>, cases: &Path) -> Result<(), Exit> {

@@ -1,6 +1,9 @@
 //! Some changes are within every limit and still must not happen unattended: a high voltage, a door that opens, a program
 //! that uses up a sample. Only the operator knows which, and a person has to be there to say yes.
 
+#[cfg(test)]
+mod tests;
+
 use labgate_sdk::rule::{
     Bench, Condition, Course, Findings, Judged, Move, Plan, Problem, Rule, Template, Verdict, validate_each,
 };
@@ -29,6 +32,7 @@ export_rule!(Approval);
 impl Rule for Approval {
     const NAME: &str = "approval";
     const DESCRIPTION: &str = "Asks a person about the changes and programs that the operator lists.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
     fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {

@@ -1,6 +1,9 @@
 //! Some things are safe only while something else is so: a heater needs its door closed, and a load needs its supply on.
 //! The harm is the same whether the heater starts behind an open door or the door opens on a running heater.
 
+#[cfg(test)]
+mod tests;
+
 use labgate_sdk::rule::{
     Bench, Condition, Course, Findings, Judged, Look, Move, Place, Plan, Problem, Rule, State, Values, Verdict,
     validate_each,
@@ -35,6 +38,7 @@ export_rule!(Interlock);
 impl Rule for Interlock {
     const NAME: &str = "interlock";
     const DESCRIPTION: &str = "Allows an effect only while a condition holds, on the same instrument or another.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
     fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {

@@ -1,6 +1,9 @@
 //! In constant-resistance mode a Kikusui PLZ-5W takes siemens, not ohms. `CONDuctance 100` from someone who meant 100 Ω
 //! is 0.01 Ω: a short circuit across the device under test.
 
+#[cfg(test)]
+mod tests;
+
 use labgate_sdk::rule::{Bench, Breach, Course, Findings, Plan, Problem, Rule, Values, Verdict};
 use labgate_sdk::{Identity, Value, export_rule, rounded};
 use schemars::JsonSchema;
@@ -31,6 +34,7 @@ export_rule!(KikusuiConductance);
 impl Rule for KikusuiConductance {
     const NAME: &str = "kikusui-conductance";
     const DESCRIPTION: &str = "Refuses a near short circuit on a Kikusui PLZ-5W load, which takes siemens, not ohms.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
     fn validate(settings: &Settings, _: &Bench) -> Result<Vec<String>, Vec<Problem>> {

@@ -1,6 +1,9 @@
 //! LADS servers accept a new target in the middle of a run, and the result then describes a method that was not followed.
 //! They may also accept a start while the device sleeps, with its heaters, pumps and sensors not ready.
 
+#[cfg(test)]
+mod tests;
+
 use labgate_sdk::rule::{Bench, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Verdict, validate_each};
 use labgate_sdk::{Value, export_rule, is_within};
 use schemars::JsonSchema;
@@ -30,6 +33,7 @@ export_rule!(LadsRunGuard);
 impl Rule for LadsRunGuard {
     const NAME: &str = "lads-run-guard";
     const DESCRIPTION: &str = "Refuses a new target while its LADS unit runs, and a start while the device sleeps.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
     fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {

@@ -3,6 +3,8 @@
 
 mod protection;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use labgate_sdk::rule::{
     Amount, Amounts, Bench, Breach, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Template, Values,
@@ -57,6 +59,7 @@ export_rule!(Limits);
 impl Rule for Limits {
     const NAME: &str = "limits";
     const DESCRIPTION: &str = "Keeps setpoints within the operator's bounds and the instrument's ratings.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
     fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {

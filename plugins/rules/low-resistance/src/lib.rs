@@ -2,6 +2,9 @@
 //! the device under test. The short function of any load does the same, whatever its level, and so does holding next to no
 //! voltage.
 
+#[cfg(test)]
+mod tests;
+
 use labgate_sdk::rule::{
     Amount, Bench, Breach, Course, Findings, Judged, Move, NEAR_ZERO_VOLTS, Place, Plan, Problem, Rule, Values, Verdict,
 };
@@ -38,6 +41,7 @@ impl Rule for LowResistance {
     const NAME: &str = "low-resistance";
     const DESCRIPTION: &str =
         "Refuses a near short circuit on a load: by few ohms, by next to no volts or by its short function.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
     fn validate(settings: &Settings, _: &Bench) -> Result<Vec<String>, Vec<Problem>> {

@@ -1,6 +1,9 @@
 //! A laser, a heater or a battery discharge does harm by staying on, and nothing switches it off if the agent simply
 //! stops calling. This rule lets a channel go on only for as long as its budget lasts, and has the host end it then.
 
+#[cfg(test)]
+mod tests;
+
 use labgate_sdk::rule::{Amount, Bench, PastValue, Place, Plan, Problem, Rule, Verdict, validate_each};
 use labgate_sdk::{Effect, Value, export_rule, is_within};
 use schemars::JsonSchema;
@@ -43,6 +46,7 @@ export_rule!(TimeBudget);
 impl Rule for TimeBudget {
     const NAME: &str = "time-budget";
     const DESCRIPTION: &str = "Limits how long a channel is on, at a stretch and within a rolling window.";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
     fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {

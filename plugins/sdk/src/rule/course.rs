@@ -1,7 +1,7 @@
 //! The state of an instrument as a plan goes on: what it holds, then each effect in turn.
 
-use super::{Place, Plan, Values};
-use crate::{Channel, Effect, Step, Value, exact, is_within};
+use super::{Place, Plan, Step, Values};
+use crate::{Channel, Effect, Value, exact, is_within};
 
 /// A load's modes, and the level that it regulates to in each.
 const LEVELS: [(&str, &str); 5] =

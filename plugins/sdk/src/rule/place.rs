@@ -1,9 +1,9 @@
-//! Finding an instrument, a channel and a quantity by the names that an operator writes, as the host does.
+//! Finding a channel and a quantity by the names that an operator writes, as the host does.
 
 use std::fmt;
 
-use super::{Bench, Problem};
-use crate::{Channel, Instrument, Quantity, exact, hint};
+use super::Problem;
+use crate::{Channel, Quantity, hint};
 
 /// One quantity on one channel, under the instrument's own names.
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub struct Place {
     pub quantity: Quantity,
     /// True for a supply's `power`, which is its voltage setpoint times its current setpoint.
     pub is_product: bool,
-    /// The words that it can hold. Only [`Bench::place`] looks them up.
+    /// The words that it can hold. Only [`Bench::place`](super::Bench::place) looks them up.
     pub choices: Option<Vec<String>>,
 }
 
@@ -94,36 +94,6 @@ impl Channel {
     pub(super) fn most(&self, quantity: &str) -> Option<f64> {
         let rated = self.quantities.iter().find(|known| known.name == quantity)?;
         Some(rated.max?.max(-rated.min.unwrap_or(0.0)))
-    }
-}
-
-impl Bench {
-    /// A problem is at `/instrument`.
-    pub fn find(&self, alias: &str) -> Result<Instrument, Problem> {
-        let all = self.instruments();
-        let aliases: Vec<String> = all.iter().map(Instrument::alias).collect();
-        all.into_iter().find(|instrument| instrument.alias() == alias).ok_or_else(|| {
-            let hint = hint(alias, aliases.iter().map(String::as_str).collect());
-            Problem::new("/instrument", format!("there is no instrument `{alias}`; {hint}"))
-        })
-    }
-
-    /// None until the instrument's channels are known; the host validates again then.
-    pub fn place(&self, alias: &str, channel: &str, quantity: &str) -> Result<Option<Place>, Problem> {
-        let instrument = self.find(alias)?;
-        let Some(channels) = instrument.channels() else { return Ok(None) };
-        let mut place = Place::find(&channels, channel, quantity)?;
-        place.choices = instrument.choices(&place.channel, &place.quantity.name);
-        let setpoint = place.quantity.name.strip_prefix("measured-");
-        // A measurement has no rating of its own, and overshoots that of its setpoint by little.
-        if let Some(Ok(Place { quantity: Quantity { min: Some(min), max: Some(max), .. }, .. })) =
-            setpoint.map(|setpoint| Place::find(&channels, &place.channel, setpoint))
-        {
-            let margin = (max - min) / 10.0;
-            place.quantity.min.get_or_insert(exact(min - margin));
-            place.quantity.max.get_or_insert(exact(max + margin));
-        }
-        Ok(Some(place))
     }
 }
 

@@ -1,0 +1,7 @@
+//! The SDK's logic, with no host.
+
+mod course;
+mod draw;
+mod drivers;
+mod findings;
+mod settings;
