@@ -41,6 +41,7 @@ mod protocol;
 mod raw;
 mod read_back;
 mod records;
+mod released_home;
 mod replay;
 mod reply_forms;
 mod retries;
