@@ -8,11 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
+use labgate_model::event::KEY;
 use serde::Serialize;
 
+use super::body::Body;
 use super::files::{self, Month};
-use super::record::{Body, NO_PREVIOUS, Place, sha256_hex};
-use super::scan::Link;
+use super::hash::{NO_PREVIOUS, sha256_hex};
+use super::link::Link;
+use super::record::Place;
 use super::{Error, Ledger, Phase, lock};
 
 /// The ledger folders in which a write or sync has failed, with the cause. After a failed sync the system may drop
@@ -143,7 +146,8 @@ impl Locked<'_> {
             kept => kept.map_err(Error::io("read", &path))?,
         };
         let params = serde_json::json!({ "kept_in": kept_in, "bytes": kept.len(), "sha256": sha256_hex(&kept) });
-        let body = serde_json::json!({ "initiator": "labgate", "operation": "set_aside_torn_line", "params": params });
+        let body =
+            serde_json::json!({ KEY.initiator: "labgate", KEY.operation: "set_aside_torn_line", KEY.params: params });
         Body::new(&body).map(Some)
     }
 
@@ -195,7 +199,7 @@ impl Head {
 
     /// With no last record, a new ledger begins.
     pub fn after(last: Option<Link>) -> Result<Self, Error> {
-        if let Some(Link { ledger_id, seq, sha256, .. }) = last {
+        if let Some(Link { ledger_id, seq, sha256_hex: sha256, .. }) = last {
             return Ok(Self { ledger_id, seq, sha256 });
         }
         let mut id = [0; 16];

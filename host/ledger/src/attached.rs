@@ -3,8 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
+use labgate_model::event::{Event, KEY, Saved};
+use memchr::memmem::Finder;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 const MAX_NAMED: usize = 1000;
@@ -28,27 +31,15 @@ pub struct BadArtifact {
     pub kind: &'static str,
 }
 
-#[derive(Deserialize)]
-struct Naming {
-    seq: u64,
-    artifacts: Vec<Named>,
-}
-
-#[derive(Deserialize)]
-struct Named {
-    path: String,
-    sha256: String,
-    bytes: u64,
-}
-
 impl Artifacts {
     /// Checks the artifacts of the record on an intact line.
     pub(super) fn check(&mut self, line: &[u8], locate: Locate) {
-        let naming = memchr::memmem::find(line, b"\"artifacts\":[").and_then(|_| serde_json::from_slice(line).ok());
-        let Some(Naming { seq, artifacts }) = naming else { return };
+        static LIST: LazyLock<Finder> = LazyLock::new(|| Finder::new(&format!("\"{}\":[", KEY.artifacts)).into_owned());
+        let event = LIST.find(line).and_then(|_| Event::parse(line));
+        let Some(Event { seq: Some(seq), artifacts: Some(artifacts), .. }) = event else { return };
         for artifact in artifacts {
-            let artifact = Named { path: locate(&artifact.path).display().to_string(), ..artifact };
-            let kind = match artifact.problem() {
+            let artifact = Saved { path: locate(&artifact.path).display().to_string(), ..artifact };
+            let kind = match problem(&artifact) {
                 Ok(None) => {
                     self.intact += 1;
                     continue;
@@ -65,23 +56,21 @@ impl Artifacts {
     }
 }
 
-impl Named {
-    fn problem(&self) -> io::Result<Option<&'static str>> {
-        // Merely opening a pipe or a serial port can block, or disturb an instrument.
-        let metadata = fs::metadata(&self.path)?;
-        if !metadata.is_file() {
-            return Ok(Some("not_a_file"));
-        }
-        Ok((metadata.len() != self.bytes || self.hash_now()? != self.sha256).then_some("altered"))
+fn problem(saved: &Saved) -> io::Result<Option<&'static str>> {
+    // Merely opening a pipe or a serial port can block, or disturb an instrument.
+    let metadata = fs::metadata(&saved.path)?;
+    if !metadata.is_file() {
+        return Ok(Some("not_a_file"));
     }
+    Ok((metadata.len() != saved.bytes || hash_now(saved)? != saved.sha256).then_some("altered"))
+}
 
-    fn hash_now(&self) -> io::Result<String> {
-        let mut file = BufReader::with_capacity(128 << 10, File::open(&self.path)?.take(self.bytes));
-        let mut hash = Sha256::new();
-        while !file.fill_buf()?.is_empty() {
-            hash.update(file.buffer());
-            file.consume(file.buffer().len());
-        }
-        Ok(hex::encode(hash.finalize()))
+fn hash_now(saved: &Saved) -> io::Result<String> {
+    let mut file = BufReader::with_capacity(128 << 10, File::open(&saved.path)?.take(saved.bytes));
+    let mut hash = Sha256::new();
+    while !file.fill_buf()?.is_empty() {
+        hash.update(file.buffer());
+        file.consume(file.buffer().len());
     }
+    Ok(hex::encode(hash.finalize()))
 }

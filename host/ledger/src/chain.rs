@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use labgate_model::Object;
+use labgate_model::event::{DamagedLine, KEY, Phase};
 use serde::Serialize;
+use serde_json::json;
 
-use super::acknowledge::{Acknowledged, Spot};
-use super::record::NO_PREVIOUS;
-use super::scan::Link;
+use super::hash::{self, NO_PREVIOUS};
+use super::link::Link;
 use super::{Damage, Record};
 
 /// A line that is damaged, or whose record does not follow the one before.
@@ -25,6 +27,42 @@ pub struct BadLine {
     /// The `seq` numbers that it skips.
     #[serde(skip)]
     skipped: Range<u64>,
+}
+
+impl BadLine {
+    pub(super) fn pinned(&self) -> DamagedLine {
+        let Self { file, line, kind, problem, sha256, after_sha256, .. } = self.clone();
+        let diagnosis = Object::from_iter([("kind".into(), json!(kind)), ("problem".into(), problem.into())]);
+        DamagedLine { file, line, sha256, after_sha256, diagnosis }
+    }
+
+    fn is(&self, pinned: &DamagedLine) -> bool {
+        (self.line, &self.file, &self.sha256, &self.after_sha256)
+            == (pinned.line, &pinned.file, &pinned.sha256, &pinned.after_sha256)
+    }
+}
+
+/// An `acknowledged` record, with the damage that it covers.
+#[derive(Debug, Serialize)]
+pub struct Acknowledged {
+    pub seq: u64,
+    pub timestamp_utc: String,
+    pub os_user: String,
+    pub reason: String,
+    pub damage: Vec<BadLine>,
+}
+
+impl Acknowledged {
+    fn new(record: &Record, damage: Vec<BadLine>) -> Self {
+        let event = record.event();
+        Self {
+            seq: event.seq.unwrap_or_default(),
+            timestamp_utc: record.text(KEY.time).unwrap_or_default().to_owned(),
+            os_user: event.os_user,
+            reason: event.params["reason"].as_str().unwrap_or_default().to_owned(),
+            damage,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -69,15 +107,17 @@ impl Chain {
         if let Some(damage) = self.name_break(&link, due) {
             self.note(number, line, damage, due..link.seq);
         }
-        if link.is_acknowledgement
+        if link.phase == Some(Phase::Acknowledged)
             && let Ok(record) = Record::parse(line)
         {
-            let spots = Spot::listed_in(&record);
-            let damage = self.bad.extract_if(.., |bad| spots.iter().any(|spot| spot.is(bad))).collect();
+            let excused = record.excuses();
+            let damage = self.bad.extract_if(.., |bad| excused.iter().any(|pinned| bad.is(pinned))).collect();
             self.acknowledged.push(Acknowledged::new(&record, damage));
         }
-        (self.after_absent_month, self.unreadable) = (false, 0);
-        (self.highest_seq, self.head) = (self.highest_seq.max(link.seq), Some(link));
+        self.after_absent_month = false;
+        self.unreadable = 0;
+        self.highest_seq = self.highest_seq.max(link.seq);
+        self.head = Some(link);
         true
     }
 
@@ -91,7 +131,8 @@ impl Chain {
             let Some(gap) = self.bad.iter_mut().find(|bad| bad.skipped.contains(&link.seq)) else {
                 return Some(Damage::Inserted);
             };
-            (gap.kind, gap.problem) = (Damage::Reordered, Damage::Reordered.to_string());
+            gap.kind = Damage::Reordered;
+            gap.problem = Damage::Reordered.to_string();
             Damage::Reordered
         } else if link.seq <= self.highest_seq + self.unreadable + 1 {
             Damage::Resumed
@@ -103,11 +144,13 @@ impl Chain {
     }
 
     pub fn note(&mut self, line: u64, bytes: &[u8], kind: Damage, skipped: Range<u64>) {
-        let (file, sha256, after_sha256) = (self.file.clone(), Spot::hash(bytes), self.head_sha256().to_owned());
+        let file = self.file.clone();
+        let sha256 = hash::of_bad_line(bytes);
+        let after_sha256 = self.head_sha256().to_owned();
         self.bad.push(BadLine { file, line, kind, problem: kind.to_string(), sha256, after_sha256, skipped });
     }
 
     fn head_sha256(&self) -> &str {
-        self.head.as_ref().map_or(NO_PREVIOUS, |head| &head.sha256)
+        self.head.as_ref().map_or(NO_PREVIOUS, |head| &head.sha256_hex)
     }
 }

@@ -1,16 +1,14 @@
 //! The head of the chain, signed, to be kept elsewhere.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey};
+use anyhow::{Context, anyhow, ensure};
+use ed25519_dalek::pkcs8::DecodePrivateKey;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
-use super::{Ledger, files};
 
 const FORMAT: &str = "labgate-checkpoint-1";
 
@@ -38,29 +36,13 @@ pub struct Compared {
     pub public_key: String,
 }
 
-impl Ledger {
-    /// Verifies the ledger and signs its head with the key in `key_file`, which is made if there is none.
-    pub fn checkpoint(&self, key_file: &Path) -> anyhow::Result<Checkpoint> {
-        let verification = self.verify()?;
-        if let Some(bad) = verification.first_bad {
-            bail!("nothing was signed, as the ledger is damaged: {}, line {}: {}", bad.file, bad.line, bad.problem);
-        }
-        let Some((ledger_id, head)) = verification.ledger_id.zip(verification.head) else {
-            bail!("{} has no chained record to sign yet", self.dir.display());
-        };
-        // Or a power cut could take the last observations, and look like a cut-off tail. An archive may be read-only.
-        if let Some(Ok(newest)) = files::list(&self.dir)?.pop().map(|path| File::options().append(true).open(path)) {
-            newest.sync_data().context("cannot sync the ledger")?;
-        }
-        if !key_file.exists() {
-            make_key(key_file).with_context(|| format!("cannot create {}", key_file.display()))?;
-        }
-        let key = read_key(key_file)?;
-        let mut checkpoint = Checkpoint {
+impl Checkpoint {
+    pub(super) fn sign(ledger_id: String, seq: u64, sha256: String, key: &SigningKey) -> anyhow::Result<Self> {
+        let mut checkpoint = Self {
             format: FORMAT.into(),
             ledger_id,
-            seq: head.seq,
-            sha256: head.sha256,
+            seq,
+            sha256,
             timestamp_utc: format!("{:.6}", jiff::Timestamp::now()),
             public_key: key.verifying_key().to_bytes(),
             signature: [0; 64],
@@ -68,9 +50,7 @@ impl Ledger {
         checkpoint.signature = key.sign(&checkpoint.message()?).to_bytes();
         Ok(checkpoint)
     }
-}
 
-impl Checkpoint {
     /// No value holds white space, so whatever mail or an editor has added can go.
     pub fn parse(text: &str) -> anyhow::Result<Self> {
         let checkpoint: Self = serde_json::from_str(&text.split_whitespace().collect::<String>())?;
@@ -86,7 +66,8 @@ impl Checkpoint {
     pub fn check_signature(&self, trusted: &[u8; 32]) -> anyhow::Result<()> {
         let [named, wanted] = [&self.public_key, trusted].map(hex::encode);
         ensure!(named == wanted, "the checkpoint names the key {named}, and not the trusted key {wanted}");
-        let (message, signature) = (self.message()?, Signature::from_bytes(&self.signature));
+        let message = self.message()?;
+        let signature = Signature::from_bytes(&self.signature);
         VerifyingKey::from_bytes(trusted)
             .and_then(|key| key.verify_strict(&message, &signature))
             .map_err(|_| anyhow!("the checkpoint's signature is wrong: it was altered, or not signed with {wanted}"))
@@ -101,11 +82,12 @@ impl Checkpoint {
     /// Nothing was bad when this was signed, so a later acknowledgement excuses nothing before it.
     pub(super) fn is_at(&self, chain: &Chain) -> bool {
         let signed = (self.seq, &self.sha256, &self.ledger_id);
-        chain.bad.is_empty() && chain.head.as_ref().is_some_and(|it| (it.seq, &it.sha256, &it.ledger_id) == signed)
+        chain.bad.is_empty() && chain.head.as_ref().is_some_and(|it| (it.seq, &it.sha256_hex, &it.ledger_id) == signed)
     }
 
     pub(super) fn compare(&self, chain: &Chain, reached: bool) -> Compared {
-        let (seq, last) = (self.seq, chain.head.as_ref().map_or(0, |head| head.seq));
+        let seq = self.seq;
+        let last = chain.head.as_ref().map_or(0, |head| head.seq);
         let (status, finding) = if reached {
             ("matches", format!("the chain up to seq {seq} is as it was signed"))
         } else if chain.head.as_ref().is_some_and(|head| head.ledger_id != self.ledger_id) {
@@ -115,29 +97,14 @@ impl Checkpoint {
         } else {
             ("rewritten", format!("the history up to seq {seq} has changed since it was signed"))
         };
-        let (timestamp_utc, public_key) = (self.timestamp_utc.clone(), hex::encode(self.public_key));
+        let timestamp_utc = self.timestamp_utc.clone();
+        let public_key = hex::encode(self.public_key);
         Compared { status, finding, seq, timestamp_utc, public_key }
     }
 }
 
-fn read_key(path: &Path) -> anyhow::Result<SigningKey> {
+pub(super) fn read_key(path: &Path) -> anyhow::Result<SigningKey> {
     let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     SigningKey::from_pkcs8_pem(&text)
         .map_err(|_| anyhow!("{} is not an Ed25519 key in PEM form. Restore it, or move it away", path.display()))
-}
-
-/// A temporary file is its owner's alone from the start. Of two processes that race, one key wins.
-fn make_key(path: &Path) -> anyhow::Result<()> {
-    let mut secret = [0; 32];
-    getrandom::fill(&mut secret).map_err(|error| anyhow!("no random numbers: {error}"))?;
-    let pem = SigningKey::from_bytes(&secret).to_pkcs8_pem(Default::default()).map_err(|error| anyhow!("{error}"))?;
-    let dir = path.parent().unwrap_or(".".as_ref());
-    fs::create_dir_all(dir)?;
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(pem.as_bytes())?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error.into()),
-        _ => Ok(super::append::sync_dir(dir)?),
-    }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::MAX_RECORD_BYTES;
+/// The longest line that is written or read, without its line ending.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -16,7 +17,7 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error(
         "a write to the ledger at {path} failed ({cause}), so this process records and changes nothing more. \
-         Free some space or mend the disk, then restart labgate"
+         Free some space or mend the disk, then run `labgate service stop`"
     )]
     WriteFailed { path: PathBuf, cause: String },
     #[error("another labgate process has held {path} for {seconds} s. Resume or end that process, then try again")]

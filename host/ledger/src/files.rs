@@ -136,7 +136,8 @@ impl Month {
         parse: impl Fn(u64, &[u8]) -> Result<T, Damage>,
     ) -> impl Iterator<Item = Result<T, Error>> {
         // `unread` holds the file's bytes from `start` up to the last line given out.
-        let (mut start, mut unread) = (self.end, Vec::new());
+        let mut start = self.end;
+        let mut unread = Vec::new();
         std::iter::from_fn(move || {
             loop {
                 let at = match memchr::memrchr(b'\n', &unread[..unread.len().saturating_sub(1)]) {

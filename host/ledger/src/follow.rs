@@ -48,7 +48,8 @@ impl Ledger {
                     if files::content(line).is_some_and(|content| !visit(Mark(file, offset), content)) {
                         return Ok(());
                     }
-                    (offset, rest) = (offset + line.len() as u64, after);
+                    offset = offset + line.len() as u64;
+                    rest = after;
                 }
             }
         }

@@ -5,25 +5,28 @@
 mod acknowledge;
 mod append;
 mod attached;
+mod body;
+mod canonical;
 mod chain;
 mod checkpoint;
 mod error;
 mod files;
 mod follow;
+mod hash;
+mod ledger;
+#[cfg(test)]
+mod line_tests;
+mod link;
 mod lock;
 mod origin;
 mod read;
 mod record;
-mod scan;
-#[cfg(test)]
-mod scan_tests;
 mod search;
+mod sign;
 #[cfg(test)]
 mod tests;
 mod unchained;
 mod verify;
-
-use std::path::{Path, PathBuf};
 
 pub use labgate_model::event::Phase;
 
@@ -31,30 +34,11 @@ pub use self::{
     append::{Locked, Receipt, Synced},
     chain::BadLine,
     checkpoint::Checkpoint,
-    error::{Damage, Error},
+    error::{Damage, Error, MAX_RECORD_BYTES},
     follow::Mark,
+    ledger::Ledger,
     read::Shown,
     record::Record,
     search::{Cursor, Finds, Found, Sieve},
     verify::{Checks, Verification},
 };
-
-/// The longest line that is written or read, without its line ending.
-pub const MAX_RECORD_BYTES: usize = 1 << 20;
-
-/// The ledger in one folder.
-#[derive(Debug, Clone)]
-pub struct Ledger {
-    dir: PathBuf,
-}
-
-impl Ledger {
-    /// Touches nothing: the first append creates the folder.
-    pub fn new(dir: PathBuf) -> Self {
-        Self { dir }
-    }
-
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-}

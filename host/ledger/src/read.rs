@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use labgate_model::event::KEY;
 use memchr::memmem::Finder;
 
-use super::acknowledge::Spot;
-use super::{Error, Ledger, Phase, Record, files};
+use super::{Error, Ledger, Phase, Record, files, hash};
 
 /// What a hash prefix names.
 #[derive(Debug)]
@@ -30,10 +30,10 @@ impl Ledger {
             let mut acknowledged = acknowledged.lock().unwrap_or_else(PoisonError::into_inner);
             match Record::parse(line) {
                 Ok(record) => {
-                    acknowledged.extend(Spot::listed_in(&record).into_iter().map(|spot| spot.sha256));
+                    acknowledged.extend(record.excuses().into_iter().map(|bad| bad.sha256));
                     Ok(Some(record))
                 }
-                Err(_) if acknowledged.contains(&Spot::hash(line)) => Ok(None),
+                Err(_) if acknowledged.contains(&hash::of_bad_line(line)) => Ok(None),
                 Err(damage) => Err(damage),
             }
         };
@@ -54,14 +54,15 @@ impl Ledger {
         }
         let needle = format!("\"{prefix}");
         let finder = Finder::new(&needle);
-        let (mut found, mut outcomes) = (Vec::new(), HashMap::new());
+        let mut found = Vec::new();
+        let mut outcomes = HashMap::new();
         for month in files::open_all(files::list(&self.dir)?) {
             let month = month?;
             for block in month.blocks() {
                 let (offset, block) = block?;
                 for (at, line) in lines_naming(&finder, &block) {
                     let record = Record::parse_strictly(line).map_err(|bad| month.damaged(offset + at as u64, bad))?;
-                    if let Some(accepted) = record.text("accepted_sha256")
+                    if let Some(accepted) = record.text(KEY.accepted_sha256)
                         && accepted.starts_with(&prefix)
                         && record.phase().is_some_and(Phase::is_outcome)
                     {
@@ -85,8 +86,9 @@ impl Ledger {
 /// The lines, with their offsets, in which a hit is the value of `sha256_hex` or `accepted_sha256`.
 fn lines_naming<'a>(finder: &Finder, block: &'a [u8]) -> Vec<(usize, &'a [u8])> {
     let follows_key = |hit: &usize| {
-        let before = block[..*hit].trim_ascii_end();
-        before.ends_with(b"\"sha256_hex\":") || before.ends_with(b"\"accepted_sha256\":")
+        let before = block[..*hit].trim_ascii_end().strip_suffix(b"\":").unwrap_or_default();
+        let is_after = |key: &str| before.strip_suffix(key.as_bytes()).is_some_and(|rest| rest.ends_with(b"\""));
+        is_after(KEY.sha256) || is_after(KEY.accepted_sha256)
     };
     let mut lines = Vec::new();
     let mut end = 0;

@@ -8,14 +8,16 @@ use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use labgate_model::event::KEY;
+use serde_json::json;
 
-use super::acknowledge::Spot;
 use super::files::{self, Month};
 use super::follow::Mark;
-use super::record::matches_hash;
-use super::{Damage, Error, Ledger, MAX_RECORD_BYTES, Record};
+use super::hash::{self, matches_hash};
+use super::{Damage, Error, Ledger, MAX_RECORD_BYTES, Phase, Record};
 
 /// Where a line starts. Lines never move, so it holds while the ledger grows.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +67,8 @@ pub type Finds<'a> = Box<dyn Iterator<Item = Result<Found, Error>> + 'a>;
 impl Ledger {
     /// Oldest first.
     pub fn search_forwards<'a>(&self, sieve: &'a impl Sieve) -> Result<Finds<'a>, Error> {
-        let (months, excused) = (self.months_for(sieve)?, self.excused());
+        let months = self.months_for(sieve)?;
+        let excused = self.excused();
         Ok(Box::new(months.flat_map(move |month| or_fail(month.map(|month| forwards(month, sieve, excused.clone()))))))
     }
 
@@ -76,7 +79,8 @@ impl Ledger {
         }
         let excused = self.excused();
         let rest = move |mut month: Month| -> Finds<'a> {
-            let (name, excused) = (name_of(&month.path), excused.clone());
+            let name = name_of(&month.path);
+            let excused = excused.clone();
             match &cursor {
                 Some(cursor) if cursor.month < name => month.end = 0,
                 Some(cursor) if cursor.month == name => month.end = cursor.offset,
@@ -95,11 +99,11 @@ impl Ledger {
         let ledger = self.clone();
         Rc::new(LazyCell::new(Box::new(move || {
             let mut hashes = HashSet::new();
+            let phase = format!("\"{}\":{}", KEY.phase, json!(Phase::Acknowledged));
             // If this fails, the damage is reported as any other.
             let _ = ledger.lines_from(Mark::default(), |_, line| {
-                let record =
-                    memchr::memmem::find(line, b"\"phase\":\"acknowledged\"").and_then(|_| Record::parse(line).ok());
-                hashes.extend(record.iter().flat_map(Spot::listed_in).map(|spot| spot.sha256));
+                let record = memchr::memmem::find(line, phase.as_bytes()).and_then(|_| Record::parse(line).ok());
+                hashes.extend(record.iter().flat_map(Record::excuses).map(|bad| bad.sha256));
                 true
             });
             hashes
@@ -138,7 +142,8 @@ fn or_fail(finds: Result<Finds<'_>, Error>) -> Finds<'_> {
 }
 
 fn forwards(month: Month, sieve: &impl Sieve, excused: Excused) -> Finds<'_> {
-    let (name, mut next) = (name_of(&month.path), 0);
+    let name = name_of(&month.path);
+    let mut next = 0;
     let blocks = std::iter::from_fn(move || {
         let block = month.blocks_from(next).next()?;
         let mut finds = Vec::new();
@@ -163,7 +168,7 @@ fn sift(sieve: &impl Sieve, excused: &Excused, month: &str, offset: u64, line: &
         return Ok(None);
     }
     let record = match Record::parse(line) {
-        Err(_) if excused.contains(&Spot::hash(line)) => return Ok(None),
+        Err(_) if excused.contains(&hash::of_bad_line(line)) => return Ok(None),
         record => record?,
     };
     let cursor = || Cursor { month: month.into(), offset };
@@ -172,8 +177,8 @@ fn sift(sieve: &impl Sieve, excused: &Excused, month: &str, offset: u64, line: &
 
 /// Whether the line is a chained record that matches its hash. One of rei-lads-mcp's may spell its text with escapes.
 fn is_sealed(line: &[u8]) -> bool {
-    const KEY: &[u8] = b",\"sha256_hex\":\"";
-    let hash = memchr::memmem::rfind(line, KEY).and_then(|at| line[at + KEY.len()..].get(..64));
+    static MEMBER: LazyLock<String> = LazyLock::new(|| format!(",\"{}\":\"", KEY.sha256));
+    let hash = memchr::memmem::rfind(line, MEMBER.as_bytes()).and_then(|at| line[at + MEMBER.len()..].get(..64));
     line.len() <= MAX_RECORD_BYTES
         && memchr::memmem::find(line, b"\"prev_sha256\":").is_some()
         && hash.and_then(|hash| str::from_utf8(hash).ok()).is_some_and(|hash| matches_hash(line, hash))

@@ -2,10 +2,11 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
+use labgate_model::event::Event;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::record::Body;
+use super::body::Body;
 use super::*;
 
 const MAY: &str = "2026-05-31T23:59:59Z";
@@ -129,7 +130,7 @@ fn the_chain_survives_a_new_month_and_a_clock_set_back() {
 
 #[test]
 fn unchained_records_keep_their_bytes_whatever_their_line_ending() {
-    let old = format!(r#"{{"phase": "accepted", "sha256_hex": "{}"}}"#, record::sha256_hex(br#"{"phase":"accepted"}"#));
+    let old = format!(r#"{{"phase": "accepted", "sha256_hex": "{}"}}"#, hash::sha256_hex(br#"{"phase":"accepted"}"#));
     for ending in ["\n", "\r\n", "\r\n\r\n", ""] {
         let (_dir, ledger) = empty();
         let (path, mut bytes) = fill(&ledger, 1);
@@ -178,4 +179,25 @@ fn after_a_failed_write_this_process_appends_no_more() {
     let again = Ledger::new(ledger.dir().to_owned());
     assert!(matches!(append_at(&again, MAY), Err(Error::WriteFailed { .. })));
     assert_eq!(verified(&ledger), 1);
+}
+
+#[test]
+fn a_change_is_found_by_its_instrument_its_labels_and_what_it_returned() {
+    let (_dir, ledger) = empty();
+    let now = jiff::Timestamp::now();
+    let on = |address: &str, labels: Value| {
+        Event { address: Some(address.into()), ..Event::default() }.labelled(labels.as_object().unwrap().clone())
+    };
+    let outputs = json!([{"data_type": 12, "array": false, "elements": [{"text": "Run-1"}]}]);
+    let steps = serde_json::from_value(json!([{"time": now, "outputs": outputs}])).unwrap();
+    let change = on("here", json!({"unit_browse_name": "A", "rack": 1, "slot": 2}));
+    ledger.append(Phase::Completed, &Event { steps, accepted_sha256: Some("abc".into()), ..change }).unwrap();
+    let minute = jiff::SignedDuration::from_mins(1);
+    let find = |like, output, time| ledger.changes_that_returned(&like, output, time, minute).unwrap();
+    assert_eq!(find(on("here", json!({"unit_browse_name": "A", "rack": 1})), "Run-1", now), ["abc"]);
+    for like in [on("there", json!({})), on("here", json!({"unit_browse_name": "B"})), on("here", json!({"rack": 2}))] {
+        assert!(find(like, "Run-1", now).is_empty());
+    }
+    assert!(find(on("here", json!({})), "Run-2", now).is_empty());
+    assert!(find(on("here", json!({})), "Run-1", now - minute * 2).is_empty());
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Map, Value};
 
-use super::record::sha256_hex;
+use super::hash::sha256_hex;
 
 pub fn matches_hash(content: Map<String, Value>, sha256: &str) -> bool {
     let mut content = Value::Object(content);

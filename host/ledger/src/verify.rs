@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::acknowledge::Acknowledged;
 use super::attached::{Artifacts, Locate};
-use super::chain::{BadLine, Chain};
+use super::chain::{Acknowledged, BadLine, Chain};
 use super::checkpoint::{Checkpoint, Compared};
 use super::files::{self, Month};
 use super::{Damage, Error, Ledger, Receipt, lock};
@@ -54,7 +53,8 @@ impl Ledger {
             months = files::open_all(files::list(&self.dir)?);
             newest = months.next_back().transpose()?;
         }
-        let (mut artifacts, mut reached) = (checks.artifacts.map(|_| Artifacts::default()), false);
+        let mut artifacts = checks.artifacts.map(|_| Artifacts::default());
+        let mut reached = false;
         let chain = walk(months.chain(newest.map(Ok)), |chain, line| {
             reached |= checks.checkpoint.is_some_and(|checkpoint| checkpoint.is_at(chain));
             artifacts.iter_mut().zip(checks.artifacts).for_each(|(artifacts, locate)| artifacts.check(line, locate));
@@ -67,7 +67,7 @@ impl Ledger {
             records: chain.records,
             unchained: chain.unchained,
             ledger_id: chain.head.as_ref().map(|head| head.ledger_id.clone()),
-            head: chain.head.map(|head| Receipt { seq: head.seq, sha256: head.sha256 }),
+            head: chain.head.map(|head| Receipt { seq: head.seq, sha256: head.sha256_hex }),
             first_bad: chain.bad.into_iter().next(),
             acknowledged: chain.acknowledged,
             artifacts,
@@ -85,7 +85,8 @@ pub(super) fn walk(
     for month in months {
         let month = month?;
         chain.enter(month.path.file_name().unwrap_or_default().display().to_string());
-        let (mut number, mut starts_line) = (0, true);
+        let mut number = 0;
+        let mut starts_line = true;
         for block in month.blocks() {
             let block = block?.1;
             let mut rest = &block[..];
@@ -100,7 +101,8 @@ pub(super) fn walk(
                 if chain.bad.len() > MAX_BAD_LINES {
                     return Ok(chain);
                 }
-                (starts_line, rest) = (piece.ends_with(b"\n"), after);
+                starts_line = piece.ends_with(b"\n");
+                rest = after;
             }
         }
         if !month.torn.is_empty() {

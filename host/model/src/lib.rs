@@ -6,6 +6,7 @@ mod effect;
 mod endpoint;
 pub mod event;
 mod failure;
+mod object;
 pub mod opcua;
 mod profile;
 mod reading;
@@ -19,10 +20,8 @@ pub use dependency::Dependency;
 pub use effect::{Effect, Observation, PastValue, Quality, Value};
 pub use endpoint::Endpoint;
 pub use failure::Failure;
+pub use object::Object;
 pub use profile::{Channel, Identity, Profile, Quantity, is_within};
 pub use reading::{Reading, Recollection, Unread};
 pub use step::{Action, Request, Step, StepOutcome, StepStatus, last_effects, only_switches_off};
 pub use verdict::{Deadline, Decision, Verdict};
-
-/// A JSON object.
-pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -61,10 +61,13 @@ impl ToolCall for Attendant {
         tolerance: jiff::SignedDuration,
     ) -> Result<Vec<String>, Failure> {
         let (ledger, instrument) = (self.call.bench.ledger.clone(), &self.session.instrument);
-        let mut keys = crate::compat::place_labels(self.session.labels());
-        keys.insert("server_url".into(), instrument.address.to_string().into());
-        keys.insert("instrument".into(), serde_json::json!(instrument.profile().identity));
-        let search = move || ledger.changes_that_returned(&keys.into(), &output, time, tolerance);
+        let like = labgate_model::event::Event {
+            address: Some(instrument.address.to_string()),
+            identity: Some(instrument.profile().identity.clone()),
+            ..Default::default()
+        };
+        let like = like.labelled(self.session.labels());
+        let search = move || ledger.changes_that_returned(&like, &output, time, tolerance);
         let found = tokio::task::spawn_blocking(search).await.map_err(|panic| Failure::new(panic.to_string()))?;
         found.map_err(|error| Failure::new(format!("the ledger cannot be searched: {error}")))
     }

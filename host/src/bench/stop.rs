@@ -15,7 +15,6 @@ use super::safe::{Report, Status};
 use super::scribe::Scribe;
 use super::shutdown::{Entry, Shutdown};
 use super::{Bench, Instrument, UNREADABLE_ARGUMENTS};
-use crate::evidence::Gist;
 use crate::gate::Latch;
 use labgate_ledger::Phase;
 use labgate_model::Object;
@@ -167,7 +166,7 @@ impl Bench {
     fn confirmed_since(&self, since: Timestamp) -> Vec<String> {
         let records = self.ledger.newest_first().into_iter().flatten().map_while(Result::ok);
         records
-            .take_while(|it| Gist(it).time() >= Some(since))
+            .take_while(|it| it.event().time >= Some(since))
             .filter(|it| it.phase() == Some(Phase::MadeSafe) && it.get("channel").is_none())
             .filter(|it| it.text("status") == Some("confirmed"))
             .filter_map(|it| it.text("endpoint").map(str::to_owned))

@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 use crate::bench::{Call, MAX_RESULT_CHARS, Reply, Tool};
 use crate::plugin::manifest::ToolKind::Read;
 use labgate_ledger::{Ledger, Record, Shown};
+use labgate_model::event::KEY;
 use labgate_model::{Failure, Object};
 
 /// The keys by which a record is known in a list.
 #[rustfmt::skip]
 const BRIEF: [&str; 13] = [
-    "sha256_hex", "timestamp_utc", "phase", "initiator", "node_alias", "operation", "params", "device_browse_name",
-    "unit_browse_name", "template_name", "job_id", "accepted_sha256", "error",
+    KEY.sha256, KEY.time, KEY.phase, KEY.initiator, KEY.alias, KEY.operation, KEY.params, KEY.device_browse_name,
+    KEY.unit_browse_name, KEY.template_name, KEY.job_id, KEY.accepted_sha256, KEY.error,
 ];
 
 pub fn tools() -> Vec<Tool> {
@@ -76,7 +77,8 @@ fn list(
     key: &str,
     records: impl Iterator<Item = Result<Record, labgate_ledger::Error>>,
 ) -> Result<Value, labgate_ledger::Error> {
-    let (mut listed, mut size) = (Vec::new(), 0);
+    let mut listed = Vec::new();
+    let mut size = 0;
     for record in records {
         let record = brief(&record?);
         size += record.to_string().len() + 1;

@@ -7,11 +7,9 @@ mod aliases;
 mod connect;
 mod endpoint;
 mod history;
-mod ids;
 
 pub use aliases::{Aliases, find as find_alias, registered};
 use anyhow::{anyhow, bail};
-pub use ids::{job_ids, sample_ids};
 
 use crate::bench::Tool;
 use crate::config::{Config, InstrumentConfig};

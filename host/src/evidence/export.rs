@@ -2,45 +2,56 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
-
-use super::{Damaged, Gist};
+use super::{Damaged, RecordView};
 use labgate_ledger::Finds;
+use labgate_model::event::KEY;
 use labgate_model::text::{excerpt, for_spreadsheet};
 
 /// Excel holds 32,767 characters in a cell, and lets the rest run into the next row.
 const MAX_CELL_CHARS: usize = 30_000;
 
-type Column = (&'static str, fn(Gist) -> String);
+#[derive(Clone, Copy)]
+enum Cell {
+    /// The text under the key that the column is named after.
+    Text,
+    /// Whatever is under that key, as JSON.
+    Json,
+    Told(fn(&RecordView) -> String),
+}
 
-const COLUMNS: [Column; 23] = [
-    ("seq", |it| json(it, "seq")),
-    ("timestamp_utc", |it| it.text("timestamp_utc").into()),
-    ("phase", |it| it.text("phase").into()),
-    ("instrument", |it| it.text("node_alias").into()),
-    ("model", |it| it.identity("model").into()),
-    ("serial", |it| it.identity("serial").into()),
-    ("simulated", |it| json(it, "simulated")),
-    ("operation", |it| it.text("operation").into()),
-    ("job_id", |it| it.job_ids().join("; ")),
-    ("sample_id", |it| it.sample_ids().join("; ")),
-    ("steps", |it| it.steps().join("; ")),
-    ("verdicts", |it| it.verdicts().join("; ")),
-    ("error", |it| it.text("error").into()),
-    ("note", |it| it.note().into()),
-    ("initiator", |it| it.text("initiator").into()),
-    ("os_user", |it| it.text("os_user").into()),
-    ("operator", |it| it.text("operator").into()),
-    ("answered_by", |it| it.at(&["approval", "by"]).as_str().unwrap_or_default().into()),
-    ("params", |it| json(it, "params")),
-    ("result", |it| json(it, "result")),
-    ("artifacts", |it| json(it, "artifacts")),
-    ("accepted_sha256", |it| it.text("accepted_sha256").into()),
-    ("sha256_hex", |it| it.text("sha256_hex").into()),
+const COLUMNS: [(&str, Cell); 23] = [
+    (KEY.seq, Cell::Json),
+    (KEY.time, Cell::Text),
+    (KEY.phase, Cell::Text),
+    ("instrument", Cell::Told(|it| it.alias().into())),
+    ("model", Cell::Told(|it| it.identity().model)),
+    ("serial", Cell::Told(|it| it.identity().serial)),
+    (KEY.simulated, Cell::Json),
+    (KEY.operation, Cell::Text),
+    (KEY.job_id, Cell::Told(|it| it.job_ids().join("; "))),
+    ("sample_id", Cell::Told(|it| it.sample_ids().join("; "))),
+    (KEY.steps, Cell::Told(|it| it.steps().join("; "))),
+    (KEY.verdicts, Cell::Told(|it| it.verdicts().join("; "))),
+    (KEY.error, Cell::Text),
+    ("note", Cell::Told(|it| it.note().into())),
+    (KEY.initiator, Cell::Text),
+    (KEY.os_user, Cell::Text),
+    (KEY.operator, Cell::Text),
+    ("answered_by", Cell::Told(|it| it.answered_by().unwrap_or_default().into())),
+    (KEY.params, Cell::Json),
+    (KEY.result, Cell::Json),
+    (KEY.artifacts, Cell::Json),
+    (KEY.accepted_sha256, Cell::Text),
+    (KEY.sha256, Cell::Text),
 ];
 
-fn json(gist: Gist, key: &str) -> String {
-    gist.0.get(key).filter(|value| !value.is_null()).map(Value::to_string).unwrap_or_default()
+fn fill(view: &RecordView, (name, cell): (&str, Cell)) -> String {
+    match cell {
+        Cell::Text => view.stored(name).as_str().unwrap_or_default().into(),
+        Cell::Json if view.stored(name).is_null() => String::new(),
+        Cell::Json => view.stored(name).to_string(),
+        Cell::Told(tell) => tell(view),
+    }
 }
 
 pub fn csv(finds: Finds, damaged: &mut Damaged, out: impl Write) -> io::Result<()> {
@@ -53,7 +64,8 @@ pub fn csv(finds: Finds, damaged: &mut Damaged, out: impl Write) -> io::Result<(
     };
     write(COLUMNS.map(|(name, _)| name.into()))?;
     for found in finds.filter_map(|found| damaged.unless(found)) {
-        write(COLUMNS.map(|(_, cell)| for_spreadsheet(&excerpt(&cell(Gist(&found.record)), MAX_CELL_CHARS))))?;
+        let view = RecordView::new(&found.record);
+        write(COLUMNS.map(|column| for_spreadsheet(&excerpt(&fill(&view, column), MAX_CELL_CHARS))))?;
     }
     table.flush()
 }

@@ -3,13 +3,14 @@
 pub mod checkpoint;
 pub mod export;
 mod filter;
-mod gist;
+mod ids;
 mod page;
 mod query;
 pub mod report;
 mod time;
+mod view;
 
 pub use filter::Filter;
-pub use gist::Gist;
 pub use page::{Damaged, Page, brief};
 pub use query::Query;
+pub use view::RecordView;

@@ -3,17 +3,18 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Gist, Query};
-use labgate_ledger::{Cursor, Error, Ledger, Record};
+use super::{Query, RecordView};
+use labgate_ledger::{Cursor, Error, Ledger, Phase, Record};
 use labgate_model::Object;
+use labgate_model::event::KEY;
 
 const MAX_NAMED_LINES: usize = 3;
 const MAX_BRIEF_BYTES: usize = 5000;
 
 #[rustfmt::skip]
 const BRIEF: [&str; 17] = [
-    "seq", "sha256_hex", "timestamp_utc", "phase", "initiator", "node_alias", "simulated", "operation", "params",
-    "job_id", "template_name", "accepted_sha256", "status", "deadlines", "error", "result", "artifacts",
+    KEY.seq, KEY.sha256, KEY.time, KEY.phase, KEY.initiator, KEY.alias, KEY.simulated, KEY.operation, KEY.params,
+    KEY.job_id, KEY.template_name, KEY.accepted_sha256, KEY.status, KEY.deadlines, KEY.error, KEY.result, KEY.artifacts,
 ];
 
 /// The lines that could not be read, any of which may have been a record that was asked for.
@@ -73,7 +74,8 @@ impl<T> Page<T> {
     ) -> Result<Self, Error> {
         let mut last: Option<Cursor> = cursor.map(str::parse).transpose()?;
         let query = query.with_runs(ledger)?;
-        let (since, before, mut damaged) = (query.since, query.before, Damaged::default());
+        let Query { since, before, .. } = query;
+        let mut damaged = Damaged::default();
         let mut page = Self { records: Vec::new(), next_cursor: None, since, before, damaged: damaged.clone() };
         for found in ledger.search_backwards(&query, last.clone())? {
             let Some(found) = damaged.unless(found) else { continue };
@@ -82,7 +84,8 @@ impl<T> Page<T> {
                 return Ok(Self { next_cursor: last.map(|cursor| cursor.to_string()), ..page });
             };
             page.records.push(record);
-            (last, page.damaged) = (Some(found.cursor), damaged.clone());
+            last = Some(found.cursor);
+            page.damaged = damaged.clone();
         }
         Ok(Self { damaged, ..page })
     }
@@ -90,22 +93,22 @@ impl<T> Page<T> {
 
 /// A record cut down for an agent. Its largest keys give way, and `omitted` names them.
 pub fn brief(record: &Record) -> Value {
-    let gist = Gist(record);
+    let view = RecordView::new(record);
+    let answer = if view.event.phase == Some(Phase::Declined) { "declined_by" } else { "approved_by" };
     let told = [
-        ("steps", json!(gist.steps())),
-        ("verdicts", json!(gist.verdicts())),
-        ("sample_ids", json!(gist.sample_ids())),
-        (
-            if gist.text("phase") == "declined" { "declined_by" } else { "approved_by" },
-            gist.at(&["approval", "by"]).clone(),
-        ),
+        (KEY.steps, json!(view.steps())),
+        (KEY.verdicts, json!(view.verdicts())),
+        ("sample_ids", json!(view.sample_ids())),
+        (answer, json!(view.answered_by())),
         ("chained", record.is_chained().into()),
     ];
-    let keys = BRIEF.into_iter().map(|key| (key, gist.at(&[key]).clone())).chain(told);
+    let keys = BRIEF.into_iter().map(|key| (key, view.stored(key).clone())).chain(told);
     let keys = keys.filter(|(_, value)| !value.is_null() && *value != json!([]));
     let mut keys: Vec<_> = keys.map(|(key, value)| (key.len() + value.to_string().len(), key, value)).collect();
     keys.sort_by_key(|(size, ..)| *size);
-    let (mut brief, mut omitted, mut total) = (Object::new(), Vec::new(), 0);
+    let mut brief = Object::new();
+    let mut omitted = Vec::new();
+    let mut total = 0;
     for (size, key, value) in keys {
         total += size;
         if total <= MAX_BRIEF_BYTES {

@@ -1,19 +1,19 @@
 //! A filter that has been checked, and which records meet it.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use memchr::memmem;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Filter, Gist, time};
+use super::{Filter, ids, time};
 use labgate_ledger::{Error, Ledger, Phase, Record, Sieve};
+use labgate_model::event::{Event, KEY};
 use labgate_model::text::excerpt;
 
-/// The keys by which a record names the change or sweep that it belongs to.
-const LINKS: [&[&str]; 4] =
-    [&["accepted_sha256"], &["begun_sha256"], &["labels", "started_by_sha256"], &["params", "set_by_sha256"]];
+static BEFORE_TIME: LazyLock<String> = LazyLock::new(|| format!("\"{}\":\"", KEY.time));
 
 #[derive(Clone, Default)]
 pub struct Query {
@@ -31,7 +31,7 @@ pub struct Query {
 struct Subject {
     id: String,
     needle: String,
-    ids_in: fn(Gist) -> Vec<&str>,
+    ids_in: fn(&Event) -> Vec<&str>,
     /// The hashes of the changes and sweeps that name it.
     runs: HashSet<String>,
 }
@@ -52,15 +52,16 @@ impl Query {
         }
         let zone = time::zone(time_zone.as_deref())?;
         let stretch = |text: &Option<String>| text.as_deref().map(|text| time::stretch(text, &zone)).transpose();
-        let (since, before) = (stretch(since)?.map(|it| it.start), stretch(until)?.map(|it| it.end));
+        let since = stretch(since)?.map(|it| it.start);
+        let before = stretch(until)?.map(|it| it.end);
         if since.zip(before).is_some_and(|(since, before)| since >= before) {
             return Err("`since` is later than `until`".into());
         }
         let needles = [&*instrument, operation, phase, rule].into_iter().flatten().map(|name| needle(name)).collect();
-        let subject = |id: &Option<String>, ids_in: fn(Gist) -> Vec<&str>| {
+        let subject = |id: &Option<String>, ids_in: fn(&Event) -> Vec<&str>| {
             id.clone().map(|id| Subject { needle: needle(&id), id, ids_in, runs: HashSet::new() })
         };
-        let subjects = [subject(sample_id, |it| it.sample_ids()), subject(job_id, |it| it.job_ids())];
+        let subjects = [subject(sample_id, ids::samples), subject(job_id, ids::jobs)];
         Ok(Self { since, before, needles, subjects: subjects.into_iter().flatten().collect(), filter })
     }
 
@@ -86,7 +87,7 @@ impl Sieve for Query {
 
     fn may_want(&self, line: &[u8]) -> bool {
         let is_timely = self.is_in_time(None)
-            || texts_after(line, b"\"timestamp_utc\":\"").any(|time| self.is_in_time(time.parse().ok()));
+            || texts_after(line, BEFORE_TIME.as_bytes()).any(|time| self.is_in_time(time.parse().ok()));
         is_timely && self.subjects.iter().all(|subject| subject.may_own(line)) && {
             let line = if self.needles.is_empty() { Vec::new() } else { line.to_ascii_lowercase() };
             self.needles.iter().all(|needle| memmem::find(&line, needle.to_ascii_lowercase().as_bytes()).is_some())
@@ -94,19 +95,22 @@ impl Sieve for Query {
     }
 
     fn wants(&self, record: &Record) -> bool {
-        let (gist, filter) = (Gist(record), &self.filter);
+        let event = record.event();
+        let filter = &self.filter;
         let is_among = |wanted: &Option<String>, names: Vec<&str>| {
             wanted.as_ref().is_none_or(|wanted| names.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
         };
-        let stopped = gist.items("instruments").filter_map(|it| it["instrument"].as_str());
-        let instruments = [gist.text("node_alias"), gist.identity("serial")].into_iter().chain(stopped);
-        let rules = gist.items("verdicts").flat_map(|it| [&it["rule"], &it["rule_id"]]).filter_map(Value::as_str);
-        self.is_in_time(gist.time())
-            && is_among(&filter.phase, vec![gist.text("phase")])
-            && is_among(&filter.operation, vec![gist.text("operation")])
+        let stopped = event.instruments.iter().flatten().map(|it| &it.instrument[..]);
+        let serial = event.identity.as_ref().map(|identity| &identity.serial[..]);
+        let instruments = [event.alias.as_deref(), serial].map(Option::unwrap_or_default).into_iter().chain(stopped);
+        let verdicts = event.verdicts.iter().flatten();
+        let rules = verdicts.flat_map(|it| it.rule.as_deref().into_iter().chain([&it.rule_id[..]]));
+        self.is_in_time(event.time)
+            && is_among(&filter.phase, record.text(KEY.phase).into_iter().collect())
+            && is_among(&filter.operation, vec![&event.operation[..]])
             && is_among(&filter.instrument, instruments.collect())
             && is_among(&filter.rule, rules.collect())
-            && self.subjects.iter().all(|subject| subject.owns(gist))
+            && self.subjects.iter().all(|subject| subject.owns(&event))
     }
 }
 
@@ -116,9 +120,8 @@ impl Subject {
             || (!self.runs.is_empty() && texts_after(line, b"_sha256\":\"").any(|hash| self.runs.contains(hash)))
     }
 
-    fn owns(&self, gist: Gist) -> bool {
-        (self.ids_in)(gist).contains(&&self.id[..])
-            || LINKS.iter().filter_map(|path| gist.at(path).as_str()).any(|hash| self.runs.contains(hash))
+    fn owns(&self, event: &Event) -> bool {
+        (self.ids_in)(event).contains(&&self.id[..]) || ids::causes(event).any(|hash| self.runs.contains(hash))
     }
 }
 
@@ -135,7 +138,7 @@ impl Sieve for Runs<'_> {
     }
 
     fn wants(&self, record: &Record) -> bool {
-        matches!(record.text("phase"), Some("accepted" | "begun")) && self.0.owns(Gist(record))
+        matches!(record.phase(), Some(Phase::Accepted | Phase::Begun)) && self.0.owns(&record.event())
     }
 }
 

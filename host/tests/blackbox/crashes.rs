@@ -120,7 +120,7 @@ fn with_a_full_disk_nothing_changes_until_a_restart() {
     std::os::unix::fs::symlink("/dev/full", &month).unwrap();
     agent.refusal("load_set", json!({"current_a": 1}), "No space left on device");
     fs::remove_file(month).unwrap();
-    agent.refusal("load_set", json!({"current_a": 1}), "restart labgate");
+    agent.refusal("load_set", json!({"current_a": 1}), "labgate service stop");
     assert_eq!(load.changes(), [""; 0]);
     drop(agent);
     labgate.serve().call("load_set", json!({"current_a": 1}));

@@ -17,7 +17,8 @@ pub struct Channels {
 
 impl Channels {
     pub fn pack(channels: &[Channel]) -> Option<Self> {
-        let (mut names, mut kinds) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut kinds = Vec::new();
         for Channel { name, role, quantities } in channels {
             let kind = (role.clone(), quantities.clone());
             let index = kinds.iter().position(|known| *known == kind).unwrap_or(kinds.len());

@@ -5,131 +5,156 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::channels::Channels;
-use super::parts::{Hashes, InstrumentChange, RecordedStep, Rejection, RuleChange, SafeStatus, Saved, StopSummary};
+use super::parts::{
+    DamagedLine, Hashes, InstrumentChange, RecordedStep, Rejection, RuleChange, SafeStatus, Saved, StopSummary,
+    partial_identity,
+};
 use super::phase::Phase;
 use crate::{Approval, Deadline, Endpoint, Identity, Object, Observation, Reading, Recollection, Unread, Verdict};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Event {
-    // The ledger sets these as it appends.
-    #[serde(skip_serializing)]
-    pub seq: Option<u64>,
-    #[serde(skip_serializing)]
-    pub phase: Option<Phase>,
-    #[serde(rename = "timestamp_utc", skip_serializing)]
-    pub time: Option<Timestamp>,
-    #[serde(rename = "sha256_hex", skip_serializing)]
-    pub sha256: String,
+/// Declares [`Event`] and [`KEY`] from one list, so that each key is spelt once. `as` gives a key that is not the
+/// field's name.
+macro_rules! with_keys {
+    ($(#[$outer:meta])* pub struct Event { $($(#[$inner:meta])* pub $field:ident $(as $key:literal)?: $type:ty,)* }) => {
+        $(#[$outer])*
+        pub struct Event {
+            $($(#[$inner])* $(#[serde(rename = $key)])? pub $field: $type,)*
+        }
 
-    // Who did what.
-    pub initiator: String,
-    pub os_user: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub operator: Option<String>,
-    pub operation: String,
-    pub params: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub job_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub request_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
+        pub struct Keys {
+            $(pub $field: &'static str,)*
+        }
 
-    // To which instrument.
-    #[serde(rename = "node_alias")]
-    pub alias: Option<String>,
-    #[serde(rename = "server_url")]
-    pub address: Option<String>,
-    #[serde(rename = "instrument")]
-    pub identity: Option<Identity>,
-    pub simulated: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub treated_as: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub endpoint: Option<Endpoint>,
+        /// The key of each field of [`Event`], for output that passes a record's values on as they are stored.
+        pub const KEY: Keys = Keys { $($field: [$($key,)? stringify!($field)][0],)* };
+    };
+}
 
-    // A driver's labels.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub device_browse_name: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unit_browse_name: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub template_name: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sample_context: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub labels: Option<Object>,
+with_keys! {
+    #[derive(Clone, Default, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Event {
+        // The ledger sets these as it appends.
+        #[serde(skip_serializing)]
+        pub seq: Option<u64>,
+        #[serde(skip_serializing)]
+        pub phase: Option<Phase>,
+        #[serde(skip_serializing)]
+        pub time as "timestamp_utc": Option<Timestamp>,
+        #[serde(skip_serializing)]
+        pub sha256 as "sha256_hex": String,
 
-    // A plan, and how it was judged.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub steps: Option<Vec<RecordedStep>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub verdicts: Option<Vec<Verdict>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observations: Option<Vec<Reading>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub history: Vec<Recollection>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unread: Vec<Unread>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub deadlines: Vec<Deadline>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub plan_time: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub driver: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub channels: Option<Channels>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hashes: Option<Hashes>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Approval>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub reasons: Vec<String>,
+        // Who did what.
+        pub initiator: String,
+        pub os_user: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub operator: Option<String>,
+        pub operation: String,
+        pub params: Value,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub job_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub request_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub error: Option<String>,
 
-    // What came of it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub accepted_sha256: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stale_errors: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub read_back: Option<Vec<Observation>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<Object>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub artifacts: Option<Vec<Saved>>,
+        // To which instrument.
+        pub alias as "node_alias": Option<String>,
+        pub address as "server_url": Option<String>,
+        #[serde(deserialize_with = "partial_identity")]
+        pub identity as "instrument": Option<Identity>,
+        pub simulated: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub treated_as: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub endpoint: Option<Endpoint>,
 
-    // Going safe.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub status: Option<SafeStatus>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub channel: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instruments: Option<Vec<StopSummary>>,
+        // A driver's labels.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub device_browse_name: Option<Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub unit_browse_name: Option<Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub template_name: Option<Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub sample_context: Option<Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub labels: Option<Object>,
 
-    // A job.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub handle: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub begun_sha256: Option<String>,
+        // A plan, and how it was judged.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub steps: Option<Vec<RecordedStep>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub verdicts: Option<Vec<Verdict>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub observations: Option<Vec<Reading>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub history: Vec<Recollection>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub unread: Vec<Unread>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub deadlines: Vec<Deadline>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub plan_time: Option<Timestamp>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub driver: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub channels: Option<Channels>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub hashes: Option<Hashes>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub approval: Option<Approval>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub reasons: Vec<String>,
 
-    // An edit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub changes: Option<Vec<RuleChange>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub instrument_changes: Vec<InstrumentChange>,
+        // What came of it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub accepted_sha256: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub stale_errors: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub read_back: Option<Vec<Observation>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub result: Option<Object>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub artifacts: Option<Vec<Saved>>,
 
-    // An import.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub session_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub records_accepted: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub records_rejected: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub records_unchecked: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rejections: Option<Vec<Rejection>>,
+        // Going safe.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub status: Option<SafeStatus>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub channel: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub instruments: Option<Vec<StopSummary>>,
+
+        // A job.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub handle: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub begun_sha256: Option<String>,
+
+        // An edit.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub changes: Option<Vec<RuleChange>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub instrument_changes: Vec<InstrumentChange>,
+
+        // An import.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub session_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub records_accepted: Option<usize>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub records_rejected: Option<usize>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub records_unchecked: Option<usize>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub rejections: Option<Vec<Rejection>>,
+
+        // An acknowledgement.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub damage: Option<Vec<DamagedLine>>,
+    }
 }
 
 impl Event {

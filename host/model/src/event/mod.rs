@@ -5,10 +5,13 @@ mod keys;
 mod parts;
 mod phase;
 mod read;
+#[cfg(test)]
+mod tests;
 
 pub use channels::Channels;
-pub use keys::Event;
+pub use keys::{Event, KEY};
 pub use parts::{
-    Change, Enforce, Hashes, InstrumentChange, RecordedStep, Rejection, RuleChange, SafeStatus, Saved, StopSummary,
+    Change, DamagedLine, Enforce, Hashes, InstrumentChange, RecordedStep, Rejection, RuleChange, SafeStatus, Saved,
+    StopSummary,
 };
 pub use phase::Phase;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Action, Effect, Step, StepStatus, Verdict, opcua};
+use crate::{Action, Effect, Identity, Object, Step, StepStatus, Verdict, opcua};
 
 /// A whole file, as results and the ledger name it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -128,4 +128,25 @@ pub struct Rejection {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
     pub verdict: Verdict,
+}
+
+/// A bad line, as an acknowledgement pins it. With the record before it pinned too, nothing next to the damage can
+/// change unseen.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DamagedLine {
+    pub file: String,
+    pub line: u64,
+    pub sha256: String,
+    pub after_sha256: String,
+    /// What is wrong with it. That is for people, and has no say in which line is meant.
+    #[serde(flatten)]
+    pub diagnosis: Object,
+}
+
+/// A part that is missing or is no text reads as empty, so that the others still name the instrument.
+pub(super) fn partial_identity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Identity>, D::Error> {
+    Ok(Option::<Object>::deserialize(deserializer)?.map(|parts| {
+        let part = |name| parts.get(name).and_then(|part| part.as_str()).unwrap_or_default().to_owned();
+        Identity { vendor: part("vendor"), model: part("model"), serial: part("serial"), firmware: part("firmware") }
+    }))
 }

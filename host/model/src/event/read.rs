@@ -3,26 +3,45 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::keys::Event;
+use super::keys::{Event, KEY};
 use crate::Object;
+
+/// The keys whose numbers are read as numbers.
+const NUMERIC: [&str; 5] = [KEY.steps, KEY.observations, KEY.history, KEY.channels, KEY.read_back];
 
 impl Event {
     /// None if the line is no JSON object.
     pub fn parse(line: &[u8]) -> Option<Self> {
-        let is_plain = !line.windows(17).any(starts_large_number);
+        // serde would fill a struct from a list too.
+        let is_plain = line.starts_with(b"{") && !line.windows(17).any(starts_large_number);
         let event = is_plain.then(|| serde_json::from_slice(line).ok()).flatten();
         event.or_else(|| Some(Self::read(serde_json::from_slice(line).ok()?)))
     }
 
+    /// [`Self::read`], with no copy of the keys unless they need mending.
+    pub fn of(keys: &Object) -> Self {
+        let is_plain = !NUMERIC.iter().filter_map(|key| keys.get(*key)).any(may_hold_large_number);
+        is_plain.then(|| Self::deserialize(keys).ok()).flatten().unwrap_or_else(|| Self::read(keys.clone()))
+    }
+
     /// A key that holds another type than labgate writes there reads as absent.
     pub fn read(mut keys: Object) -> Self {
-        for key in ["steps", "observations", "history", "channels", "read_back"] {
+        for key in NUMERIC {
             keys.get_mut(key).into_iter().for_each(unquote_large_numbers);
         }
         Self::deserialize(&keys).unwrap_or_else(|_| {
             keys.retain(|key, value| Self::deserialize(Object::from_iter([(key.clone(), value.clone())])).is_ok());
             Self::deserialize(keys).unwrap_or_default()
         })
+    }
+}
+
+fn may_hold_large_number(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.len() >= 16 && text.bytes().skip(1).all(|byte| byte.is_ascii_digit()),
+        Value::Array(items) => items.iter().any(may_hold_large_number),
+        Value::Object(keys) => keys.values().any(may_hold_large_number),
+        _ => false,
     }
 }
 

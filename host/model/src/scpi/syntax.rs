@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use super::Error;
+use super::error::Error;
 use super::header::Header;
 use crate::text::excerpt;
 

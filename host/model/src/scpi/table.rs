@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Error;
+use super::error::Error;
 use super::header::{Header, Pattern};
 use super::parameter::{Argument, Parameters};
 use super::syntax::{self, Data, Unit};

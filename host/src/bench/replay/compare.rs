@@ -58,7 +58,7 @@ impl Comparison {
         let is_known = |rule: &str| rule != STATE_UNREAD && not_recorded.iter().all(|need| need.rule != rule);
 
         let by = |verdicts: &[Verdict], rule: &str| verdicts.iter().find(|it| author(it) == rule).cloned();
-        let gist = |verdict: &Option<Verdict>| verdict.as_ref().map(|it| (it.decision, it.rule_id.clone()));
+        let essence = |verdict: &Option<Verdict>| verdict.as_ref().map(|it| (it.decision, it.rule_id.clone()));
         let rules: BTreeSet<&str> = then.verdicts.iter().chain(today.verdicts()).map(author).collect();
         let verdicts = rules.into_iter().filter(|rule| is_known(rule)).map(|rule| VerdictChange {
             rule: rule.into(),
@@ -73,7 +73,8 @@ impl Comparison {
                 let due = deadlines.iter().filter(|it| it.rule == *rule && it.channel == *channel).map(|it| it.due);
                 due.min().map(|due| then.plan_time.duration_until(due).as_secs_f64())
             };
-            let (was_s, now_s) = (seconds(&then.deadlines), seconds(today.deadlines()));
+            let was_s = seconds(&then.deadlines);
+            let now_s = seconds(today.deadlines());
             DeadlineChange { rule: rule.clone(), channel: channel.clone(), was_s, now_s }
         });
 
@@ -82,7 +83,7 @@ impl Comparison {
         Self {
             was: then.verdicts.iter().map(|it| it.decision).max().unwrap_or(Decision::Allow),
             now: counted.map(|it| it.decision).max().unwrap_or(Decision::Allow),
-            verdicts: verdicts.filter(|change| gist(&change.was) != gist(&change.now)).collect(),
+            verdicts: verdicts.filter(|change| essence(&change.was) != essence(&change.now)).collect(),
             deadlines: deadlines.filter(|change| change.was_s != change.now_s).collect(),
             not_recorded,
         }

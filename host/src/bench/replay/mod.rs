@@ -18,7 +18,7 @@ use super::Bench;
 use super::offline::Models;
 use crate::gate::{Gate, RULE_FAILED};
 use crate::plugin::{BenchView, PlanView};
-use labgate_ledger::{Phase, Record};
+use labgate_ledger::Record;
 use labgate_model::Profile;
 use labgate_model::scpi::Table;
 use labgate_model::text::excerpt;
@@ -49,7 +49,7 @@ impl<'a> Replay<'a> {
 
     /// Whether the rules judged what the record tells of. A call that was refused before that has no steps.
     pub fn is_plan(record: &Record) -> bool {
-        matches!(record.phase(), Some(Phase::Accepted | Phase::Refused)) && record.get("steps").is_some()
+        Recorded::is_plan(record)
     }
 
     /// An error says why the plan cannot be put before the rules.

@@ -41,7 +41,8 @@ pub fn export(ledger: &Ledger, Export { format, selection }: Export, as_json: bo
     let Selection { output, filter } = selection;
     let ending = output.as_ref().and_then(|file| Format::from_str(file.extension()?.to_str()?, true).ok());
     let format = format.or(as_json.then_some(Format::Jsonl)).or(ending).unwrap_or(Format::Csv);
-    let (query, mut damaged) = (query(filter)?.with_runs(ledger)?, Damaged::default());
+    let query = query(filter)?.with_runs(ledger)?;
+    let mut damaged = Damaged::default();
     let finds = ledger.search_forwards(&query)?;
     write(ledger, output, |out| match format {
         Format::Csv => evidence::export::csv(finds, &mut damaged, out),

@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, output};
-use crate::evidence::{Filter, Gist, Page, Query};
+use crate::evidence::{Filter, Page, Query, RecordView};
 use labgate_ledger::{Error, Ledger, Record, Shown};
 use labgate_model::text::excerpt;
 
@@ -68,18 +68,18 @@ fn table(records: &[Record]) {
 }
 
 fn row(record: &Record) -> [String; 7] {
-    let gist = Gist(record);
-    let cell = |key| excerpt(gist.text(key), 60);
-    let simulated = if gist.is_simulated() { "[simulated] " } else { "" };
-    let samples = gist.sample_ids().join(", ");
+    let view = RecordView::new(record);
+    let cell = |text: &str| excerpt(text, 60);
+    let simulated = if view.event.simulated { "[simulated] " } else { "" };
+    let samples = view.sample_ids().join(", ");
     let samples = if samples.is_empty() { samples } else { format!("[sample {}] ", excerpt(&samples, 40)) };
     [
-        record.seq().map_or_else(|| "unchained".to_owned(), |seq| seq.to_string()),
-        gist.shown_time(),
-        gist.short_hash(),
-        cell("phase"),
-        cell("node_alias"),
-        cell("operation"),
-        format!("{simulated}{samples}{}", excerpt(&gist.headline(), 60)),
+        view.event.seq.map_or_else(|| "unchained".to_owned(), |seq| seq.to_string()),
+        view.shown_time(),
+        view.short_hash(),
+        cell(view.phase_name()),
+        cell(view.alias()),
+        cell(&view.event.operation),
+        format!("{simulated}{samples}{}", excerpt(&view.headline(), 60)),
     ]
 }

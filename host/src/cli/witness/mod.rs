@@ -77,7 +77,8 @@ enum Command {
 
 pub async fn run(global: &Global, Witness { demo, command }: Witness) -> Result<(), Exit> {
     let home = global.home()?;
-    let (real, simulated) = (Ledger::new(home.witness.clone()), Ledger::new(home.demo().witness));
+    let real = Ledger::new(home.witness.clone());
+    let simulated = Ledger::new(home.demo().witness);
     let is_empty = |ledger: &Ledger| ledger.newest_first().is_ok_and(|mut records| records.next().is_none());
     if !demo && !global.json && simulated.dir().exists() && is_empty(&real) {
         eprintln!("This ledger is empty. For that of the simulated bench, add --demo.");

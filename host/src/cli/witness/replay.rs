@@ -10,8 +10,9 @@ use super::list::query;
 use crate::bench::Bench;
 use crate::bench::replay::{self, Candidate, Comparison};
 use crate::cli::{Exit, Global, output};
-use crate::evidence::{Damaged, Filter, Gist};
+use crate::evidence::{Damaged, Filter, RecordView};
 use labgate_ledger::Ledger;
+use labgate_model::event::KEY;
 use labgate_model::text::excerpt;
 use labgate_model::{Decision, Verdict};
 
@@ -53,7 +54,7 @@ pub async fn run(global: &Global, ledger: &Ledger, options: Replay) -> Result<()
         let Some(found) = tally.damaged.unless(found).filter(|it| replay::Replay::is_plan(&it.record)) else {
             continue;
         };
-        let (gist, judged) = (Gist(&found.record), replay.judge(&found.record).await);
+        let judged = replay.judge(&found.record).await;
         tally.plans += 1;
         match &judged {
             Ok(comparison) if comparison.is_change() => tally.changed += 1,
@@ -63,10 +64,11 @@ pub async fn run(global: &Global, ledger: &Ledger, options: Replay) -> Result<()
             }
             _ => tally.undecided += 1,
         }
+        let view = RecordView::new(&found.record);
         if global.json {
-            tally.findings.push(finding(gist, &judged));
+            tally.findings.push(finding(&view, &judged));
         } else {
-            print(gist, &judged);
+            print(&view, &judged);
         }
     }
     let Tally { plans, reproduced, changed, undecided, .. } = tally;
@@ -81,18 +83,19 @@ pub async fn run(global: &Global, ledger: &Ledger, options: Replay) -> Result<()
     if reproduced == plans { Ok(()) } else { Err(Exit::Reported) }
 }
 
-fn finding(gist: Gist, judged: &Result<Comparison, String>) -> Value {
+fn finding(view: &RecordView, judged: &Result<Comparison, String>) -> Value {
     let mut finding = judged.as_ref().map_or_else(|why| json!({"not_replayed": why}), |comparison| json!(comparison));
-    for key in ["seq", "sha256_hex", "timestamp_utc", "phase", "node_alias", "operation"] {
-        finding[key] = gist.at(&[key]).clone();
+    for key in [KEY.seq, KEY.sha256, KEY.time, KEY.phase, KEY.alias, KEY.operation] {
+        finding[key] = view.stored(key).clone();
     }
-    finding["steps"] = json!(gist.steps());
+    finding[KEY.steps] = json!(view.steps());
     finding
 }
 
-fn print(gist: Gist, judged: &Result<Comparison, String>) {
-    let (alias, steps) = (excerpt(gist.text("node_alias"), 64), excerpt(&gist.steps().join("; "), 200));
-    output::line(&format!("{} UTC  {}  {alias}  {steps}", gist.shown_time(), gist.short_hash()));
+fn print(view: &RecordView, judged: &Result<Comparison, String>) {
+    let alias = excerpt(view.alias(), 64);
+    let steps = excerpt(&view.steps().join("; "), 200);
+    output::line(&format!("{} UTC  {}  {alias}  {steps}", view.shown_time(), view.short_hash()));
     let comparison = match judged {
         Ok(comparison) => comparison,
         Err(why) => return output::line(&format!("    cannot be replayed: {why}")),

@@ -10,6 +10,7 @@ use crate::cli::{Exit, Global, output};
 use crate::evidence::checkpoint::{self, given_key, key_file, own_key};
 use crate::home::Home;
 use labgate_ledger::{BadLine, Checks, Damage, Ledger, Verification};
+use labgate_model::event::Event;
 
 const MAX_REASON_CHARS: usize = 1000;
 
@@ -59,7 +60,8 @@ pub fn checkpoint(global: &Global, ledger: &Ledger) -> Result<(), Exit> {
     let checkpoint = ledger.checkpoint(&key_file(&global.home()?))?;
     output::json(&checkpoint)?;
     if !global.json {
-        let (seq, key) = (checkpoint.seq, hex::encode(checkpoint.public_key));
+        let seq = checkpoint.seq;
+        let key = hex::encode(checkpoint.public_key);
         eprintln!("Signed up to seq {seq}. Keep this off this machine, and note the public key apart from it: {key}");
     }
     Ok(())
@@ -69,9 +71,9 @@ pub fn acknowledge(global: &Global, home: &Home, ledger: &Ledger, reason: &str) 
     if !(1..=MAX_REASON_CHARS).contains(&reason.trim().chars().count()) {
         return Err(Exit::Usage(anyhow!("--reason must say what happened, in at most {MAX_REASON_CHARS} characters")));
     }
-    let params = json!({ "params": { "reason": reason.trim() } });
-    let keys = global.scribe(home).keys("acknowledge_damage", None, params);
-    let Some((receipt, damage)) = ledger.acknowledge(keys)? else {
+    let common = Event::read(global.scribe(home).keys("acknowledge_damage", None, json!({})));
+    let event = Event { params: json!({ "reason": reason.trim() }), ..common };
+    let Some((receipt, damage)) = ledger.acknowledge(event)? else {
         return Err(anyhow!("{} has no damage to acknowledge; nothing was recorded", ledger.dir().display()).into());
     };
     if global.json {

@@ -3,8 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::evidence::Gist;
-use labgate_ledger::Cursor;
+use crate::evidence::view::{RecordView, word};
+use labgate_ledger::{Cursor, Phase};
+use labgate_model::Decision;
+use labgate_model::event::{KEY, StopSummary};
 use labgate_model::text::excerpt;
 
 const MAX_LINES: usize = 20;
@@ -43,76 +45,78 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(gist: Gist, cursor: Cursor) -> Self {
-        let short = |key| excerpt(gist.text(key), 100);
+    pub fn new(view: &RecordView, cursor: Cursor) -> Self {
+        let event = &view.event;
+        let short = |text: &str| excerpt(text, 100);
         let named =
             |kind: &'static str, ids: Vec<&str>| ids.iter().map(|id| format!("{kind} {id}")).collect::<Vec<_>>();
-        let mut steps = gist.steps();
-        if steps.is_empty() && !matches!(gist.text("phase"), "noted" | "ended") {
+        let mut steps = view.steps();
+        if steps.is_empty() && !matches!(event.phase, Some(Phase::Noted | Phase::Ended)) {
             let is_shown_elsewhere = |name: &str| matches!(name, "instrument" | "alias" | "job_id");
-            let arguments = flatten(gist.at(&["params"])).into_iter().filter(|(name, _)| !is_shown_elsewhere(name));
+            let arguments = flatten(&event.params).into_iter().filter(|(name, _)| !is_shown_elsewhere(name));
             steps = arguments.map(|(name, value)| format!("{name} = {value}")).collect();
         }
-        let table = table(gist);
-        let mut values = flatten(gist.at(&["result"]));
+        let table = table(view);
+        let mut values = flatten(view.stored(KEY.result));
         values.retain(|(path, _)| table.is_empty() || !(path == "data" || path.starts_with("columns.")));
         let mut values = grouped(values);
-        let configuration = gist.at(&["hashes", "configuration"]).as_str().unwrap_or_default();
+        let configuration = event.hashes.as_ref().map_or("", |hashes| &hashes.configuration);
         let more_values = values.split_off(values.len().min(MAX_VALUES)).len();
         Self {
             cursor,
-            instant: gist.time(),
-            time: gist.shown_time(),
-            hash: gist.short_hash(),
-            state: short("phase"),
-            instrument: short("node_alias"),
-            operation: short("operation"),
-            simulated: gist.is_simulated(),
-            chained: gist.0.is_chained(),
-            initiator: short("initiator"),
+            instant: event.time,
+            time: view.shown_time(),
+            hash: view.short_hash(),
+            state: short(view.phase_name()),
+            instrument: short(view.alias()),
+            operation: short(&event.operation),
+            simulated: event.simulated,
+            chained: view.record.is_chained(),
+            initiator: short(&event.initiator),
             configuration: configuration.chars().take(12).collect(),
-            about: bounded([named("sample", gist.sample_ids()), named("job", gist.job_ids())].concat()),
+            about: bounded([named("sample", view.sample_ids()), named("job", view.job_ids())].concat()),
             steps: bounded(steps),
-            remarks: bounded(remarks(gist)),
-            note: gist.note().lines().map(|line| excerpt(line, 4000)).collect(),
+            remarks: bounded(remarks(view)),
+            note: view.note().lines().map(|line| excerpt(line, 4000)).collect(),
             values,
             more_values,
             table,
         }
     }
 
-    pub fn conclude(&mut self, outcome: Gist) {
-        (self.state, self.steps) = (excerpt(outcome.text("phase"), 100), bounded(outcome.steps()));
+    pub fn conclude(&mut self, outcome: &RecordView) {
+        self.state = excerpt(outcome.phase_name(), 100);
+        self.steps = bounded(outcome.steps());
     }
 }
 
-fn remarks(gist: Gist) -> Vec<String> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let mut remarks = [gist.verdicts(), gist.rule_changes()].concat();
+fn remarks(view: &RecordView) -> Vec<String> {
+    let event = &view.event;
+    let mut remarks = [view.verdicts(), view.edits()].concat();
     // The error of a refusal by the rules only says the strictest verdict again.
-    if gist.items("verdicts").all(|verdict| verdict["ok"] == true) {
-        remarks.push(gist.text("error").into());
+    if event.verdicts.iter().flatten().all(|verdict| verdict.decision <= Decision::Warn) {
+        remarks.push(view.error().into());
     }
-    remarks.extend(gist.items("reasons").map(text));
-    remarks.extend(warnings(gist));
-    let labelled = [("Template", "template_name"), ("Safe state", "status")];
-    remarks.extend(labelled.iter().filter_map(|(label, key)| Some(format!("{label}: {}", gist.0.text(key)?))));
-    if let approval @ Value::Object(_) = gist.at(&["approval"]) {
-        let answer = if gist.text("phase") == "declined" { "Declined" } else { "Approved" };
-        remarks.push(format!("{answer} by {} ({})", text(&approval["by"]), text(&approval["via"])));
+    remarks.extend(event.reasons.iter().cloned());
+    remarks.extend(warnings(view));
+    remarks.extend(event.template_name.as_ref().and_then(Value::as_str).map(|name| format!("Template: {name}")));
+    remarks.extend(event.status.map(|status| format!("Safe state: {}", word(status))));
+    if let Some(approval) = &event.approval {
+        let answer = if event.phase == Some(Phase::Declined) { "Declined" } else { "Approved" };
+        remarks.push(format!("{answer} by {} ({})", approval.by, word(approval.via)));
     }
-    remarks.extend(
-        gist.items("deadlines").map(|it| format!("{} is to be safe by {}", text(&it["channel"]), text(&it["due"]))),
-    );
-    let stopped = |it: &Value| format!("{}: {} {}", text(&it["instrument"]), text(&it["status"]), text(&it["error"]));
-    remarks.extend(gist.items("instruments").map(stopped));
+    remarks.extend(event.deadlines.iter().map(|it| format!("{} is to be safe by {}", it.channel, it.due)));
+    let stopped = |StopSummary { instrument, status, error, .. }: &StopSummary| {
+        format!("{instrument}: {} {}", word(status), error.as_deref().unwrap_or_default())
+    };
+    remarks.extend(event.instruments.iter().flatten().map(stopped));
     remarks.retain(|remark| !remark.is_empty());
     remarks
 }
 
 /// Those of a reading, or of a sweep and its rows.
-fn warnings(gist: Gist) -> Vec<String> {
-    let items = |key| gist.at(&["result", key]).as_array().into_iter().flatten();
+fn warnings(view: &RecordView) -> Vec<String> {
+    let items = |key: &str| view.stored(KEY.result)[key].as_array().into_iter().flatten();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let of_rows = items("warnings").map(|it| match it {
         Value::Object(_) => {
@@ -130,9 +134,10 @@ fn warnings(gist: Gist) -> Vec<String> {
 }
 
 /// Empty unless the record ends a sweep that was short enough to have its rows recorded.
-fn table(gist: Gist) -> Vec<Vec<String>> {
-    let ("ended", Value::Array(columns), Value::Array(rows)) =
-        (gist.text("phase"), gist.at(&["result", "columns"]), gist.at(&["result", "data"]))
+fn table(view: &RecordView) -> Vec<Vec<String>> {
+    let result = view.stored(KEY.result);
+    let (Some(Phase::Ended), Value::Array(columns), Value::Array(rows)) =
+        (view.event.phase, &result["columns"], &result["data"])
     else {
         return Vec::new();
     };

@@ -5,13 +5,12 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::artifacts::Saved;
-use crate::evidence::Gist;
+use crate::evidence::RecordView;
 use crate::home::Home;
+use labgate_model::event::Saved;
 use labgate_model::text::excerpt;
 
 const MAX_PICTURE_BYTES: u64 = 2 << 20;
@@ -42,12 +41,12 @@ struct Listed {
 }
 
 impl Files {
-    pub fn add(&mut self, home: &Home, saved: &Value, gist: Gist) {
-        let Some(saved) = Saved::deserialize(saved).ok().filter(|_| self.listed.len() < MAX_FILES) else {
+    pub fn add(&mut self, home: &Home, saved: &Saved, view: &RecordView) {
+        if self.listed.len() >= MAX_FILES {
             self.unlisted += 1;
             return;
-        };
-        let saved = Saved { path: home.locate_artifact(&saved.path).display().to_string(), ..saved };
+        }
+        let saved = Saved { path: home.locate_artifact(&saved.path).display().to_string(), ..saved.clone() };
         let (state, picture) = match self.check(&saved) {
             Ok(checked) => checked,
             Err(error) if error.kind() == io::ErrorKind::NotFound => ("missing", None),
@@ -61,8 +60,8 @@ impl Files {
             bytes: saved.bytes,
             state,
             is_sound: state.starts_with("matches"),
-            caption: excerpt(&[&gist.shown_time(), gist.text("node_alias"), gist.text("operation")].join(" "), 200),
-            simulated: gist.is_simulated(),
+            caption: excerpt(&[&view.shown_time(), view.alias(), &view.event.operation].join(" "), 200),
+            simulated: view.event.simulated,
             picture,
         });
     }
@@ -75,9 +74,11 @@ impl Files {
             return Ok(("not checked: past the report's limit", None));
         }
         self.checked_bytes += bytes;
-        let (mut file, mut hash) = (File::open(path)?.take(*bytes), Sha256::new());
+        let mut file = File::open(path)?.take(*bytes);
+        let mut hash = Sha256::new();
         // The bytes that go into the page are the very ones that were hashed.
-        let (mut head, mut block) = (Vec::new(), Vec::new());
+        let mut head = Vec::new();
+        let mut block = Vec::new();
         (&mut file).take(MAX_PICTURE_BYTES).read_to_end(&mut head)?;
         hash.update(&head);
         while (&mut file).take(1 << 20).read_to_end(&mut block)? > 0 {

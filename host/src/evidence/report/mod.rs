@@ -7,14 +7,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::ensure;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use self::entry::Entry;
 use self::files::Files;
-use super::{Damaged, Filter, Gist, Query};
+use super::view::word;
+use super::{Damaged, Filter, Query, RecordView};
 use crate::home::Home;
 use labgate_ledger::{Cursor, Found, Ledger, Phase};
+use labgate_model::Identity;
 use labgate_model::text::excerpt;
 
 const MAX_RECORDS: usize = 5000;
@@ -95,51 +97,48 @@ impl Report {
             "more than {MAX_RECORDS} records match, which is the limit of a report; narrow it with --since, --until, \
              --job-id or --sample-id, or use `labgate witness export`"
         );
-        let gist = Gist(&record);
-        self.take_stock(gist);
-        gist.items("artifacts").for_each(|saved| self.files.add(home, saved, gist));
-        let is_outcome = record.phase().is_some_and(Phase::is_outcome);
-        match self.changes.get(gist.text("accepted_sha256")).filter(|_| is_outcome) {
-            Some(change) => self.entries[*change].conclude(gist),
+        let view = RecordView::new(&record);
+        let event = &view.event;
+        self.take_stock(&view);
+        event.artifacts.iter().flatten().for_each(|saved| self.files.add(home, saved, &view));
+        let concluded = event.accepted_sha256.as_ref().filter(|_| event.phase.is_some_and(Phase::is_outcome));
+        match concluded.and_then(|accepted| self.changes.get(accepted)) {
+            Some(change) => self.entries[*change].conclude(&view),
             None => {
-                if record.phase() == Some(Phase::Accepted) {
-                    self.changes.insert(record.sha256().into(), self.entries.len());
+                if event.phase == Some(Phase::Accepted) {
+                    self.changes.insert(event.sha256.clone(), self.entries.len());
                 }
-                self.entries.push(Entry::new(gist, cursor));
+                self.entries.push(Entry::new(&view, cursor));
             }
         }
         Ok(())
     }
 
-    fn take_stock(&mut self, gist: Gist) {
+    fn take_stock(&mut self, view: &RecordView) {
         let short = |text: &str| excerpt(text, 200);
-        let (alias, simulated) = (gist.text("node_alias"), gist.is_simulated());
-        self.simulated += usize::from(simulated);
-        let [vendor, model, serial, firmware] = ["vendor", "model", "serial", "firmware"].map(|it| gist.identity(it));
+        let event = &view.event;
+        let alias = view.alias();
+        self.simulated += usize::from(event.simulated);
+        let Identity { vendor, model, serial, firmware } = view.identity();
         // One that has not answered yet is known only by its alias, and gives way to the same alias with a name.
         if !alias.is_empty() && (!serial.is_empty() || self.instruments.iter().all(|(known, _)| known[0] != alias)) {
             self.instruments.retain(|(known, _)| known[0] != alias || !known[3].is_empty());
-            let row = [alias, vendor, model, serial, firmware, gist.text("server_url")];
-            self.instruments.insert((row.map(short).into(), simulated));
+            let row = [alias, &vendor, &model, &serial, &firmware, event.address.as_deref().unwrap_or_default()];
+            self.instruments.insert((row.map(short).into(), event.simulated));
         }
-        self.samples.extend(gist.sample_ids().into_iter().map(short));
-        self.jobs.extend(gist.job_ids().into_iter().map(short));
-        let roles = [("operator", "operator"), ("os_user", "OS user"), ("initiator", "client")];
-        let people =
-            roles.into_iter().filter(|(key, _)| !matches!((*key, gist.text(key)), (_, "") | ("initiator", "labgate")));
-        self.people.extend(people.map(|(key, role)| format!("{} ({role})", short(gist.text(key)))));
-        let hashes = gist.at(&["hashes"]);
-        let rules =
-            hashes["rules"].as_object().into_iter().flatten().map(|(name, hash)| (format!("rule {name}"), hash));
-        let own = [
-            ("labgate", "labgate version".into()),
-            ("configuration", "configuration".into()),
-            ("driver", format!("driver of {alias}")),
-        ];
-        for (part, hash) in own.into_iter().map(|(key, part)| (part, &hashes[key])).chain(rules) {
-            if let Value::String(hash) = hash {
-                self.software.entry(short(&part)).or_default().insert(short(hash));
-            }
+        self.samples.extend(view.sample_ids().into_iter().map(short));
+        self.jobs.extend(view.job_ids().into_iter().map(short));
+        let client = if event.initiator == "labgate" { "" } else { &event.initiator };
+        let operator = event.operator.as_deref().unwrap_or_default();
+        let people = [(operator, "operator"), (&event.os_user[..], "OS user"), (client, "client")];
+        let people = people.into_iter().filter(|(name, _)| !name.is_empty());
+        self.people.extend(people.map(|(name, role)| format!("{} ({role})", short(name))));
+        let Some(hashes) = &event.hashes else { return };
+        let own = [("labgate version".into(), &hashes.labgate), ("configuration".into(), &hashes.configuration)];
+        let driver = hashes.driver.iter().map(|hash| (format!("driver of {alias}"), hash));
+        let rules = hashes.rules.iter().map(|(name, hash)| (format!("rule {name}"), hash));
+        for (part, hash) in driver.chain(rules).chain(own) {
+            self.software.entry(short(&part)).or_default().insert(short(hash));
         }
     }
 
@@ -149,15 +148,15 @@ impl Report {
         let (Some(first), Some(last)) = (own.first(), own.last()) else { return Ok(()) };
         let since = self.entries.iter().filter_map(|entry| entry.instant).min();
         let aliases: BTreeSet<String> = self.instruments.iter().map(|(row, _)| row[0].clone()).collect();
-        for phase in ["accepted", "stopped", "reloaded"] {
-            let filter = Filter { phase: Some(phase.into()), ..Filter::default() };
+        for phase in [Phase::Accepted, Phase::Stopped, Phase::Reloaded] {
+            let filter = Filter { phase: Some(word(phase)), ..Filter::default() };
             let mut query = Query::new(filter).map_err(anyhow::Error::msg)?;
             query.since = since;
             let found = ledger.search_forwards(&query)?.flatten().take_while(|it| it.cursor < *last);
             for found in found.filter(|it| it.cursor > *first && !own.contains(&it.cursor)) {
                 match phase {
-                    "accepted" => {
-                        self.other_changes += usize::from(aliases.contains(Gist(&found.record).text("node_alias")));
+                    Phase::Accepted => {
+                        self.other_changes += usize::from(aliases.contains(RecordView::new(&found.record).alias()));
                     }
                     _ => self.add(home, found)?,
                 }

@@ -1,4 +1,4 @@
-//! The quick check of a line against the slow one.
+//! Sealing and checking a line, against the canonicaliser.
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -6,10 +6,13 @@ use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
 use super::Phase;
-use super::record::{Body, NO_PREVIOUS, Place, sha256_hex};
-use super::scan::Link;
+use super::body::Body;
+use super::canonical::is_canonical;
+use super::hash::{NO_PREVIOUS, sha256_hex};
+use super::link::Link;
+use super::record::Place;
 
-/// Spellings on either side of each of the quick check's decisions.
+/// Spellings on either side of each rule of the canonical form.
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
     "0", "-0", "1", "-1", "01", "1.0", "1.5", "1.50", ".5", "1.", "0.000001", "0.0000001", "1e-7", "1e-6", "1e+21", "1e21",
@@ -42,14 +45,17 @@ fn with_hash(before: &[u8], after: &[u8]) -> Vec<u8> {
     [before, format!(",\"sha256_hex\":\"{}\"", sha256_hex(&[before, after].concat())).as_bytes(), after].concat()
 }
 
+/// Whether the line is intact, which all ways of checking it must agree on.
 fn agrees(line: &[u8]) -> bool {
-    let Some(link) = Link::quickly(line) else { return false };
-    assert_eq!(Link::slowly(line), Ok(Some(link)), "{}", String::from_utf8_lossy(line));
-    true
+    let shown = String::from_utf8_lossy(line);
+    let rewritten = serde_json::from_slice::<Value>(line).and_then(|value| serde_json_canonicalizer::to_vec(&value));
+    assert_eq!(is_canonical(line), rewritten.is_ok_and(|rewritten| rewritten == line), "{shown}");
+    assert_eq!(Link::read(line), Link::slowly(line), "{shown}");
+    Link::read(line).is_ok()
 }
 
 #[test]
-fn the_quick_check_accepts_no_line_that_the_slow_one_refuses() {
+fn a_line_is_canonical_just_when_the_canonicaliser_would_write_it() {
     let head = br#"{"format":1,"ledger_id":"a","phase":"observed","prev_sha256":"b","seq":1"#;
     let holding = |value: &[u8]| [b",\"x\":", value, b"}"].concat();
     let pairs = PIECES.iter().flat_map(|a| PIECES.iter().chain(&[""]).map(move |b| format!("{a}{b}")));
@@ -64,12 +70,15 @@ fn the_quick_check_accepts_no_line_that_the_slow_one_refuses() {
         prop::collection::vec(any::<u8>(), 0..2),
     ];
     let edits = prop::collection::vec((0..2_usize, any::<prop::sample::Index>(), 0..3_usize, piece), 0..3);
-    let (mut runner, cases, mut accepted) = (TestRunner::deterministic(), (json(), edits), 0);
+    let mut runner = TestRunner::deterministic();
+    let cases = (json(), edits);
+    let mut accepted = 0;
     for _ in 0..5000 {
         let (value, edits) = cases.new_tree(&mut runner).unwrap().current();
         let mut parts = [head.to_vec(), holding(&serde_json_canonicalizer::to_vec(&value).unwrap())];
         for (part, at, cut, piece) in edits {
-            let (at, len) = (at.index(parts[part].len() + 1), parts[part].len());
+            let at = at.index(parts[part].len() + 1);
+            let len = parts[part].len();
             parts[part].splice(at..len.min(at + cut), piece);
         }
         accepted += usize::from(agrees(&with_hash(&parts[0], &parts[1])));
@@ -79,7 +88,8 @@ fn the_quick_check_accepts_no_line_that_the_slow_one_refuses() {
 
 #[test]
 fn a_sealed_line_is_the_canonical_record_with_the_hash_of_the_rest() {
-    let (mut runner, values) = (TestRunner::deterministic(), json());
+    let mut runner = TestRunner::deterministic();
+    let values = json();
     for _ in 0..500 {
         let value = values.new_tree(&mut runner).unwrap().current();
         let place = Place { ledger_id: "a", seq: 1, prev_sha256: NO_PREVIOUS };

@@ -1,0 +1,131 @@
+//! What a record says, for people. A key that is missing or of another type reads as empty.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::ids;
+use labgate_ledger::{Phase, Record};
+use labgate_model::event::{Change, Enforce, Event, KEY, RecordedStep, RuleChange};
+use labgate_model::{Identity, StepStatus, Verdict};
+
+pub struct RecordView<'a> {
+    pub record: &'a Record,
+    pub event: Event,
+}
+
+impl<'a> RecordView<'a> {
+    pub fn new(record: &'a Record) -> Self {
+        Self { record, event: record.event() }
+    }
+
+    /// A value just as the record spells it, by a key from [`KEY`].
+    pub fn stored(&self, key: &str) -> &'a Value {
+        self.record.get(key).unwrap_or(&Value::Null)
+    }
+
+    /// Also of a phase that this version does not know.
+    pub fn phase_name(&self) -> &'a str {
+        self.stored(KEY.phase).as_str().unwrap_or_default()
+    }
+
+    pub fn alias(&self) -> &str {
+        self.event.alias.as_deref().unwrap_or_default()
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.event.identity.clone().unwrap_or_default()
+    }
+
+    pub fn error(&self) -> &str {
+        self.event.error.as_deref().unwrap_or_default()
+    }
+
+    /// Who approved or declined.
+    pub fn answered_by(&self) -> Option<&str> {
+        self.event.approval.as_ref().map(|approval| &approval.by[..])
+    }
+
+    /// In UTC, to the second.
+    pub fn shown_time(&self) -> String {
+        self.event.time.map(|time| time.strftime("%F %T").to_string()).unwrap_or_default()
+    }
+
+    pub fn short_hash(&self) -> String {
+        self.event.sha256.chars().take(12).collect()
+    }
+
+    pub fn sample_ids(&self) -> Vec<&str> {
+        ids::samples(&self.event)
+    }
+
+    pub fn job_ids(&self) -> Vec<&str> {
+        ids::jobs(&self.event)
+    }
+
+    /// The text of a `noted` record.
+    pub fn note(&self) -> &str {
+        self.event.params["text"].as_str().filter(|_| self.event.phase == Some(Phase::Noted)).unwrap_or_default()
+    }
+
+    /// Each with its status, unless that is `done`.
+    pub fn steps(&self) -> Vec<String> {
+        let step = |RecordedStep { text, status, message, .. }: &RecordedStep| match status {
+            None | Some(StepStatus::Done) => text.clone(),
+            Some(status) if message.is_empty() => format!("{text} ({})", word(status)),
+            Some(status) => format!("{text} ({}: {message})", word(status)),
+        };
+        self.event.steps().iter().map(step).collect()
+    }
+
+    pub fn verdicts(&self) -> Vec<String> {
+        let verdict = |it: &Verdict| format!("{} ({}): {}", word(it.decision), it.rule_id, it.reason);
+        self.event.verdicts.iter().flatten().map(verdict).collect()
+    }
+
+    /// What a `reloaded` record says of each instrument, and of each rule with what the rule then enforces.
+    pub fn edits(&self) -> Vec<String> {
+        let told = |change| if change == Change::Settings { "has new settings".into() } else { word(change) };
+        let rule = |RuleChange { rule, change, enforce, limits, .. }: &RuleChange| {
+            let enforce = enforce.filter(|it| *it != Enforce::Deny).map(|it| format!(" ({})", word(it)));
+            let line = format!("Rule {rule} {}{}.", told(*change), enforce.unwrap_or_default());
+            limits.iter().flatten().fold(line, |line, limit| line + " " + limit)
+        };
+        let instruments = self.event.instrument_changes.iter();
+        let instruments = instruments.map(|it| format!("Instrument {} {}.", it.instrument, told(it.change)));
+        instruments.chain(self.event.changes.iter().flatten().map(rule)).collect()
+    }
+
+    /// The one thing most worth knowing.
+    pub fn headline(&self) -> String {
+        let told = [self.note(), self.error()].into_iter().find(|text| !text.is_empty());
+        told.map_or_else(|| [self.steps(), self.edits()].concat().join("; "), str::to_owned)
+    }
+}
+
+/// A status, a decision or the like, as records spell it.
+pub fn word(variant: impl Serialize) -> String {
+    json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use labgate_ledger::Ledger;
+
+    use super::*;
+
+    #[test]
+    fn a_reload_tells_of_instruments_and_rules() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger::new(folder.path().into());
+        let edit = json!({
+            "instrument_changes": [{"instrument": "psu", "change": "added"}, {"instrument": "load", "change": "settings"}],
+            "changes": [{"rule": "limits", "change": "replaced", "enforce": "ask", "limits": ["At most 5 V."]}],
+        });
+        ledger.append(Phase::Reloaded, &edit).unwrap();
+        let record = ledger.newest_first().unwrap().next().unwrap().unwrap();
+        assert_eq!(
+            RecordView::new(&record).headline(),
+            "Instrument psu added.; Instrument load has new settings.; Rule limits replaced (ask). At most 5 V."
+        );
+    }
+}
