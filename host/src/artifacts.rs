@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions};
-pub use labgate_model::event::Saved;
+use labgate_model::event::Saved;
 use sha2::{Digest, Sha256};
 
 use labgate_model::text::excerpt;
@@ -23,7 +23,7 @@ pub struct Folders {
     /// Holds one folder for each kind.
     pub root: PathBuf,
     /// The kinds that the operator keeps elsewhere.
-    pub moved: BTreeMap<&'static str, PathBuf>,
+    pub moved: BTreeMap<String, PathBuf>,
 }
 
 impl Folders {

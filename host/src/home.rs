@@ -6,7 +6,13 @@ use anyhow::Context;
 use tempfile::TempDir;
 
 use crate::artifacts::Folders;
-use crate::compat;
+
+/// The variables that move the ledger, the first that is set winning.
+pub const WITNESS_DIR_VARIABLES: [&str; 2] = ["LABGATE_WITNESS_DIR", "REI_LADS_WITNESS_DIR"];
+
+/// The variables that move one kind of artifact.
+const ARTIFACT_DIR_VARIABLES: [(&str, &str); 2] =
+    [("screenshots", "RIGOL_SCREENSHOT_DIR"), ("waveforms", "RIGOL_WAVEFORM_DIR")];
 
 /// The folders that labgate reads and writes. Nothing is created until it is needed.
 #[derive(Debug, Clone)]
@@ -23,9 +29,9 @@ impl Home {
         let root = path_from_env("LABGATE_HOME")
             .or_else(|| Some(directories::ProjectDirs::from("", "", "labgate")?.data_dir().to_owned()))
             .context("this system has no data folder for the current user; set LABGATE_HOME")?;
-        let witness = compat::WITNESS_DIR_VARIABLES.into_iter().find_map(path_from_env);
+        let witness = named_ledger();
         let moved =
-            compat::ARTIFACT_DIR_VARIABLES.into_iter().filter_map(|(kind, name)| Some((kind, path_from_env(name)?)));
+            ARTIFACT_DIR_VARIABLES.into_iter().filter_map(|(kind, name)| Some((kind.into(), path_from_env(name)?)));
         Ok(Self {
             witness: witness.unwrap_or_else(|| root.join("witness")),
             cache: path_from_env("LABGATE_CACHE_DIR").unwrap_or_else(|| root.join("cache")),
@@ -37,6 +43,14 @@ impl Home {
     /// Unless `--config` names another.
     pub fn config_file(&self) -> PathBuf {
         self.root.join("labgate.toml")
+    }
+
+    /// What to do about a ledger of rei-lads-mcp's in its default place, unless that is the ledger in use.
+    pub fn older_ledger(&self) -> Option<String> {
+        let folder = std::env::home_dir()?.join(".rei-lads").join("witness");
+        let shown = folder.display();
+        let advice = format!("rei-lads-mcp has a ledger in {shown}; to go on in it, set LABGATE_WITNESS_DIR to that");
+        (folder.is_dir() && folder != self.witness).then_some(advice)
     }
 
     /// The folder that `--plugins` names, or else the home's own.
@@ -88,4 +102,9 @@ impl Home {
 /// The absolute path in an environment variable, unless it is unset or empty.
 pub fn path_from_env(name: &str) -> Option<PathBuf> {
     std::path::absolute(std::env::var_os(name)?).ok()
+}
+
+/// The ledger's folder, if the environment moves it.
+pub fn named_ledger() -> Option<PathBuf> {
+    WITNESS_DIR_VARIABLES.into_iter().find_map(path_from_env)
 }

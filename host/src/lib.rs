@@ -3,24 +3,33 @@
 //! The product's interfaces are its command line, its MCP tools and the WIT in `wit/`. This library only gives the
 //! binary its entry point.
 
+#![recursion_limit = "256"]
+
 mod artifacts;
 mod author;
 mod bench;
 mod cli;
-mod compat;
+mod client;
 mod config;
-mod demo;
 mod evidence;
 mod gate;
 mod home;
 mod input;
+mod instruments;
+mod jobs;
 mod link;
 mod mcp;
+mod offline;
+mod pipeline;
 mod plot;
 mod plugin;
-mod recall;
+mod records;
+mod safety;
 mod schema;
-mod switches;
+mod service;
+mod setup;
+mod supervisor;
+mod tools;
 
 pub use cli::main;
 

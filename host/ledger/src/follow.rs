@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
+use labgate_model::event::Event;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Ledger, Record, files};
@@ -12,16 +12,9 @@ use super::{Error, Ledger, Record, files};
 pub struct Mark(u32, u64);
 
 impl Ledger {
-    /// Gives `visit` each line from `from` on that reads as a `T`, with its size, until it returns false. No hash is
-    /// checked.
-    pub fn follow<T: DeserializeOwned>(
-        &self,
-        from: Mark,
-        mut visit: impl FnMut(Mark, usize, T) -> bool,
-    ) -> Result<(), Error> {
-        self.lines_from(from, |mark, line| {
-            serde_json::from_slice(line).ok().is_none_or(|it| visit(mark, line.len(), it))
-        })
+    /// Gives `visit` each event from `from` on, with the size of its line, until it returns false. No hash is checked.
+    pub fn follow(&self, from: Mark, mut visit: impl FnMut(Mark, usize, Event) -> bool) -> Result<(), Error> {
+        self.lines_from(from, |mark, line| Event::parse(line).is_none_or(|event| visit(mark, line.len(), event)))
     }
 
     /// The intact record at a mark.

@@ -19,7 +19,7 @@ pub use approval::{Approval, Via};
 pub use dependency::Dependency;
 pub use effect::{Effect, Observation, PastValue, Quality, Value};
 pub use endpoint::Endpoint;
-pub use failure::Failure;
+pub use failure::{Failure, FailureKind};
 pub use object::Object;
 pub use profile::{Channel, Identity, Profile, Quantity, is_within};
 pub use reading::{Reading, Recollection, Unread};

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 
 use crate::bench::Bench;
-use crate::config::Config;
+use crate::config::{Config, Setup};
 use crate::home::Home;
 use crate::plugin::{Catalog, Plugin, bundled, files_in, read_file};
-use crate::switches::Switches;
+use crate::tools::Toolbox;
 
 pub struct Installed {
     pub file: PathBuf,
@@ -58,7 +58,8 @@ pub async fn install(
     stage(&installed.file, bytes)?;
 
     leave_out_absent(&mut config, &names);
-    if let Err(error) = Bench::open(scratch, config, Switches::default(), None).await {
+    let opened = Bench::open(&Setup::of(scratch), config).await;
+    if let Err(error) = opened.and_then(|bench| Toolbox::new(&Default::default()).equip(bench)) {
         let message = format!("{error:#}").replace(&staged.display().to_string(), &folder.display().to_string());
         return Err(anyhow!(message).context("the bench would not start with it"));
     }

@@ -7,13 +7,12 @@ use serde::Serialize;
 
 use super::cases::{Case, Cases, Difference, Event};
 use crate::bench::Bench;
-use crate::bench::offline::{Models, Offline, word_value};
-use crate::config::Config;
+use crate::config::{Config, Setup};
 use crate::gate::Gate;
 use crate::home::Home;
+use crate::offline::{Models, Offline, word_value};
 use crate::plugin::Plugin;
 use crate::schema::Problem;
-use crate::switches::Switches;
 use labgate_model::text::{excerpt, hint};
 use labgate_model::{Effect, Failure, PastValue, Value, Verdict};
 
@@ -39,7 +38,7 @@ pub async fn run_cases(
     drivers: Option<&Path>,
 ) -> anyhow::Result<Vec<Outcome>> {
     let (home, _folder) = home.scratch()?;
-    let bench = Bench::open(home, Config::default(), Switches::default(), drivers).await?;
+    let bench = Bench::open(&Setup { plugins: drivers.map(Into::into), ..Setup::of(home) }, Config::default()).await?;
     let mut trial = Trial { bench: &bench, models: Models::new(&bench), plugin, cases };
     let mut outcomes = Vec::new();
     for (index, case) in cases.case.iter().enumerate() {

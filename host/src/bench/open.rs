@@ -1,144 +1,135 @@
-//! Putting a bench together from the configuration and the plugins. No instrument is contacted.
+//! Putting a bench together from the configuration and the plugins. No instrument is contacted, and every error is a
+//! mistake in the configuration, the environment or the plugin folder.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::ensure;
-
-use super::known::Known;
-use super::reload::Reloader;
-use super::{Bench, Instrument, Rulebook, tools};
-use crate::compat;
-use crate::config::Config;
-use crate::gate::{Approvals, Gate, Latch};
-use crate::home::Home;
-use crate::plugin::{BenchView, Catalog, Choice};
-use crate::recall::Recall;
-use crate::schema::Problem;
-use crate::switches::Switches;
-use labgate_ledger::Ledger;
 use labgate_model::text::hint;
 
+use super::connect::{ConnectPolicy, DRIVER};
+use super::edition::Bench;
+use crate::config::environment::{SCOPE, scope_at};
+use crate::config::{Choice, Config, InstrumentConfig, Provenance, Setup};
+use crate::gate::Gate;
+use crate::instruments::{Instrument, Pool};
+use crate::plugin::{BenchView, Catalog, DriverPlugin};
+use crate::schema::Problem;
+
 impl Bench {
-    /// Every error is a mistake in the configuration, the environment or the plugin folder.
-    pub async fn open(
-        home: Home,
-        config: Config,
-        switches: Switches,
-        plugins: Option<&Path>,
-    ) -> anyhow::Result<Arc<Self>> {
-        Self::assemble(home, config, switches, plugins, None).await
-    }
-
-    /// A bench that refuses every change but a switch-off for the `mistake`, under those of the rules that are sound.
-    pub async fn open_for_switch_off(
-        home: Home,
-        config: Config,
-        switches: Switches,
-        plugins: Option<&Path>,
-        mistake: String,
-    ) -> anyhow::Result<Arc<Self>> {
-        let bench = Self::assemble(home, config, switches, plugins, Some(mistake)).await?;
-        let kept = bench.rulebook().gate.dependencies();
-        let declared = Known::new(&bench.home.root).declared().dependencies;
-        ensure!(declared.iter().all(|it| kept.contains(it)), "an interlock that was in force cannot be checked");
-        Ok(bench)
-    }
-
-    async fn assemble(
-        home: Home,
-        config: Config,
-        switches: Switches,
-        plugins: Option<&Path>,
-        fault: Option<String>,
-    ) -> anyhow::Result<Arc<Self>> {
-        if let Some(folder) = plugins {
-            ensure!(folder.is_dir(), "the plugin folder {} does not exist", folder.display());
+    /// With no instrument and no rule.
+    pub fn empty(setup: &Setup) -> Self {
+        Self {
+            pool: Pool::new(&setup.home),
+            config: Config::empty(&setup.config_file()).into(),
+            catalog: Arc::default(),
+            gate: Arc::default(),
+            instruments: BTreeMap::new(),
+            connect: ConnectPolicy::default(),
+            edition: 0,
+            fault: None,
         }
-        let explain = |problem| config.source.explain(problem);
-        let aliases = compat::Aliases::new(&config).map_err(explain)?;
-        let wanted = drivers_in_use(&config, &aliases);
-        check_drivers_on(&config, &wanted).map_err(explain)?;
-        let folder = home.plugin_folder(plugins);
-        let catalog = Catalog::load(&home.cache, &folder, &wanted, &config.plugins, explain).await?;
-        let instruments = instruments(&home, &config, &catalog).await.map_err(explain)?;
-        let view: BenchView = instruments.values().map(|instrument| instrument.configured.clone()).collect();
-        let mut settings = config.rules_in_use();
+    }
+
+    pub async fn open(setup: &Setup, config: Config) -> anyhow::Result<Self> {
+        Self::empty(setup).edited(setup, config).await
+    }
+
+    /// The next edition. What has not changed is kept, and so are its links.
+    pub async fn edited(&self, setup: &Setup, config: Config) -> anyhow::Result<Self> {
+        let new = self.with_instruments(setup, config).await?;
+        let gate = Gate::new(&new.catalog.rules, &new.config.rules_in_use(), &new.as_last_seen()).await;
+        Ok(Self { gate: gate.map_err(|problem| new.config.source.explain(problem))?.into(), ..new })
+    }
+
+    /// For switching off past a mistake: what can be read of the files, under those of the rules that are sound.
+    pub async fn salvaged(&self, setup: &Setup) -> anyhow::Result<Self> {
+        let config = setup.complete(Config::salvage(setup.config.as_deref(), &setup.home.config_file())?.0)?;
+        let new = self.with_instruments(setup, config).await?;
+        let mut settings = new.config.rules_in_use();
         let gate = loop {
-            match Gate::new(&catalog.rules, &settings, &view).await {
+            match Gate::new(&new.catalog.rules, &settings, &new.as_last_seen()).await {
                 Ok(gate) => break gate,
-                Err(it)
-                    if fault.is_some()
-                        && it.path.split('/').nth(2).and_then(|rule| settings.remove(rule)).is_some() => {}
-                Err(problem) => return Err(explain(problem)),
+                Err(it) if it.path.split('/').nth(2).and_then(|rule| settings.remove(rule)).is_some() => {}
+                Err(problem) => return Err(new.config.source.explain(problem)),
             }
         };
-        let reloader =
-            Reloader::new(Rulebook { fault, ..Rulebook::new(gate, config.source.clone()) }, folder, &catalog);
-        let mut manifests: Vec<_> = instruments.values().map(|instrument| instrument.manifest.clone()).collect();
-        manifests.extend(aliases.driver().and_then(|name| Some(catalog.drivers.get(name)?.manifest.clone())));
-        let tools = tools::all(&switches, &aliases, &manifests)?;
-        let ledger = Ledger::new(home.witness.clone());
-        let latch = Latch::new(&home.root);
-        latch.prepare();
-        if switches.read_only {
-            crate::link::forbid_changes();
+        let kept = gate.dependencies();
+        let declared = self.pool.known.declared().dependencies;
+        ensure!(declared.iter().all(|it| kept.contains(it)), "an interlock that was in force cannot be checked");
+        Ok(Self { gate: gate.into(), ..new })
+    }
+
+    /// As a client has it whose `RIGOL_IP` is `host`.
+    pub async fn with_scope(&self, host: Option<&str>) -> anyhow::Result<Self> {
+        let mut config = Config::clone(&self.config);
+        config.instruments.retain(|_, instrument| instrument.provenance != Provenance::Environment);
+        if let Some(host) = host {
+            config.instruments.entry(SCOPE.into()).or_insert_with(|| scope_at(host));
         }
-        Ok(Arc::new(Self {
-            latch,
-            approvals: Approvals::new(&home.root),
-            recall: Recall::new(ledger.clone()),
-            home,
-            config,
-            catalog,
-            reloader,
-            ledger,
-            instruments,
-            aliases,
-            tools,
-            sweeps: Default::default(),
-            calls: Default::default(),
-            closing: Default::default(),
-        }))
+        self.assemble(config, self.catalog.clone()).await
+    }
+
+    async fn with_instruments(&self, setup: &Setup, config: Config) -> anyhow::Result<Self> {
+        let folder = setup.plugin_folder();
+        ensure!(setup.plugins.is_none() || folder.is_dir(), "the plugin folder {} does not exist", folder.display());
+        let explain = |problem| config.source.explain(problem);
+        let wanted = drivers_in_use(&config).map_err(explain)?;
+        let mut catalog = Catalog::load(&setup.home.cache, &folder, &wanted, &config.plugins, explain).await?;
+        catalog.reuse(&self.catalog);
+        Ok(Self { edition: self.edition + 1, fault: None, ..self.assemble(config, catalog.into()).await? })
+    }
+
+    async fn assemble(&self, config: Config, catalog: Arc<Catalog>) -> anyhow::Result<Self> {
+        let explain = |problem| config.source.explain(problem);
+        drivers_in_use(&config).map_err(explain)?;
+        let driver = |name: &str| catalog.driver(&self.home().cache, name);
+        let connect = ConnectPolicy::new(&config, || driver(DRIVER)).map_err(explain)?;
+        let mut instruments: BTreeMap<String, Arc<Instrument>> = BTreeMap::new();
+        for (alias, wanted) in &config.instruments {
+            let here = |Problem { path, message }| {
+                explain(Problem::new(format!("/instruments/{alias}{path}"), format!("instrument `{alias}`: {message}")))
+            };
+            let driver = driver(&wanted.driver).ok_or_else(|| {
+                let hint = hint(&wanted.driver, catalog.driver_names());
+                here(Problem::new("/driver", format!("there is no driver `{}`; {hint}", wanted.driver)))
+            })?;
+            let instrument = self.instrument(alias, wanted, &driver).await.map_err(here)?;
+            // Limits are set by alias, so a second alias would be a way round them.
+            if let Some(twin) = instruments.values().find(|other| other.endpoint == instrument.endpoint) {
+                return Err(here(Problem::new("/address", format!("`{}` has the same address", twin.alias))));
+            }
+            instruments.insert(alias.clone(), instrument);
+        }
+        Ok(Self { config: config.into(), catalog, instruments, connect, ..self.clone() })
+    }
+
+    async fn instrument(
+        &self,
+        alias: &str,
+        wanted: &InstrumentConfig,
+        driver: &Arc<DriverPlugin>,
+    ) -> Result<Arc<Instrument>, Problem> {
+        let is_same = |old: &&Arc<Instrument>| {
+            self.config.instruments.get(alias) == Some(wanted) && old.driver.plugin.origin == driver.origin
+        };
+        match self.instruments.get(alias).filter(is_same) {
+            Some(old) => Ok(old.clone()),
+            None => Instrument::new(&self.pool, alias, wanted.clone(), driver).await,
+        }
+    }
+
+    fn as_last_seen(&self) -> BenchView {
+        self.instruments.values().map(|instrument| instrument.profile()).collect()
     }
 }
 
-pub(super) fn drivers_in_use<'a>(config: &'a Config, aliases: &compat::Aliases) -> Vec<&'a str> {
+fn drivers_in_use(config: &Config) -> Result<Vec<&str>, Problem> {
     let mut drivers: Vec<&str> = config.instruments.values().map(|instrument| &instrument.driver[..]).collect();
-    drivers.extend(aliases.driver());
-    drivers
-}
-
-pub(super) fn check_drivers_on(config: &Config, in_use: &[&str]) -> Result<(), Problem> {
-    let Some(name) = in_use.iter().find(|name| config.plugins.get(**name).is_some_and(Choice::is_off)) else {
-        return Ok(());
+    drivers.extend(ConnectPolicy::is_on(config).then_some(DRIVER));
+    let Some(name) = drivers.iter().find(|name| config.plugins.get(**name).is_some_and(Choice::is_off)) else {
+        return Ok(drivers);
     };
     let message = format!("the driver `{name}` cannot be switched off while this bench uses it");
     Err(Problem::new(format!("/plugins/{name}/enabled"), message))
-}
-
-async fn instruments(
-    home: &Home,
-    config: &Config,
-    catalog: &Catalog,
-) -> Result<BTreeMap<String, Arc<Instrument>>, Problem> {
-    let mut instruments: BTreeMap<String, Arc<Instrument>> = BTreeMap::new();
-    for (alias, wanted) in &config.instruments {
-        let here = |problem: Problem| {
-            Problem::new(problem.path, format!("instrument `{alias}`: {}", problem.message))
-                .under(&format!("/instruments/{alias}"))
-        };
-        let driver = catalog.drivers.get(&wanted.driver).ok_or_else(|| {
-            let hint = hint(&wanted.driver, catalog.driver_names());
-            here(Problem::new("/driver", format!("there is no driver `{}`; {hint}", wanted.driver)))
-        })?;
-        let instrument = Instrument::new(home, alias, wanted.clone(), driver).await.map_err(here)?;
-        // Limits are set by alias, so a second alias would be a way round them.
-        if let Some(twin) = instruments.values().find(|other| other.address.key() == instrument.address.key()) {
-            return Err(here(Problem::new("/address", format!("`{}` has the same address", twin.alias))));
-        }
-        instruments.insert(alias.clone(), instrument);
-    }
-    Ok(instruments)
 }

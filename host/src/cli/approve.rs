@@ -3,10 +3,11 @@
 use anyhow::{Context, anyhow};
 use clap::Args;
 
-use super::{Exit, Global, output};
-use crate::bench;
-use crate::gate::{Approvals, Question, Via};
+use super::global::{Exit, Global};
+use super::output;
 use crate::home::Home;
+use crate::safety::{Approvals, Question};
+use labgate_model::Via;
 use labgate_model::text::excerpt;
 
 #[derive(Args)]
@@ -36,7 +37,7 @@ pub async fn run(global: &Global, Approve { id, yes, no }: Approve) -> Result<()
     })?;
     question.to_string().lines().for_each(output::line);
     let yes = yes || (!no && prompt()?);
-    bench::answer(&global.scribe(home), &Approvals::new(&home.root), question, Via::Terminal, yes).await?;
+    Approvals::new(&home.root).answer(&global.writer(home), question, Via::Terminal, yes).await?;
     output::line(if yes { "Approved, for one use. The agent can now make the same call again." } else { "Declined." });
     if yes || no { Ok(()) } else { Err(Exit::Reported) }
 }

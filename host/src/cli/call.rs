@@ -6,14 +6,17 @@ use anyhow::{Context, anyhow};
 use clap::Args;
 use futures::FutureExt;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
+use super::global::{Exit, Global, INITIATOR};
 use super::signals::told_to_end;
-use super::{Exit, Global, output, stop};
-use crate::bench::{Bench, Caller, Progress};
-use crate::config::Config;
-use crate::demo::Simulators;
-use labgate_model::Object;
+use super::{output, stop};
+use crate::client::{Connection, StopRequest};
+use crate::pipeline::{Progress, Rights};
+use crate::service::protocol::{Answer, Errand, ToolCall, Way};
+use crate::tools::STOP;
 use labgate_model::text::printable;
+use labgate_model::{FailureKind, Object};
 
 #[derive(Args)]
 #[command(after_help = examples![
@@ -33,69 +36,70 @@ pub struct Call {
 }
 
 pub async fn run(global: &Global, call: Call) -> Result<(), Exit> {
-    if call.tool == "emergency_stop" {
-        let stop = stop::Stop::of_arguments(&call.arguments);
-        return stop::run(&Global { json: true, ..global.on_demo_if(call.demo).await? }, stop).await;
+    let global = global.on_demo_if(call.demo);
+    let arguments = serde_json::from_str::<Object>(&call.arguments);
+    if call.tool == STOP {
+        let unreadable =
+            || StopRequest { alias: None, ignored: vec!["the arguments, which are not a JSON object".into()] };
+        let request = arguments.map_or_else(|_| unreadable(), |arguments| StopRequest::of(&arguments));
+        return stop::carry_out(&Global { json: true, ..global }, request).await;
     }
-    let arguments: Object = serde_json::from_str(&call.arguments)
-        .context("the arguments must be a JSON object, such as '{\"on\": false}'")
-        .map_err(Exit::Usage)?;
-    let global = &global.on_demo_if(call.demo).await?;
-    if global.demo.as_ref().is_some_and(Simulators::are_own) {
+    arguments.context("the arguments must be a JSON object, such as '{\"on\": false}'").map_err(Exit::Usage)?;
+    let service = global.attach(Way::Command, Rights::from_env().map_err(Exit::Usage)?).await?;
+    if call.demo && service.welcome.borrow().is_alone {
         tracing::warn!("no `labgate serve --demo` is running, so these simulators last for this one call");
     }
-    let bench = match global.bench().await {
-        Err(Exit::Usage(mistake)) if !call.demo => return switch_off(global, &call.tool, arguments, mistake).await,
-        bench => bench?,
+    let fault = service.welcome.borrow().fault.clone();
+    let reported = match fault {
+        None => report(make(&service, call).await?),
+        Some(mistake) => switch_off(&service, call, &mistake).await,
     };
-    let tool = bench.tool(&call.tool).map_err(|failure| Exit::Usage(failure.into()))?;
+    service.leave().await;
+    reported
+}
+
+async fn make(service: &Connection, Call { tool, arguments, .. }: Call) -> std::io::Result<Answer> {
+    let call = ToolCall { tool, arguments, initiator: INITIATOR.into(), wants_progress: true, ..ToolCall::default() };
     let (progress, reports) = watch::channel(Progress::default());
-    let caller = Caller { initiator: "cli".into(), stays: true, progress: Some(progress), ..Caller::default() };
-    // A signal asks the call to end, so that a change under way still gets its outcome record.
-    let (cancel, ended, _watch) = (caller.cancel.clone(), told_to_end()?, bench.keep_watch());
-    tokio::spawn(ended.map(move |()| cancel.cancel()));
-    // First too, so that the result tells of the bench as it is left.
-    bench.meet_overdue_deadlines().await;
-    tokio::task::block_in_place(|| bench.end_killed_sweeps());
-    let result = tokio::select! {
-        result = bench.call(tool, arguments, caller) => result,
+    // A signal asks the call to end, so that the caller still learns its outcome.
+    let cancel = CancellationToken::new();
+    tokio::spawn(told_to_end()?.map({
+        let cancel = cancel.clone();
+        move |()| cancel.cancel()
+    }));
+    tokio::select! {
+        answer = service.ask_in(service.reserve(), Errand::Call(call), Some(progress), &cancel) => Ok(answer),
         never = show_progress(reports) => match never {},
-    };
-    if bench.meet_overdue_deadlines().await && bench.is_unattended() {
-        tracing::warn!(
-            "a channel has a deadline, and no `labgate serve` is running to keep it; switch it off yourself"
-        );
-    }
-    bench.close().await;
-    match result {
-        Ok(reply) => Ok(output::json(&reply.json)?),
-        Err(failure) => output::json(&failure).map_err(Exit::from).and(Err(Exit::Reported)),
     }
 }
 
-/// Makes the call past a mistake in the configuration, which lets it through if it only switches off.
-async fn switch_off(global: &Global, tool: &str, arguments: Object, mistake: anyhow::Error) -> Result<(), Exit> {
-    let made = async {
-        let home = global.home().ok()?;
-        let (config, _) = Config::salvage(global.config.as_deref(), &home.config_file()).ok()?;
-        let plugins = global.plugins.as_deref();
-        let bench = Bench::open_for_switch_off(home, config, global.switches().ok()?, plugins, format!("{mistake:#}"));
-        let bench = bench.await.ok()?;
-        let tool = bench.tool(tool).ok().filter(|tool| tool.may_switch_off())?;
-        let result = bench.call(tool, arguments, Caller { initiator: "cli".into(), ..Caller::default() }).await;
-        bench.close().await;
-        Some(result)
+fn report(answer: Answer) -> Result<(), Exit> {
+    let Answer::Done { result, .. } = answer else {
+        return match answer.into_failure() {
+            failure if failure.kind == FailureKind::UnknownTool => Err(Exit::Usage(failure.into())),
+            failure => output::json(&failure).map_err(Exit::from).and(Err(Exit::Reported)),
+        };
     };
-    match made.await {
-        Some(Ok(reply)) => {
-            tracing::warn!("nothing but a switch-off works until this is mended: {mistake:#}");
-            Ok(output::json(&reply.json)?)
+    Ok(output::json(&result)?)
+}
+
+/// Makes the call past a mistake in the configuration, which lets it through if it only switches off.
+async fn switch_off(service: &Connection, call: Call, mistake: &str) -> Result<(), Exit> {
+    let unsent = || Exit::Usage(anyhow!("{mistake}\nNothing was sent. `labgate stop` works all the same."));
+    let Answer::Tools(tools) = service.ask(Errand::ListTools).await else { return Err(unsent()) };
+    tools.iter().find(|tool| tool.name == call.tool && tool.may_switch_off).ok_or_else(unsent)?;
+    match make(service, call).await? {
+        done @ Answer::Done { .. } => {
+            tracing::warn!("nothing but a switch-off works until this is mended: {mistake}");
+            report(done)
         }
-        // Its steps were sent, or an interlock has held it up.
-        Some(Err(failure)) if failure.detail.get("verdicts").is_some_and(|it| it[0]["rule_id"] != "reload-failed") => {
-            output::json(&failure).map_err(Exit::from).and(Err(Exit::Reported))
+        // An interlock has held it up, or its steps were sent.
+        Answer::Failed { failure, kind, .. }
+            if kind != FailureKind::EditNotInForce && failure.detail.contains_key("verdicts") =>
+        {
+            report(failure.into())
         }
-        _ => Err(Exit::Usage(anyhow!("{mistake:#}\nNothing was sent. `labgate stop` works all the same."))),
+        _ => Err(unsent()),
     }
 }
 

@@ -7,9 +7,10 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Exit, Global, output};
+use super::global::{Exit, Global};
+use super::output;
 use crate::bench::Bench;
-use crate::bench::offline::{Finding, Models, Offline, script, word_value};
+use crate::offline::{Finding, Models, Offline, script, word_value};
 use labgate_model::text::{excerpt, hint};
 use labgate_model::{Decision, Failure, Value};
 
@@ -85,8 +86,8 @@ pub async fn run(global: &Global, check: Check) -> Result<(), Exit> {
     if messages.is_empty() {
         return Err(Exit::Usage(anyhow!("there is no command to check")));
     }
-    let global = &global.on_demo_if(check.demo).await?;
-    let bench = global.bench_to_inspect().await?;
+    let global = &global.on_demo_if(check.demo);
+    let bench = global.bench().await?;
     let mut offline = target(&bench, &check).await.map_err(usage)?;
     for (channel, quantity, value) in &check.assume {
         offline.assume(channel, quantity, value.clone()).map_err(|failure| usage(failure.about("--assume")))?;

@@ -1,15 +1,19 @@
 //! `labgate demo`: a short printed tour of the simulated bench.
 
-use super::{Exit, Global, output};
-use crate::bench::Bench;
-use crate::demo::{self, Simulators};
-use crate::switches::Switches;
+use std::sync::Arc;
+
+use super::global::{Exit, Global};
+use super::output;
+use super::tour::tour;
+use crate::client::{Connection, Site};
+use crate::pipeline::Rights;
+use crate::service::protocol::Way;
 
 pub async fn run(global: &Global) -> Result<(), Exit> {
-    let ((home, _folder), simulators) = (global.home()?.scratch()?, Simulators::start().await?);
-    let (config, switches) = (simulators.config(None, &home)?, Switches { send_raw: true, ..Switches::default() });
-    let bench = Bench::open(home, config, switches, global.plugins.as_deref()).await?;
-    let toured = demo::tour(&bench, output::line).await;
-    bench.close().await;
+    let (base, _folder) = global.home()?.scratch()?;
+    let site = Site { base, is_demo: true, config: None, plugins: global.plugins.clone() };
+    let service = Arc::new(Connection::open(site, Way::Mcp, Rights { send_raw: true, ..Rights::default() }).await?);
+    let toured = tour(&service, output::line).await;
+    service.leave().await;
     Ok(toured?)
 }

@@ -2,17 +2,23 @@
 
 use serde_json::json;
 
-use super::{Exit, Global, output};
-use crate::bench::setup::{self, Check, Health};
+use super::global::{Exit, Global};
+use super::output;
+use crate::bench::Bench;
+use crate::service::protocol::{Answer, Errand, Way};
+use crate::setup::{self, Check, Health};
 
 pub async fn run(global: &Global) -> Result<(), Exit> {
-    let (home, spinner) = (global.home()?, output::progress("Checking".into()));
-    let bench = match global.bench_to_inspect().await {
-        Ok(bench) => Ok(bench),
-        Err(Exit::Usage(error) | Exit::Failed(error)) => Err(error),
+    let home = global.home()?;
+    let spinner = output::progress("Checking".into());
+    let mut checks = match global.bench().await {
+        Ok(bench) => {
+            [setup::check_bench(&bench).await, check_instruments(global, &bench).await].into_iter().flatten().collect()
+        }
+        Err(Exit::Usage(error) | Exit::Failed(error)) => vec![Check::of("configuration", Err(format!("{error:#}")))],
         Err(reported) => return Err(reported),
     };
-    let checks = setup::checkup(&home, bench).await;
+    checks.extend(setup::check_home(&home));
     drop(spinner);
     let ok = checks.iter().all(|check| check.status != Health::Fault);
     if global.json {
@@ -27,4 +33,23 @@ pub async fn run(global: &Global) -> Result<(), Exit> {
         output::table(["CHECK", "STATUS", "DETAIL"], rows);
     }
     if ok { Ok(()) } else { Err(Exit::Reported) }
+}
+
+async fn check_instruments(global: &Global, bench: &Bench) -> Vec<Check> {
+    if bench.instruments.is_empty() {
+        return Vec::new();
+    }
+    let why = match global.attach(Way::Inspection, Default::default()).await {
+        Ok(service) => {
+            let answer = service.ask(Errand::CheckInstruments).await;
+            service.leave().await;
+            match answer {
+                Answer::Checks(checks) => return checks,
+                other => other.into_failure().message,
+            }
+        }
+        Err(Exit::Usage(error) | Exit::Failed(error)) => format!("{error:#}"),
+        Err(Exit::Reported) => return Vec::new(),
+    };
+    vec![Check::of("instruments", Err(format!("they were not asked: {why}")))]
 }

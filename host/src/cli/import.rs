@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::Args;
 
-use super::{Exit, Global, output};
-use crate::bench::import::{self, About, Record, Summary};
+use super::global::{Exit, Global};
+use super::output;
+use crate::offline::import::{self, About, Record, Summary};
 use labgate_model::Decision;
 
 #[derive(Args)]
@@ -29,9 +30,10 @@ pub async fn run(global: &Global, options: Import) -> Result<(), Exit> {
     let (about, records) =
         read(&options).with_context(|| format!("nothing was imported from {}", options.file.display()))?;
     let bench = global.bench().await?;
-    let rulebook = bench.rulebook();
-    let verdicts = import::judge(&bench, &rulebook, &records, about.instrument_config.as_ref()).await?;
-    let import = import::Import { bench: &bench, rulebook: &rulebook, initiator: "cli", job_id: None, about: &about };
+    let verdicts = import::judge(&bench, &records, about.instrument_config.as_ref()).await?;
+    let home = bench.home();
+    let import =
+        import::Import { bench: &bench, writer: &global.writer(home), artifacts: &home.artifacts, about: &about };
     let summary = import.store(&records, verdicts).await?;
     if global.json {
         output::json(&summary)?;

@@ -6,11 +6,12 @@ use anyhow::anyhow;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{Exit, Global, output};
-use crate::bench::setup::{self, Survey};
-use crate::compat;
+use super::global::{Exit, Global};
+use super::output;
 use crate::config::Config;
 use crate::link::Address;
+use crate::service::protocol::{Answer, Errand, Way};
+use crate::setup::{self, Found, Survey};
 
 #[derive(Args)]
 #[command(after_help = examples![
@@ -35,14 +36,19 @@ pub async fn run(global: &Global, Init { addresses, treat_as }: Init) -> Result<
     let config = Config::load(None, &file).map_err(Exit::Usage)?;
 
     let spinner = output::progress("Loading the drivers and asking the instruments".into());
-    let plugins = home.plugin_folder(global.plugins.as_deref());
-    let survey = setup::survey(&home, &config, &plugins, &addresses, treat_as.as_deref()).await;
+    let service = global.attach(Way::Inspection, Default::default()).await?;
+    let addresses = addresses.iter().map(Address::to_string).collect();
+    let answer = service.ask(Errand::Identify { addresses, treat_as }).await;
+    service.leave().await;
     drop(spinner);
-    let Survey { found, skipped, failed } = survey.map_err(Exit::Usage)?;
+    let Answer::Survey(Survey { found, skipped, failed }) = answer else {
+        return Err(Exit::Usage(answer.into_failure().into()));
+    };
     let aliases = setup::add_to(&config, &found)?;
-    let (client, older) = (client_snippet(global, &file)?, compat::older_ledger(&home));
+    let client = client_snippet(global, &file)?;
+    let older = home.older_ledger();
     if global.json {
-        let added: serde_json::Map<_, _> = aliases.into_iter().zip(found.iter().map(|it| json!(it))).collect();
+        let added: serde_json::Map<_, _> = aliases.into_iter().zip(found.iter().map(Found::summary)).collect();
         let lists = json!({"file": file, "added": added, "skipped": skipped, "failed": failed, "client": client, "note": older});
         output::json(&lists)?;
     } else {
@@ -70,7 +76,7 @@ fn client_snippet(global: &Global, file: &Path) -> anyhow::Result<Value> {
         arguments.extend([json!("--plugins"), json!(std::path::absolute(folder)?)]);
     }
     let mut server = json!({"command": std::env::current_exe()?, "args": arguments});
-    for name in ["LABGATE_HOME"].into_iter().chain(compat::WITNESS_DIR_VARIABLES) {
+    for name in ["LABGATE_HOME"].into_iter().chain(crate::home::WITNESS_DIR_VARIABLES) {
         if let Some(path) = crate::home::path_from_env(name) {
             server["env"][name] = json!(path);
         }

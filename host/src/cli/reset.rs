@@ -3,8 +3,9 @@
 use anyhow::{Context, anyhow};
 use serde_json::json;
 
-use super::{Exit, Global, output};
-use crate::gate::Latch;
+use super::global::{Exit, Global};
+use super::output;
+use crate::safety::Latch;
 use labgate_ledger::Phase;
 
 pub async fn run(global: &Global) -> Result<(), Exit> {
@@ -13,7 +14,8 @@ pub async fn run(global: &Global) -> Result<(), Exit> {
         let latch = Latch::new(&home.root);
         let stops = latch.stored().context("cannot read the stop latch")?;
         if !stops.is_empty() {
-            let recorded = global.scribe(&home).record(Phase::Reset, "reset", None, json!({})).await;
+            let writer = global.writer(&home);
+            let recorded = writer.record(Phase::Reset, writer.event("reset")).await;
             recorded.map_err(|why| anyhow!("the stop stays in force, as the ledger cannot be written: {why}"))?;
             latch.reset(&stops).context("cannot clear the stop latch")?;
         }

@@ -1,12 +1,14 @@
-//! `labgate serve`: the MCP server on stdio.
+//! `labgate serve`: MCP on stdio, as a client of the service.
+
+use std::sync::Arc;
 
 use clap::Args;
 
+use super::global::{Exit, Global};
 use super::signals::told_to_end;
-use super::{Exit, Global};
-use crate::demo::{RuleFiles, Simulators};
 use crate::mcp;
-use crate::switches::Switches;
+use crate::pipeline::Rights;
+use crate::service::protocol::Way;
 
 #[derive(Args)]
 #[command(after_help = examples![
@@ -27,17 +29,13 @@ pub struct Serve {
 }
 
 pub async fn run(global: &Global, Serve { demo, read_only, tools }: Serve) -> Result<(), Exit> {
-    let switches = Switches { read_only, tools, ..global.switches()? };
-    let rule_files = RuleFiles { config: global.config.clone(), plugins: global.plugins.clone() };
-    let simulators = if demo { Some(Simulators::for_server(&global.home()?.demo(), rule_files).await?) } else { None };
-    let global = global.on(simulators);
-    let bench = global.bench_with(switches).await?;
+    let rights = Rights { read_only, tools, ..Rights::from_env().map_err(Exit::Usage)? };
+    let service = Arc::new(global.on_demo_if(demo).attach_to_sound(Way::Mcp, rights).await?);
     let ended = told_to_end()?;
-    let session = async {
-        tokio::select! {
-            served = mcp::serve(bench.clone(), tokio::io::stdin(), tokio::io::stdout()) => served,
-            () = ended => Ok(()),
-        }
+    let served = tokio::select! {
+        served = mcp::serve(service.clone(), tokio::io::stdin(), tokio::io::stdout()) => served,
+        () = ended => Ok(()),
     };
-    Ok(bench.attend(session).await?)
+    service.leave().await;
+    Ok(served?)
 }

@@ -7,7 +7,8 @@ use clap::Args;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
-use super::{Exit, Global, output};
+use super::global::{Exit, Global};
+use super::output;
 use crate::input::json::Budget;
 use labgate_model::text::excerpt;
 use labgate_sim::{Bench, Capture, Model, Options, ScopeOptions, control};

@@ -4,16 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use futures::future::{OptionFuture, join_all};
+use labgate_model::text::excerpt;
 use serde_json::json;
 
-use super::{Exit, Global, output};
-use crate::bench::{self, Salvage, Stopped};
-use crate::demo::Simulators;
-use crate::gate::Latch;
-use crate::home::Home;
-use labgate_model::Object;
-use labgate_model::text::excerpt;
+use super::global::{Exit, Global, INITIATOR};
+use super::output;
+use crate::client::{Asker, Site, StopRequest, stop_all, stop_named};
+use crate::safety::{Entry, Latch, Stopped};
+use crate::service;
 
 #[derive(Args, Default)]
 #[command(after_help = examples!["labgate stop", "labgate stop psu"])]
@@ -25,20 +23,9 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// For `labgate call emergency_stop`.
-    pub fn of_arguments(json: &str) -> Self {
-        let Ok(arguments) = serde_json::from_str::<Object>(json) else {
-            return Self { instrument: None, ignored: vec!["the arguments, which are not a JSON object".into()] };
-        };
-        let mut ignored = bench::ignored_arguments(&arguments);
-        let given = arguments.get("instrument").filter(|name| !name.is_null() && *name != "");
-        ignored.extend(given.filter(|name| !name.is_string()).map(|_| bench::ignored_name(None)));
-        Self { instrument: given.and_then(|name| name.as_str()).map(Into::into), ignored }
-    }
-
     /// A stop of everything, if a command line that cannot be parsed was meant as a stop.
     pub fn of_mistyped(mut words: impl Iterator<Item = OsString>) -> Option<(Global, Self)> {
-        let mut global = Global { config: None, plugins: None, json: false, demo: None };
+        let mut global = Global::default();
         let mut rest = Vec::new();
         while let Some(word) = words.next() {
             let word = word.to_string_lossy();
@@ -64,33 +51,32 @@ impl Stop {
     }
 }
 
-pub async fn run(global: &Global, Stop { instrument, mut ignored }: Stop) -> Result<(), Exit> {
-    let home = global.home()?;
-    let latch_all = || home.clone().with_demo().for_each(|home| _ = Latch::new(&home.root).set(None));
-    if instrument.is_none() {
-        // Before anything is loaded. If it fails, the stop itself tries again and says so.
-        latch_all();
-    }
-    let own = match &global.demo {
-        Some(simulators) => simulators.salvage(&home).await,
-        None => Salvage::of_home(&home, global.config.as_deref(), global.plugins.as_deref()).await,
-    };
-    let demo_home = home.demo();
-    let served = Simulators::served(&demo_home).and_then(Result::ok);
-    let demo = OptionFuture::from(served.as_ref().map(|simulators| simulators.salvage(&demo_home))).await;
-    let stop = async |home, bench, alias| stop(global, home, bench, alias).await;
-    let mut stopped = match (instrument.as_deref(), &demo) {
-        (Some(alias), _) if own.has(alias) => stop(&home, &own, Some(alias)).await,
-        (Some(alias), Some(demo)) if demo.has(alias) => stop(&demo_home, demo, Some(alias)).await,
-        (unknown, _) => {
-            ignored.extend(unknown.map(|name| bench::ignored_name(Some(name))));
-            latch_all();
-            let of_demo = OptionFuture::from(demo.as_ref().map(|demo| stop(&demo_home, demo, None)));
-            let (own, demo) = tokio::join!(stop(&home, &own, None), of_demo);
-            demo.into_iter().fold(own, Stopped::and)
+pub async fn run(global: &Global, Stop { instrument, ignored }: Stop) -> Result<(), Exit> {
+    carry_out(global, StopRequest { alias: instrument, ignored }).await
+}
+
+/// The operator's stop is for the simulated bench too, if that is running.
+pub async fn carry_out(global: &Global, request: StopRequest) -> Result<(), Exit> {
+    let own = global.site()?;
+    let demo = Site { is_demo: true, ..own.clone() };
+    let latches = [&own, &demo].map(|site| Latch::new(&site.home().root));
+    let asker = |site, latch| Asker { site, latch, initiator: INITIATOR, client: None };
+    let [of_own, of_demo] = [asker(&own, &latches[0]), asker(&demo, &latches[1])];
+    let has_demo = !own.is_demo && service::connect(&demo.home().root).await.is_ok();
+    let mut named = None;
+    for asker in [Some(&of_own), has_demo.then_some(&of_demo)].into_iter().flatten() {
+        if let Some(alias) = request.alias.as_ref().filter(|_| named.is_none()) {
+            named = stop_named(asker, alias).await;
         }
+    }
+    let stopped = match named {
+        Some(stopped) => Stopped { ignored: request.ignored, ..stopped },
+        None if has_demo => {
+            let (own, demo) = tokio::join!(stop_all(&of_own), stop_all(&of_demo));
+            Stopped { ignored: request.ignored_for_all(), ..own.and(demo, true) }
+        }
+        None => Stopped { ignored: request.ignored_for_all(), ..stop_all(&of_own).await },
     };
-    stopped.ignored = ignored;
     if global.json {
         output::json(&stopped)?
     } else {
@@ -99,16 +85,8 @@ pub async fn run(global: &Global, Stop { instrument, mut ignored }: Stop) -> Res
     if stopped.ok && stopped.latch_error.is_none() { Ok(()) } else { Err(Exit::Reported) }
 }
 
-async fn stop(global: &Global, home: &Home, bench: &Salvage, alias: Option<&str>) -> Stopped {
-    let targets = bench.targets(alias).await;
-    let instruments = targets.wiring.instruments.clone();
-    let stopped = bench::emergency_stop(&Latch::new(&home.root), &global.scribe(home), targets).await;
-    join_all(instruments.iter().map(|instrument| instrument.disconnect())).await;
-    stopped
-}
-
 fn show(stopped: &Stopped) {
-    let rows = stopped.instruments.iter().map(|bench::StopEntry { instrument, report }| {
+    let rows = stopped.instruments.iter().map(|Entry { instrument, report }| {
         let read_back = report.read_back.iter().map(|it| format!("{} {} {}", it.channel, it.quantity, it.value));
         let detail = report.error.clone().unwrap_or_else(|| read_back.collect::<Vec<_>>().join(", "));
         let name = report.channel.as_ref().map_or(instrument.clone(), |channel| format!("{instrument} {channel}"));

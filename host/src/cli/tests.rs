@@ -1,6 +1,6 @@
 use clap::{Command, CommandFactory, Parser};
 
-use super::Cli;
+use super::main::Cli;
 
 /// As a shell splits a line that has only single quotes, a redirection and a comment.
 fn words(line: &str) -> Vec<&str> {

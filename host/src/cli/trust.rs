@@ -7,7 +7,9 @@ use anyhow::anyhow;
 use clap::Args;
 use serde_json::json;
 
-use super::{Exit, Global, output};
+use super::global::{Exit, Global};
+use super::output;
+use crate::bench::Names;
 use crate::link::Address;
 use crate::link::opcua::{Certificate, Fingerprint, Offer, Pki};
 
@@ -29,8 +31,8 @@ pub async fn run(global: &Global, Trust { server, fingerprint }: Trust) -> Resul
     let (address, pin) = if server.contains(':') {
         (Address::parse(&server, Some(4840)).map_err(|why| Exit::Usage(anyhow!(why)))?, None)
     } else {
-        let instrument =
-            global.bench_to_inspect().await?.instrument(&server).await.map_err(|why| Exit::Usage(why.into()))?;
+        let bench = global.bench().await?;
+        let instrument = Names::default().find(&bench, &server).await.map_err(|why| Exit::Usage(why.into()))?;
         (instrument.address.clone(), instrument.config.server_certificate_sha256.clone())
     };
     if !matches!(address, Address::Opcua { .. }) {

@@ -65,7 +65,23 @@ impl Source {
         hex::encode(self.hasher.clone().chain_update(self.included_sha256()).finalize())
     }
 
-    pub fn included_sha256(&self) -> String {
+    /// The files that its instruments name as `settings_file`, whether or not they can be read.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let json = self.text().contains("settings_file").then(|| self.salvage().ok()).flatten().unwrap_or_default();
+        let tables = json["instruments"].as_object().into_iter().flat_map(|tables| tables.values());
+        tables.filter_map(|table| Some(self.beside(table["settings_file"].as_str()?.as_ref()))).collect()
+    }
+
+    pub(super) fn beside(&self, file: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(file)
+    }
+
+    /// The text of each file that it includes.
+    pub fn included_texts(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.included.iter().map(|(_, file)| (file.path.as_path(), file.text()))
+    }
+
+    fn included_sha256(&self) -> String {
         self.included.iter().map(|(_, file)| file.sha256()).collect()
     }
 

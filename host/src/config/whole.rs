@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use serde_json::Value;
 
-use super::Source;
+use super::source::Source;
 
 /// As the last line, it says that a configuration is whole.
 const END: &str = "# end";

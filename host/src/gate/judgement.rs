@@ -3,36 +3,28 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use labgate_model::event::Event;
 
-use super::{Approval, Reading, Recollection, Unread};
 use labgate_ledger::Synced;
+use labgate_model::{Approval, Reading, Recollection, Unread};
 use labgate_model::{Deadline, Decision, Effect, Failure, Step, Verdict, only_switches_off};
 
 /// A plan with its verdicts. Only the gate makes one.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Judgement {
     pub(super) steps: Arc<[Step]>,
     /// The strictest first. A rule that has nothing to say is left out.
     pub(super) verdicts: Vec<Verdict>,
-    #[serde(rename = "observations")]
     pub(super) readings: Vec<Reading>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) history: Vec<Recollection>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) unread: Vec<Unread>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) deadlines: Vec<Deadline>,
     /// The time that the rules were shown.
     pub(super) plan_time: jiff::Timestamp,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) approval: Option<Approval>,
     /// The steps as the rules were shown them.
-    #[serde(skip)]
     pub(super) shown: Arc<[Step]>,
-    #[serde(skip)]
     pub(super) kept_on: Vec<String>,
-    #[serde(skip)]
     pub(super) delay: Duration,
 }
 
@@ -124,6 +116,30 @@ impl Judgement {
         self.verdicts.extend(more);
         self.verdicts.sort_by_key(|verdict| std::cmp::Reverse(verdict.decision));
         self
+    }
+
+    /// Adds what other rules have made of the same plan.
+    pub fn and_judged(mut self, mut other: Self) -> Self {
+        other.verdicts.retain(|verdict| !self.verdicts.contains(verdict));
+        other.deadlines.retain(|deadline| !self.deadlines.contains(deadline));
+        self.deadlines.extend(other.deadlines);
+        self.delay = self.delay.max(other.delay);
+        self.rely_on(other.readings);
+        self.and(other.verdicts)
+    }
+
+    pub fn recorded_in(&self, event: Event) -> Event {
+        Event {
+            steps: Some(self.steps.iter().map(Into::into).collect()),
+            verdicts: Some(self.verdicts.clone()),
+            observations: Some(self.readings.clone()),
+            history: self.history.clone(),
+            unread: self.unread.clone(),
+            deadlines: self.deadlines.clone(),
+            plan_time: Some(self.plan_time),
+            approval: self.approval.clone(),
+            ..event
+        }
     }
 
     /// Adds values that must still hold when a step energises.

@@ -1,6 +1,6 @@
 //! A plan that only switches off is held up by nothing but a rule that means to.
 
-use super::rules::Rule;
+use super::rule::{RULE_FAILED, Rule};
 use crate::plugin::PlanView;
 use labgate_model::{Decision, Dependency, Effect, Value, Verdict};
 
@@ -8,7 +8,7 @@ impl Rule {
     /// Turns a refusal that only comes of the rule's own failure into a warning.
     pub(super) async fn excuse(&self, plan: &PlanView, verdict: Verdict) -> Verdict {
         let is_deliberate = || async { self.plugin.validate(&self.settings, plan.bench.clone()).await.is_ok() };
-        if verdict.decision <= Decision::Warn || (verdict.rule_id != super::RULE_FAILED && is_deliberate().await) {
+        if verdict.decision <= Decision::Warn || (verdict.rule_id != RULE_FAILED && is_deliberate().await) {
             return verdict;
         }
         let effects: Vec<&Effect> = plan.steps.iter().flat_map(|step| &step.effects).collect();

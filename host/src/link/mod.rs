@@ -9,19 +9,10 @@ pub mod scpi;
 
 pub use address::Address;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use crate::gate::Cleared;
 use crate::plugin::SafeStep;
 use labgate_model::scpi::Table;
 use labgate_model::{Action, Failure, Request, StepOutcome, StepStatus};
-
-static READ_ONLY: AtomicBool = AtomicBool::new(false);
-
-/// From now on no link of this process sends a plan, whoever asks. This cannot be undone.
-pub fn forbid_changes() {
-    READ_ONLY.store(true, Ordering::SeqCst);
-}
 
 pub enum Link {
     Scpi(scpi::Link),
@@ -37,7 +28,7 @@ impl Link {
         }
     }
 
-    /// Whether it must be closed before another process may connect. A second connection can hang a SCPI instrument.
+    /// Whether it must be closed before anything else may connect. A second connection can hang a SCPI instrument.
     pub fn is_exclusive(&self) -> bool {
         matches!(self, Self::Scpi(_))
     }
@@ -67,9 +58,6 @@ impl Link {
 
     /// Sends one step of a plan, once.
     pub async fn send(&mut self, plan: &Cleared, step: usize) -> StepOutcome {
-        if READ_ONLY.load(Ordering::SeqCst) {
-            return StepOutcome::new(StepStatus::NotSent, "labgate is running read-only");
-        }
         match (&mut *self, &plan.steps()[step].action) {
             (Self::Scpi(link), Action::Scpi(command)) if link.is_blind() && plan.is_switch_off() => {
                 link.post(command).await;

@@ -1,24 +1,28 @@
-//! Giving each call its turn as it comes off the wire. After that, rmcp runs requests in no particular order.
+//! Giving each call its place as it comes off the wire. After that, rmcp runs requests in no particular order.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rmcp::RoleServer;
 use rmcp::model::{ClientRequest, JsonRpcMessage};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 
-use crate::bench::{Bench, Queue};
+use crate::client::{Connection, Slot};
+use crate::tools::STOP;
 
-pub struct InOrder<T> {
-    inner: T,
-    bench: Arc<Bench>,
-    queue: Queue,
+/// A request's place, for its handler to take.
+#[derive(Clone)]
+pub struct Place(Arc<Mutex<Option<Slot>>>);
+
+impl Place {
+    pub fn take(&self) -> Option<Slot> {
+        crate::lock(&self.0).take()
+    }
 }
 
-impl<T> InOrder<T> {
-    pub fn new(inner: T, bench: Arc<Bench>) -> Self {
-        Self { inner, bench, queue: Queue::default() }
-    }
+pub struct InOrder<T> {
+    pub inner: T,
+    pub service: Arc<Connection>,
 }
 
 impl<T: Transport<RoleServer>> Transport<RoleServer> for InOrder<T> {
@@ -35,11 +39,9 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for InOrder<T> {
         let mut message = self.inner.receive().await?;
         if let JsonRpcMessage::Request(request) = &mut message
             && let ClientRequest::CallToolRequest(call) = &mut request.request
-            && let Ok(tool) = self.bench.tool(&call.params.name)
+            && call.params.name != STOP
         {
-            let turn =
-                self.queue.join(&self.bench, &tool, call.params.arguments.as_ref().unwrap_or(&Default::default()));
-            call.extensions.insert(turn);
+            call.extensions.insert(Place(Arc::new(Mutex::new(Some(self.service.reserve())))));
         }
         Some(message)
     }

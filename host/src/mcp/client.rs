@@ -1,4 +1,4 @@
-//! A real MCP client of a bench in this process, for the demo.
+//! A real MCP client for the demo.
 
 use std::sync::Arc;
 
@@ -8,15 +8,15 @@ use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceExt};
 use serde_json::Value;
 
-use crate::bench::Bench;
+use crate::client::Connection;
 
 pub struct Client(RunningService<RoleClient, ()>);
 
 impl Client {
-    pub async fn connect(bench: Arc<Bench>) -> anyhow::Result<Self> {
+    pub async fn connect(service: Arc<Connection>) -> anyhow::Result<Self> {
         let (near, far) = tokio::io::duplex(1 << 16);
         let (input, output) = tokio::io::split(far);
-        tokio::spawn(super::serve(bench, input, output));
+        tokio::spawn(super::server::serve(service, input, output));
         Ok(Self(().serve(near).await?))
     }
 

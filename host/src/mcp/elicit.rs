@@ -13,7 +13,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 
-use crate::gate::Question;
+use crate::safety::Question;
 
 const KEY: &str = "approval";
 const PATIENCE: Duration = Duration::from_secs(30 * 60);

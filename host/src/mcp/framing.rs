@@ -1,8 +1,8 @@
 //! The client's messages, one to a line, each weighed before rmcp builds a tree of it. One that is past a limit or is
 //! not JSON is replaced by a small one with the same `id`, so that it gets its answer in its turn.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::sync::Arc;
 
 use rmcp::ErrorData;
 use rmcp::model::{CustomRequest, ErrorCode};
@@ -11,24 +11,27 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWri
 use tokio::runtime::Handle;
 
 use super::outline::outline;
-use crate::bench::{Bench, Tool, UNREADABLE_ARGUMENTS};
 use crate::input::json::{self, Budget};
+use crate::pipeline::{MAX_ARGUMENT_BYTES, UNREADABLE_ARGUMENTS, tree_mib};
+use crate::tools::STOP;
 use labgate_model::text::excerpt;
 
 const MAX_MIB: usize = 16;
 /// How far a longer message is searched for its `id` and its tool, which some clients put last.
 const SEARCHED_BYTES: u64 = 256 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
-const STOP: &str = "emergency_stop";
 /// The method of a request that stands for one that is refused.
 const REFUSED: &str = "labgate/refused";
 
+/// The tools that take larger arguments than others, with their limits in bytes.
+type LargeTools = BTreeMap<String, usize>;
+
 /// The messages of `input`, in their order.
-pub fn bounded(bench: Arc<Bench>, input: impl AsyncRead + Send + Unpin + 'static) -> DuplexStream {
+pub fn bounded(large: LargeTools, input: impl AsyncRead + Send + Unpin + 'static) -> DuplexStream {
     let (mut near, far) = tokio::io::duplex(BUFFER_BYTES);
     tokio::spawn(async move {
         let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
-        while let Some(line) = next(&bench, &mut input).await {
+        while let Some(line) = next(&large, &mut input).await {
             if near.write_all(&line).await.is_err() {
                 break;
             }
@@ -46,12 +49,12 @@ pub fn refusal(request: CustomRequest) -> ErrorData {
 }
 
 /// What to pass on for the next line. None at the end of the input.
-async fn next(bench: &Bench, input: &mut (impl AsyncBufRead + Unpin)) -> Option<Vec<u8>> {
+async fn next(large: &LargeTools, input: &mut (impl AsyncBufRead + Unpin)) -> Option<Vec<u8>> {
     let mut line = Vec::new();
     (&mut *input).take((MAX_MIB << 20) as u64).read_until(b'\n', &mut line).await.ok()?;
     let message = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
     if line.ends_with(b"\n") {
-        return Some(replacement(bench, message).unwrap_or(line));
+        return Some(replacement(large, message).unwrap_or(line));
     } else if line.len() < MAX_MIB << 20 {
         return None;
     }
@@ -66,29 +69,26 @@ async fn next(bench: &Bench, input: &mut (impl AsyncBufRead + Unpin)) -> Option<
 }
 
 /// None if the message can go on as it is.
-fn replacement(bench: &Bench, message: &[u8]) -> Option<Vec<u8>> {
+fn replacement(large: &LargeTools, message: &[u8]) -> Option<Vec<u8>> {
     let outline = outline(message);
     let Some(name) = tool_name(&outline) else {
-        let error = Budget::mib(Tool::TREE_MIB).spend(message).err()?;
+        let error = Budget::mib(tree_mib(MAX_ARGUMENT_BYTES)).spend(message).err()?;
         return Some(refused(outline, &format!("the message cannot be read: {error}")));
     };
-    let tool = bench.tools().find(|tool| tool.name == name);
-    let why = match Budget::mib(tool.map_or(Tool::TREE_MIB, |tool| tool.tree_mib())).spend(message) {
-        Err(error @ json::Error::Large(_)) => match tool {
-            Some(tool) => format!("{error}; the arguments may have {} KiB", tool.argument_kib()),
-            None => error.to_string(),
-        },
+    let limit = large.get(name).copied().unwrap_or(MAX_ARGUMENT_BYTES);
+    let why = match Budget::mib(tree_mib(limit)).spend(message) {
+        Err(error @ json::Error::Large(_)) => format!("{error}; the arguments may have {} KiB", limit >> 10),
         Err(error) => error.to_string(),
-        Ok(()) if name == STOP => fault_of_stop(message, tool?)?,
+        Ok(()) if name == STOP => fault_of_stop(message)?,
         Ok(()) => return None,
     };
     Some(without_arguments(outline, &why))
 }
 
-/// What rmcp or the check at a tool's door would refuse a stop for.
-fn fault_of_stop(message: &[u8], tool: &Tool) -> Option<String> {
-    if message.len() > tool.argument_kib() << 10 {
-        return Some(format!("it is larger than the limit of {} KiB", tool.argument_kib()));
+/// Why the arguments of a stop are not read. rmcp would refuse one whose arguments are no object.
+fn fault_of_stop(message: &[u8]) -> Option<String> {
+    if message.len() > MAX_ARGUMENT_BYTES {
+        return Some(format!("it is larger than the limit of {} KiB", MAX_ARGUMENT_BYTES >> 10));
     }
     let params = serde_json::from_slice::<Value>(message).ok()?["params"].take();
     params.get("arguments").filter(|arguments| !arguments.is_object()).map(|_| "it is not a JSON object".into())

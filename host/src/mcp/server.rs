@@ -2,9 +2,8 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::future::OptionFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest, CustomResult, Implementation,
     ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
@@ -17,24 +16,39 @@ use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
-use super::arrival::InOrder;
+use super::arrival::{InOrder, Place};
 use super::elicit::{Asked, Elicitations};
 use super::framing;
-use crate::bench::{self, Bench, Caller, Progress, Reply, Turn};
-use crate::gate::{Question, Via};
-use labgate_model::Failure;
+use crate::client::{Asker, Connection, StopRequest, stop_all, stop_named};
+use crate::pipeline::Progress;
+use crate::safety::Stopped;
+use crate::service::protocol::{Answer, Errand, ListedTool, ToolCall};
+use crate::tools::STOP;
 use labgate_model::text::excerpt;
+use labgate_model::{Failure, FailureKind, Object};
 
 /// Serves one client until it goes.
-pub async fn serve<R, W>(bench: Arc<Bench>, input: R, output: W) -> anyhow::Result<()>
+pub async fn serve<R, W>(service: Arc<Connection>, input: R, output: W) -> anyhow::Result<()>
 where
     R: AsyncRead + Send + Unpin + 'static,
     W: AsyncWrite + Send + Unpin + 'static,
 {
-    let input = framing::bounded(bench.clone(), input);
-    let transport = InOrder::new(AsyncRwTransport::new_server(input, output), bench.clone());
-    match (Server { bench, elicitations: Elicitations::default() }).serve(transport).await {
-        Ok(running) => _ = running.waiting().await?,
+    let input = framing::bounded(service.welcome.borrow().large_tools.clone(), input);
+    let transport = InOrder { inner: AsyncRwTransport::new_server(input, output), service: service.clone() };
+    match (Server { service: service.clone(), elicitations: Elicitations::default() }).serve(transport).await {
+        Ok(running) => {
+            let client = running.peer().clone();
+            let telling = async {
+                loop {
+                    service.tools_changed.notified().await;
+                    let _ = client.notify_tool_list_changed().await;
+                }
+            };
+            tokio::select! {
+                ended = running.waiting() => drop(ended?),
+                () = telling => {}
+            }
+        }
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(error.into()),
     }
@@ -42,15 +56,15 @@ where
 }
 
 struct Server {
-    bench: Arc<Bench>,
+    service: Arc<Connection>,
     elicitations: Elicitations,
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
             .with_server_info(Implementation::new("labgate", env!("CARGO_PKG_VERSION")))
-            .with_instructions(self.bench.instructions())
+            .with_instructions(self.service.welcome.borrow().instructions.clone())
     }
 
     async fn on_custom_request(
@@ -66,7 +80,10 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.bench.tools().map(|tool| describe(tool)).collect()))
+        match self.service.ask(Errand::ListTools).await {
+            Answer::Tools(tools) => Ok(ListToolsResult::with_all_items(tools.into_iter().map(describe).collect())),
+            other => Err(ErrorData::internal_error(other.into_failure().message, None)),
+        }
     }
 
     async fn call_tool(
@@ -74,56 +91,74 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool =
-            self.bench.tool(&request.name).map_err(|failure| ErrorData::invalid_params(failure.message, None))?;
+        let mut slot = context.extensions.get::<Place>().and_then(Place::take);
         // It passes on structured content alone where there is any, and so would lose a picture.
         let drops_pictures = context.client_info().is_some_and(|client| client.name == "codex-mcp-client");
-        let result = |reply| result(reply, drops_pictures);
         let client = context.client_info().map(|client| format!("{}/{}", client.name, client.version));
         let initiator = format!("mcp:{}", excerpt(client.as_deref().unwrap_or("unnamed"), 100));
-        let mut answered = self.elicitations.answered_by(&request);
+        let answered = self.elicitations.answered_by(&request);
         let arguments = request.arguments.unwrap_or_default();
+        if request.name == STOP {
+            return Ok(result(self.stop(&initiator, &arguments).await, Vec::new(), drops_pictures).into());
+        }
+        // If the bench has changed since the person was asked, that goes back to the agent, not round in circles.
+        let mut may_ask = answered.is_none();
+        let mut call = ToolCall {
+            tool: request.name.chars().take(200).collect(),
+            arguments: json!(arguments).to_string(),
+            initiator,
+            wants_progress: context.meta.get_progress_token().is_some(),
+            answer: answered.and_then(|(question, yes)| Some((question, yes?))),
+            resumes: None,
+        };
         loop {
-            let was_answered = answered.is_some();
-            if let Some((question, Some(yes))) = answered.take()
-                && let Err(failure) = self.take_answer(&initiator, &question, yes).await
-            {
-                return Ok(result(Err(failure)).into());
-            }
+            let slot = slot.take().unwrap_or_else(|| self.service.reserve());
             let (progress, reports) = watch::channel(Progress::default());
-            let (initiator, cancel) = (initiator.clone(), context.ct.clone());
-            let turn = context.extensions.get::<Turn>().cloned().unwrap_or_default();
-            let caller = Caller { initiator, cancel, progress: Some(progress), turn, ..Caller::default() };
-            let reply = tokio::select! {
-                reply = self.bench.call(tool.clone(), arguments.clone(), caller.clone()) => reply,
+            let answer = tokio::select! {
+                biased;
+                answer = self.service.ask_in(slot, Errand::Call(call.clone()), Some(progress), &context.ct) => answer,
                 never = forward(reports, &context) => match never {},
             };
-            // If the bench has changed since the person was asked, that goes back to the agent, not round in circles.
-            let Some(question) = crate::lock(&caller.question).take().filter(|_| !was_answered) else {
-                return Ok(result(reply).into());
+            let failure = match answer {
+                Answer::Done { result: json, images_base64 } => {
+                    return Ok(result(Ok(json), images_base64, drops_pictures).into());
+                }
+                Answer::Failed { failure, kind: FailureKind::UnknownTool, .. } => {
+                    return Err(ErrorData::invalid_params(failure.message, None));
+                }
+                Answer::Failed { failure, question: Some((question, arrival)), .. } if std::mem::take(&mut may_ask) => {
+                    match self.elicitations.ask(&question, &context).await {
+                        Asked::Answered(yes) => {
+                            call = ToolCall { answer: Some((question, yes)), resumes: Some(arrival), ..call };
+                            continue;
+                        }
+                        Asked::Later(input_required) => return Ok((*input_required).into()),
+                        Asked::Not => failure,
+                    }
+                }
+                other => other.into_failure(),
             };
-            match self.elicitations.ask(&question, &context).await {
-                Asked::Answered(yes) => answered = Some((question, Some(yes))),
-                Asked::Later(input_required) => return Ok((*input_required).into()),
-                Asked::Not => return Ok(result(reply).into()),
-            }
+            return Ok(result(Err(failure), Vec::new(), drops_pictures).into());
         }
     }
 }
 
 impl Server {
-    async fn take_answer(&self, initiator: &str, question: &Question, yes: bool) -> Result<(), Failure> {
-        let scribe = self.bench.scribe(initiator);
-        match bench::answer(&scribe, &self.bench.approvals, question, Via::Elicitation, yes).await {
-            Ok(()) if yes => Ok(()),
-            Ok(()) => Err(Failure::new("the user did not approve it, and nothing was sent. Do not ask again unbidden")
-                .with("reasons", &question.reasons)),
-            Err(error) => Err(Failure::new(format!("nothing was sent, as the answer cannot be used: {error}"))),
+    async fn stop(&self, initiator: &str, arguments: &Object) -> Result<Object, Failure> {
+        let request = StopRequest::of(arguments);
+        let welcome = self.service.welcome.borrow().clone();
+        let site = self.service.site.clone().joining(welcome.files);
+        let asker = Asker { site: &site, latch: &self.service.latch, initiator, client: Some(welcome.client) };
+        let named = OptionFuture::from(request.alias.as_ref().map(|alias| stop_named(&asker, alias))).await.flatten();
+        match named {
+            Some(stopped) => Stopped { ignored: request.ignored, ..stopped },
+            None => Stopped { ignored: request.ignored_for_all(), ..stop_all(&asker).await },
         }
+        .into_result()
     }
 }
 
-/// Passes a call's progress on, if the client has asked for it, at most ten times a second.
+/// Passes a call's progress on, if the client has asked for it.
 async fn forward(mut reports: watch::Receiver<Progress>, context: &RequestContext<RoleServer>) -> Infallible {
     while let Some(token) = context.meta.get_progress_token()
         && reports.changed().await.is_ok()
@@ -133,16 +168,14 @@ async fn forward(mut reports: watch::Receiver<Progress>, context: &RequestContex
         let mut notification = ProgressNotificationParam::new(token, done).with_message(message);
         notification.total = total;
         let _ = context.peer.notify_progress(notification).await;
-        tokio::time::sleep(Duration::from_millis(100)).await;
     }
     std::future::pending().await
 }
 
-fn describe(tool: &bench::Tool) -> Tool {
+fn describe(tool: ListedTool) -> Tool {
     let annotations = ToolAnnotations::new().read_only(tool.read_only).destructive(tool.destructive).open_world(false);
-    let schema = tool.portable_schema().as_object().cloned().unwrap_or_default();
-    let mut described = Tool::new(tool.name.clone(), tool.description.clone(), schema).with_annotations(annotations);
-    if tool.has_raw_results() {
+    let mut described = Tool::new(tool.name, tool.description, tool.schema).with_annotations(annotations);
+    if tool.has_raw_results {
         // Claude Code moves a result of over 50,000 characters into a file, unless the tool asks for more, up to this.
         described.meta = serde_json::from_value(json!({"anthropic/maxResultSizeChars": 500_000})).ok();
     }
@@ -150,14 +183,12 @@ fn describe(tool: &bench::Tool) -> Tool {
 }
 
 /// An error is text alone, since clients drop or misreport structured content beside it.
-fn result(result: Result<Reply, Failure>, drops_pictures: bool) -> CallToolResult {
+fn result(result: Result<Object, Failure>, images: Vec<String>, drops_pictures: bool) -> CallToolResult {
     match result {
-        Ok(Reply { json, images }) => {
+        Ok(json) => {
             let mut result = CallToolResult::structured(json.into());
             result.structured_content.take_if(|_| drops_pictures && !images.is_empty());
-            result
-                .content
-                .extend(images.iter().map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png")));
+            result.content.extend(images.into_iter().map(|png| ContentBlock::image(png, "image/png")));
             result
         }
         Err(failure) => CallToolResult::error(vec![ContentBlock::text(json!(failure).to_string())]),

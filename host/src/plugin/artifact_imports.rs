@@ -9,9 +9,10 @@ use super::bindings::artifacts;
 use super::driver::LinkHandle;
 use super::driver_imports::Answer;
 use super::sandbox::Sandbox;
-use crate::artifacts::{Batch, Id, Saved};
+use crate::artifacts::{Batch, Id};
 use crate::plot;
 use labgate_model::Failure;
+use labgate_model::event::Saved;
 
 /// Weak, so that a driver that keeps a handle past its call keeps no file open.
 #[derive(Clone)]

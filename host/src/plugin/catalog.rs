@@ -8,7 +8,8 @@ use anyhow::{Context, bail};
 use serde::Serialize;
 
 use super::probe::{self, files_in, read_file, sha256};
-use super::{Choices, DriverPlugin, Origin, Plugin, Probed, RulePlugin, bundled};
+use super::{DriverPlugin, Origin, Plugin, Probed, RulePlugin, bundled};
+use crate::config::Choices;
 use crate::schema::Problem;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -128,6 +129,21 @@ impl Catalog {
         }
     }
 
+    /// A driver that is in use or, failing that, bundled.
+    pub fn driver(&self, cache: &Path, name: &str) -> Option<Arc<DriverPlugin>> {
+        self.drivers.get(name).cloned().or_else(|| Self::bundled_driver(cache, name).ok())
+    }
+
+    /// Goes on with the plugins of `old` that are the same, since those are compiled already.
+    pub fn reuse(&mut self, old: &Self) {
+        for (name, driver) in &mut self.drivers {
+            *driver = old.drivers.get(name).filter(|old| old.origin == driver.origin).unwrap_or(driver).clone();
+        }
+        for (name, rule) in &mut self.rules {
+            *rule = old.rules.get(name).filter(|old| old.origin == rule.origin).unwrap_or(rule).clone();
+        }
+    }
+
     /// Compiles what has not been needed yet, the drivers first because a stop needs them. It fails at the first fault.
     pub async fn compile(&self) -> Result<(), String> {
         for (name, driver) in &self.drivers {
@@ -161,10 +177,10 @@ async fn survey(
         let bytes = read_file(&file).with_context(cannot_load)?;
         // Only running it tells its name. One that is named after a pinned plugin need not be run to be refused.
         let origin = Origin { file: Some(file.clone()), sha256: sha256(&bytes) };
-        choice(stem(&file)).check_pin(stem(&file), &origin).map_err(&explain)?;
+        choice(stem(&file)).check_pin(stem(&file), &origin.sha256, &origin).map_err(&explain)?;
         let plugin = probe::load(cache, &bytes, Some(&file)).await.with_context(cannot_load)?.plugin;
         let name = plugin.about().name.clone();
-        choice(&name).check_pin(&name, &origin).map_err(&explain)?;
+        choice(&name).check_pin(&name, &origin.sha256, &origin).map_err(&explain)?;
         check_name(&plugin, choice(&name).replace, added.get(&name)).with_context(cannot_load)?;
         added.insert(name, plugin);
     }
@@ -172,7 +188,8 @@ async fn survey(
     for (name, choice) in choices {
         choice.check(name, bundled::find(name).is_some(), added.contains_key(name), &known).map_err(&explain)?;
         if let Some(bytes) = bundled::find(name).filter(|_| !choice.replace) {
-            choice.check_pin(name, &Origin { file: None, sha256: sha256(bytes) }).map_err(&explain)?;
+            let origin = Origin { file: None, sha256: sha256(bytes) };
+            choice.check_pin(name, &origin.sha256, &origin).map_err(&explain)?;
         }
     }
     let standing = |name: &str| if choice(name).is_off() { Standing::Off } else { Standing::On };

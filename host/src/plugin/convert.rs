@@ -75,7 +75,7 @@ impl From<drivers::Failure> for Failure {
         let mut detail = failure.detail.as_deref().map(detail).unwrap_or_default();
         // Only the host speaks for the gate and the ledger.
         detail.retain(|key, _| !matches!(key.as_str(), "error" | "verdicts" | "witness_hash"));
-        Self { message: excerpt(&failure.message, MAX_TEXT_CHARS), detail }
+        Self::new(excerpt(&failure.message, MAX_TEXT_CHARS)).with_detail(detail)
     }
 }
 

@@ -5,7 +5,6 @@ mod bindings;
 pub mod bundled;
 mod cache;
 mod catalog;
-mod choice;
 mod code;
 mod convert;
 mod driver;
@@ -21,7 +20,6 @@ mod rule_imports;
 mod sandbox;
 
 pub use catalog::{Catalog, Listed, Standing};
-pub use choice::{Choice, Choices};
 pub use driver::{
     DriverInstance, DriverLink, DriverPlugin, Explanation, LinkHandle, Prepared, SafeStep, SafeSteps, ToolCall,
 };

@@ -17,7 +17,7 @@ use super::{DriverPlugin, RulePlugin};
 const COMPILE_TIME: Duration = Duration::from_secs(600);
 
 /// Where a plugin came from, and which bytes it is.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Origin {
     /// None for a bundled plugin.
     pub file: Option<PathBuf>,

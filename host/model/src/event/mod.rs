@@ -5,6 +5,7 @@ mod keys;
 mod parts;
 mod phase;
 mod read;
+mod sent;
 #[cfg(test)]
 mod tests;
 

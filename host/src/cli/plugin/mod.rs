@@ -8,10 +8,10 @@ use anyhow::{Context, anyhow};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Exit, Global, output};
+use super::output;
 use crate::author::{self, Cases, Kind, Language};
+use crate::cli::global::{Exit, Global};
 use crate::config::Config;
-use crate::demo::Simulators;
 use crate::home::Home;
 use crate::plugin::{Catalog, Listed, Plugin, Probed, Standing, bundled, read_file};
 use labgate_model::text::{excerpt, hint};
@@ -73,7 +73,7 @@ enum Command {
 }
 
 pub async fn run(global: &Global, Plugins { demo, command }: Plugins) -> Result<(), Exit> {
-    let global = &global.on_demo_if(demo).await?;
+    let global = &global.on_demo_if(demo);
     match command {
         Command::New { name, kind, lang } => new(global, &name, kind, lang),
         Command::Build { folder } => {
@@ -108,7 +108,7 @@ async fn test(global: &Global, plugin: Option<PathBuf>, cases: &Path) -> Result<
 }
 
 async fn install(global: &Global, file: &Path) -> Result<(), Exit> {
-    let (home, config, folder) = operators(global)?;
+    let (home, config, folder) = operators(global).await?;
     let installing = async {
         let bytes = read_file(file)?;
         let plugin = compile(&home, file, &bytes).await?.plugin;
@@ -121,10 +121,10 @@ async fn install(global: &Global, file: &Path) -> Result<(), Exit> {
     lines.push(format!("SHA-256: {sha256}"));
     lines.extend(installed.replaced.iter().map(|old| format!("It replaces version {}.", old.about().version)));
     lines.push(match plugin {
-        Plugin::Rule(_) => "A server that uses this folder applies it from its next call.".into(),
-        Plugin::Driver(_) => format!("Give an instrument `driver = \"{}\"`, and restart the server.", about.name),
+        Plugin::Rule(_) => "It applies from the next call, with no restart.".into(),
+        Plugin::Driver(_) => format!("Give an instrument `driver = \"{}\"`. No restart is needed.", about.name),
     });
-    if global.demo.is_none() && global.plugins.is_none() && Simulators::are_served(&home.demo()) {
+    if !global.is_demo && global.plugins.is_none() && crate::service::connect(&home.demo().root).await.is_ok() {
         lines.push("The running `labgate serve --demo` has its own plugins. To install it there, add --demo.".into());
     }
     let mut json = show::summary(&plugin, Some(&installed.file));
@@ -133,7 +133,7 @@ async fn install(global: &Global, file: &Path) -> Result<(), Exit> {
 }
 
 async fn list(global: &Global) -> Result<Vec<Listed>, Exit> {
-    let (home, config, folder) = operators(global)?;
+    let (home, config, folder) = operators(global).await?;
     if global.plugins.is_some() && !folder.is_dir() {
         return Err(Exit::Usage(anyhow!("the plugin folder {} does not exist", folder.display())));
     }
@@ -147,7 +147,9 @@ async fn find(global: &Global, wanted: &Path) -> Result<(Probed, Option<PathBuf>
     let name = wanted.to_string_lossy();
     let file = if wanted.is_file() || name.contains(['.', '/', '\\']) {
         wanted.to_owned()
-    } else if let Some(bytes) = bundled::find(&name).filter(|_| !is_replaced(global, &name)) {
+    } else if let Some(bytes) = bundled::find(&name)
+        && !is_replaced(global, &name).await
+    {
         return Ok((compile(&home, wanted, bytes).await?, None));
     } else {
         let listed = list(global).await?;
@@ -162,15 +164,14 @@ async fn find(global: &Global, wanted: &Path) -> Result<(Probed, Option<PathBuf>
     Ok((loaded.with_context(|| format!("cannot load {}", file.display()))?, Some(file)))
 }
 
-fn is_replaced(global: &Global, name: &str) -> bool {
-    operators(global).is_ok_and(|(_, config, _)| config.plugins.get(name).is_some_and(|choice| choice.replace))
+async fn is_replaced(global: &Global, name: &str) -> bool {
+    operators(global).await.is_ok_and(|(_, config, _)| config.plugins.get(name).is_some_and(|choice| choice.replace))
 }
 
 /// The operator's home, configuration and plugin folder.
-fn operators(global: &Global) -> Result<(Home, Config, PathBuf), Exit> {
-    let home = global.home()?;
-    let (config, folder) = (global.config(&home).map_err(Exit::Usage)?, home.plugin_folder(global.plugins.as_deref()));
-    Ok((home, config, folder))
+async fn operators(global: &Global) -> Result<(Home, Config, PathBuf), Exit> {
+    let setup = global.setup().await?;
+    Ok((setup.home.clone(), setup.load().map_err(Exit::Usage)?, setup.plugin_folder()))
 }
 
 async fn compile(home: &Home, name: &Path, bytes: &[u8]) -> anyhow::Result<Probed> {

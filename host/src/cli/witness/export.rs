@@ -8,7 +8,8 @@ use anyhow::anyhow;
 use clap::{Args, ValueEnum};
 
 use super::list::query;
-use crate::cli::{Exit, output};
+use crate::cli::global::Exit;
+use crate::cli::output;
 use crate::evidence::{self, Damaged, Filter};
 use crate::home::Home;
 use labgate_ledger::Ledger;

@@ -4,7 +4,8 @@ use anyhow::anyhow;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, output};
+use crate::cli::global::Exit;
+use crate::cli::output;
 use crate::evidence::{Filter, Page, Query, RecordView};
 use labgate_ledger::{Error, Ledger, Record, Shown};
 use labgate_model::text::excerpt;

@@ -7,7 +7,7 @@ mod verify;
 
 use clap::{Args, Subcommand};
 
-use super::{Exit, Global};
+use crate::cli::global::{Exit, Global};
 use labgate_ledger::Ledger;
 
 #[derive(Args)]
@@ -89,7 +89,7 @@ pub async fn run(global: &Global, Witness { demo, command }: Witness) -> Result<
         Command::List(options) => list::list(&ledger, options, global.json),
         Command::Export(options) => export::export(&ledger, options, global.json),
         Command::Report(options) => export::report(&home, &ledger, options, demo),
-        Command::Replay(options) => replay::run(&global.on_demo_if(demo).await?, &ledger, options).await,
+        Command::Replay(options) => replay::run(&global.on_demo_if(demo), &ledger, options).await,
         Command::Show { prefix } => list::show(&ledger, &prefix, global.json),
         Command::Verify(options) => verify::verify(global, &home, &ledger, options),
         Command::Checkpoint => verify::checkpoint(global, &ledger),

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::list::query;
 use crate::bench::Bench;
-use crate::bench::replay::{self, Candidate, Comparison};
-use crate::cli::{Exit, Global, output};
+use crate::cli::global::{Exit, Global};
+use crate::cli::output;
 use crate::evidence::{Damaged, Filter, RecordView};
+use crate::offline::replay::{self, Candidate, Comparison};
 use labgate_ledger::Ledger;
 use labgate_model::event::KEY;
 use labgate_model::text::excerpt;
@@ -40,12 +41,10 @@ struct Tally {
 
 pub async fn run(global: &Global, ledger: &Ledger, options: Replay) -> Result<(), Exit> {
     let query = query(options.filter)?.with_runs(ledger)?;
-    let (home, switches) = (global.home()?, global.switches()?);
-    let config = global.config(&home).map_err(Exit::Usage)?;
-    let open = |config| Bench::open(home.clone(), config, switches.clone(), global.plugins.as_deref());
+    let setup = global.setup().await?;
     let opened = match &options.candidate {
-        Some(file) => Candidate::open(&home, file, config, open).await.map(|(bench, it)| (bench, Some(it))),
-        None => open(config).await.map(|bench| (bench, None)),
+        Some(file) => Candidate::open(&setup, file).await.map(|(bench, it)| (bench, Some(it))),
+        None => async { Ok((Bench::open(&setup, setup.load()?).await?, None)) }.await,
     };
     let (bench, candidate) = opened.map_err(Exit::Usage)?;
     let mut replay = replay::Replay::new(&bench, candidate).await.map_err(Exit::Usage)?;

@@ -6,7 +6,8 @@ use anyhow::anyhow;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::global::{Exit, Global};
+use crate::cli::output;
 use crate::evidence::checkpoint::{self, given_key, key_file, own_key};
 use crate::home::Home;
 use labgate_ledger::{BadLine, Checks, Damage, Ledger, Verification};
@@ -71,7 +72,7 @@ pub fn acknowledge(global: &Global, home: &Home, ledger: &Ledger, reason: &str) 
     if !(1..=MAX_REASON_CHARS).contains(&reason.trim().chars().count()) {
         return Err(Exit::Usage(anyhow!("--reason must say what happened, in at most {MAX_REASON_CHARS} characters")));
     }
-    let common = Event::read(global.scribe(home).keys("acknowledge_damage", None, json!({})));
+    let common = global.writer(home).event("acknowledge_damage");
     let event = Event { params: json!({ "reason": reason.trim() }), ..common };
     let Some((receipt, damage)) = ledger.acknowledge(event)? else {
         return Err(anyhow!("{} has no damage to acknowledge; nothing was recorded", ledger.dir().display()).into());

@@ -136,8 +136,8 @@ impl Address {
     /// The same for all spellings of one endpoint that can be told to be one without a name server.
     ///
     /// An instrument's raw socket and its VXI-11 service are one endpoint. On this computer each port is its own.
-    pub fn key(&self) -> String {
-        match self {
+    pub fn endpoint(&self) -> labgate_model::Endpoint {
+        labgate_model::Endpoint::new(match self {
             Self::Tcp { host, port } if SCPI_PORTS.contains(port) && !host.is_local() => {
                 format!("{}/{FIRST_DEVICE}", host.key())
             }
@@ -148,7 +148,7 @@ impl Address {
             Self::Vxi11 { host, device, .. } => format!("{}/{device}", host.key()),
             Self::Serial(line) => line.key(),
             Self::Usbtmc(device) => device.to_string().to_ascii_lowercase(),
-        }
+        })
     }
 }
 

@@ -53,7 +53,7 @@ fn the_ways_to_one_instrument_share_a_key_and_no_others_do() {
         &["usbtmc://1ab1:04ce/abd"],
     ];
     let keys =
-        || instruments.iter().enumerate().flat_map(|(n, ways)| ways.iter().map(move |way| (n, parse(way).key())));
+        || instruments.iter().enumerate().flat_map(|(n, ways)| ways.iter().map(move |way| (n, parse(way).endpoint())));
     for (one, key) in keys() {
         for (other, other_key) in keys() {
             assert_eq!(one == other, key == other_key, "{key} and {other_key}");

@@ -55,7 +55,7 @@ impl Offer {
             let found: Vec<_> = found.collect();
             let on_loopback = !found.is_empty() && found.iter().all(|one| one.ip().to_canonical().is_loopback());
             let mut dial = Url::parse(&address.to_string()).map_err(|_| malformed())?;
-            let mut trust_files = vec![pki.trust_file(&address.key())];
+            let mut trust_files = vec![pki.trust_file(address.endpoint().as_str())];
             if on_loopback {
                 // The stack would look the name up again, and might be led off this machine.
                 dial.set_ip_host(found[0].ip()).map_err(|()| malformed())?;

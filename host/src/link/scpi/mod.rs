@@ -4,9 +4,10 @@
 //! taken for the answer to a later question.
 
 mod errors;
-mod manners;
 mod options;
+mod pace;
 mod reply;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -14,9 +15,10 @@ mod wire;
 
 use std::time::Duration;
 
-pub use manners::{Manners, Pace};
+pub use pace::Pace;
 pub use reply::Reply;
 use reply::{IDENTIFY, Units};
+pub use settings::LinkSettings;
 use wire::Wire;
 
 use super::Address;
@@ -56,12 +58,12 @@ impl Link {
     pub async fn open(
         address: &Address,
         patience: Duration,
-        manners: &Manners,
+        settings: &LinkSettings,
         pace: &Pace,
     ) -> Result<(Self, Identity, String), Unopened> {
         let mut is_retry = false;
         loop {
-            let wire = Wire::connect(address, patience, manners.clone(), pace.clone()).await?;
+            let wire = Wire::connect(address, patience, settings.clone(), pace.clone()).await?;
             let mut link = Self { wire, confirmation: Default::default(), units: Units::default(), is_blind: false };
             let failure = match link.identify().await {
                 Ok((identity, reply)) => return Ok((link, identity, reply)),
@@ -83,7 +85,7 @@ impl Link {
         model: &Model,
         pace: &Pace,
     ) -> Result<Self, Failure> {
-        let mut wire = Wire::connect(address, patience, Manners::for_any([model]), pace.clone()).await?;
+        let mut wire = Wire::connect(address, patience, LinkSettings::for_any([model]), pace.clone()).await?;
         wire.distrust();
         Ok(Self { wire, confirmation: Default::default(), units: Units::default(), is_blind: true })
     }
@@ -94,7 +96,7 @@ impl Link {
 
     /// From here on, talks as this model needs.
     pub fn suit(&mut self, model: &Model, table: &Table) {
-        self.wire.manners = Manners::for_any(std::slice::from_ref(model));
+        self.wire.settings = LinkSettings::for_any(std::slice::from_ref(model));
         self.confirmation = errors::Confirmation::of(model, table);
         let quantities = model.channels.iter().flat_map(|channel| &channel.quantities);
         self.units = Units::new(&quantities.map(|it| (&it.name[..], &it.unit[..])).collect::<Vec<_>>());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use super::{Link, Manners, Pace, Reply};
+use super::{Link, LinkSettings, Pace, Reply};
 use crate::link::Address;
 use crate::plugin::manifest::Manifest;
 use labgate_model::StepStatus;
@@ -66,8 +66,8 @@ impl Bench {
     }
 
     async fn open(&self, timeout: Duration) -> Link {
-        let (manners, model) = (Manners::for_any(&self.manifest.models), &self.manifest.models[0]);
-        let (mut link, ..) = Link::open(&self.address, timeout, &manners, &self.pace)
+        let (settings, model) = (LinkSettings::for_any(&self.manifest.models), &self.manifest.models[0]);
+        let (mut link, ..) = Link::open(&self.address, timeout, &settings, &self.pace)
             .await
             .map_err(labgate_model::Failure::from)
             .unwrap();

@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::reply::{Doubt, IDENTIFY, MAX_LINE_BYTES, Question, Reader, Reply};
 use super::transport::{self, Transport};
-use super::{Manners, Pace};
+use super::{LinkSettings, Pace};
 use crate::link::Address;
 use labgate_model::Failure;
 use labgate_model::scpi::{Command, Timing};
@@ -22,7 +22,7 @@ pub struct Wire {
     transport: Box<dyn Transport>,
     reader: Reader,
     timeout: Duration,
-    pub manners: Manners,
+    pub settings: LinkSettings,
     pace: Pace,
     /// Set for the length of each exchange, so that it stays set after one that failed or was dropped.
     out_of_step: bool,
@@ -41,7 +41,12 @@ enum Heard {
 }
 
 impl Wire {
-    pub async fn connect(address: &Address, patience: Duration, manners: Manners, pace: Pace) -> Result<Self, Failure> {
+    pub async fn connect(
+        address: &Address,
+        patience: Duration,
+        settings: LinkSettings,
+        pace: Pace,
+    ) -> Result<Self, Failure> {
         pace.ready().await;
         let cause = match timeout(patience, transport::open(address)).await {
             Ok(Ok(transport)) => {
@@ -49,7 +54,7 @@ impl Wire {
                     transport,
                     reader: Reader::default(),
                     timeout: patience,
-                    manners,
+                    settings,
                     pace,
                     out_of_step: false,
                     identity: None,
@@ -208,7 +213,7 @@ impl Wire {
     }
 
     fn pause_after(&self, timing: Timing) -> Pause {
-        Pause(self.pace.clone(), timing.rest.max(self.manners.pacing))
+        Pause { pace: self.pace.clone(), gap: self.settings.pacing, rest: timing.rest }
     }
 
     pub async fn write(&mut self, command: &str, timing: Timing) -> Result<(), Failure> {
@@ -216,7 +221,7 @@ impl Wire {
         self.out_of_step = true;
         self.reader.sent(command);
         let _pause = self.pause_after(timing);
-        let end = if self.manners.serial_crlf && self.transport.baud().is_some() { "\r\n" } else { "\n" };
+        let end = if self.settings.serial_crlf && self.transport.baud().is_some() { "\r\n" } else { "\n" };
         let (message, patience) = (format!("{command}{end}"), self.timeout + timing.takes);
         let cause = match timeout(patience, self.transport.write(message.as_bytes(), patience)).await {
             Ok(Ok(())) => return Ok(()),
@@ -292,10 +297,14 @@ impl Wire {
 }
 
 /// Starts a pause when it is dropped, so that a failed or cancelled exchange gets one too.
-struct Pause(Pace, Duration);
+struct Pause {
+    pace: Pace,
+    gap: Duration,
+    rest: Duration,
+}
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        self.0.pause(self.1);
+        self.pace.pause(self.gap, self.rest);
     }
 }

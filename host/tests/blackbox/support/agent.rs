@@ -50,8 +50,11 @@ impl Agent {
 
     /// Sends the server a signal such as `TERM`.
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(super::signal(self.pid(), name));
+    }
+
+    pub fn pid(&self) -> u64 {
+        self.child.id().into()
     }
 
     pub fn send(&mut self, message: &impl std::fmt::Display) {

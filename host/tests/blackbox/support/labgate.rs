@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::agent::Agent;
 use super::sim::Sim;
+use super::{eventually, is_alive, signal};
 
 /// The binary under test. `LABGATE_BIN` names another, such as a release; the simulators stay this build's.
 fn binary() -> PathBuf {
@@ -108,6 +109,25 @@ impl Labgate {
         Agent::start(self.command(&[&["serve"], options].concat()))
     }
 
+    pub fn status(&self) -> Value {
+        self.run(&["status", "--json"]).json()
+    }
+
+    /// Sends the service a signal such as `KILL`, and gives its process id.
+    pub fn signal_service(&self, name: &str) -> u64 {
+        let pid = self.status()["pid"].as_u64().expect("no service is running");
+        signal(pid, name);
+        pid
+    }
+
+    /// Kills the service with its only client, as a power cut would.
+    pub fn crash(&self, agent: Agent) {
+        agent.signal("STOP");
+        let pid = self.signal_service("KILL");
+        drop(agent);
+        eventually("the service is gone", || !is_alive(pid));
+    }
+
     /// The ledger's records, oldest first.
     pub fn records(&self) -> Vec<Value> {
         let files = std::fs::read_dir(self.home().join("witness")).into_iter().flatten();
@@ -123,6 +143,18 @@ impl Labgate {
 
     pub fn phases(&self) -> Vec<String> {
         self.records().iter().map(|record| record["phase"].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+/// A deadline keeps a service alive.
+impl Drop for Labgate {
+    fn drop(&mut self) {
+        if self.home().join("run/service.sock").exists()
+            && let Ok(status) = self.command(&["status", "--json"]).output()
+            && let Some(pid) = serde_json::from_slice::<Value>(&status.stdout).ok().and_then(|it| it["pid"].as_u64())
+        {
+            signal(pid, "KILL");
+        }
     }
 }
 

@@ -1,0 +1,62 @@
+//! `labgate status`: what the bench is doing now.
+
+use jiff::Timestamp;
+
+use super::global::{Exit, Global};
+use super::output;
+use crate::client;
+use crate::pipeline::Rights;
+use crate::service::Status;
+
+pub async fn run(global: &Global) -> Result<(), Exit> {
+    let status = Status { files: None, ..client::status(&global.site()?).await };
+    if global.json {
+        return Ok(output::json(&status)?);
+    }
+    let pid = status.pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+    output::line(&match (status.running, status.answering) {
+        (true, true) => format!("The service{pid} is running, with {}.", status.configuration),
+        (true, false) => format!("The service{pid} DOES NOT ANSWER. `labgate stop` works without it."),
+        (false, _) if status.deadlines.is_empty() => "No service is running. The first client starts one.".into(),
+        (false, _) => "No service is running, so NOTHING KEEPS THE DEADLINES. Any `labgate call` starts one.".into(),
+    });
+    status.fault.iter().for_each(|fault| output::line(&format!("Changes are refused until this is mended: {fault}")));
+    let stops = status.stops.into_iter();
+    let stops =
+        stops.map(|it| [it.instrument.unwrap_or("all instruments".into()), it.since.map(time).unwrap_or_default()]);
+    section(["STOPPED", "SINCE"], stops);
+    let deadlines = status.deadlines.into_iter();
+    section(
+        ["DEADLINE", "DUE", "RULE"],
+        deadlines.map(|it| [format!("{} {}", it.instrument, it.channel), time(it.due), it.rule]),
+    );
+    let approvals = status.approvals.into_iter();
+    section(["TO APPROVE", "INSTRUMENT", "TOOL"], approvals.map(|it| [it.id, it.alias, it.operation]));
+    section(["JOB", "OF", "PROGRESS"], status.jobs.into_iter().map(|it| [it.handle, it.initiator, it.progress]));
+    let clients = status.clients.into_iter();
+    let clients = clients
+        .map(|it| [it.name.unwrap_or("(no call yet)".into()), it.pid.to_string(), time(it.since), rights(it.rights)]);
+    section(["CLIENT", "PROCESS", "SINCE", "RIGHTS"], clients);
+    let link = |connected| if connected { "open" } else { "closed" }.into();
+    let instruments = status.instruments.into_iter().map(|it| [it.alias, it.driver, it.address, link(it.connected)]);
+    section(["INSTRUMENT", "DRIVER", "ADDRESS", "LINK"], instruments);
+    Ok(())
+}
+
+fn section<const N: usize>(header: [&str; N], rows: impl ExactSizeIterator<Item = [String; N]>) {
+    if rows.len() > 0 {
+        output::line("");
+        output::table(header, rows);
+    }
+}
+
+fn time(time: Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
+fn rights(Rights { send_raw, import, read_only, tools }: Rights) -> String {
+    let base = if read_only { "read-only" } else { "changes" };
+    let only = format!("only {}", tools.join(","));
+    let more = [(send_raw && !read_only, "send_raw"), (import, "import"), (!tools.is_empty(), &only)];
+    more.into_iter().filter(|(has, _)| *has).fold(base.into(), |all, (_, right)| format!("{all}, {right}"))
+}

@@ -1,0 +1,12 @@
+//! A client's side of the local socket: finding or starting the service, calling it, and stopping without it.
+
+mod attach;
+mod connection;
+mod control;
+mod site;
+mod stop;
+
+pub use connection::{Connection, Slot};
+pub use control::{end_service, status, take_over};
+pub use site::Site;
+pub use stop::{Asker, StopRequest, stop_all, stop_named};

@@ -1,0 +1,100 @@
+//! What a stop must know of the bench when neither the configuration, the rules nor the ledger can tell it. These are
+//! files in `known/`, and whatever cannot be written there is done without.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::config::InstrumentConfig;
+use labgate_model::{Dependency, Endpoint, Identity};
+
+const MAX_BYTES: u64 = 4 << 20;
+const CHANGED: &str = "changed";
+const IDENTITY: &str = "identity";
+const DEPENDENCIES: &str = "dependencies.json";
+
+#[derive(Clone)]
+pub struct Known {
+    dir: PathBuf,
+}
+
+/// An instrument that labgate has changed, and has not since confirmed as wholly safe.
+#[derive(Serialize, Deserialize)]
+pub struct Changed {
+    pub alias: String,
+    pub config: InstrumentConfig,
+}
+
+/// What the rules that were last in force said must go safe before what.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Declared {
+    pub configuration_sha256: String,
+    pub dependencies: Vec<Dependency>,
+}
+
+impl Known {
+    pub fn new(home: &Path) -> Self {
+        Self { dir: home.join("known") }
+    }
+
+    /// Who last answered there.
+    pub fn identity(&self, endpoint: &Endpoint) -> Option<Identity> {
+        read(&self.path(endpoint, IDENTITY))
+    }
+
+    pub fn keep_identity(&self, endpoint: &Endpoint, identity: &Identity) {
+        write(&self.path(endpoint, IDENTITY), identity);
+    }
+
+    pub fn changed(&self) -> Vec<Changed> {
+        let mut files: Vec<PathBuf> = self.dir.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|extension| extension == CHANGED));
+        files.sort();
+        files.iter().filter_map(|file| read(file)).collect()
+    }
+
+    pub fn changed_at(&self, endpoint: &Endpoint) -> Option<Changed> {
+        read(&self.changed_file(endpoint))
+    }
+
+    pub fn keep_changed(&self, endpoint: &Endpoint, changed: &Changed) {
+        write(&self.changed_file(endpoint), changed);
+    }
+
+    pub fn forget_changed(&self, endpoint: &Endpoint) {
+        let _ = std::fs::remove_file(self.changed_file(endpoint));
+    }
+
+    pub fn changed_file(&self, endpoint: &Endpoint) -> PathBuf {
+        self.path(endpoint, CHANGED)
+    }
+
+    pub fn declared(&self) -> Declared {
+        read(&self.dir.join(DEPENDENCIES)).unwrap_or_default()
+    }
+
+    pub fn keep_declared(&self, declared: &Declared) {
+        write(&self.dir.join(DEPENDENCIES), declared);
+    }
+
+    pub(super) fn last_change_file(&self) -> PathBuf {
+        self.dir.join("last-change")
+    }
+
+    fn path(&self, endpoint: &Endpoint, kind: &str) -> PathBuf {
+        self.dir.join(format!("{}.{kind}", crate::short_hash(endpoint.as_str())))
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&crate::input::read(path, MAX_BYTES).ok()?).ok()
+}
+
+fn write(path: &Path, content: &impl Serialize) {
+    if let Ok(new) = serde_json::to_vec(content)
+        && !std::fs::read(path).is_ok_and(|old| old == new)
+    {
+        let _ = crate::replace_file(path, &new);
+    }
+}

@@ -1,0 +1,21 @@
+//! The instruments: the task that owns each link, and a call's session on it.
+
+mod connection;
+mod instrument;
+mod keyring;
+mod known;
+mod last_change;
+mod no_link;
+mod pool;
+mod session;
+mod settling;
+pub mod steps;
+mod task;
+
+pub use instrument::Instrument;
+pub use keyring::{Credentials, Keyring, Variables};
+pub use known::{Changed, Declared};
+pub use no_link::NoLink;
+pub use pool::Pool;
+pub use session::Session;
+pub use task::{Arrival, Priority};

@@ -1,0 +1,125 @@
+//! Finding the driver of a model, whether or not the configuration uses it.
+
+use std::sync::Arc;
+
+use super::instrument::Offline;
+use crate::bench::Bench;
+use crate::instruments::NoLink;
+use crate::plugin::manifest::{Manifest, Model, Protocol};
+use crate::plugin::{Catalog, DriverPlugin};
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Identity, Object, Profile};
+
+/// One spelling for `PLZ405W` and `plz-405w`.
+pub fn model_key(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_uppercase).collect()
+}
+
+/// benchtop-mcp checks a record that names only the series, PLZ-5W. Its largest model stands in for it.
+fn model_of_series(key: String) -> String {
+    if key == "PLZ5W" { "PLZ1205W".into() } else { key }
+}
+
+/// benchtop-mcp takes every `PLZ…5W…` for one family, with one way to write a conductance.
+fn model_of_family(key: &str) -> Option<&'static str> {
+    key.strip_prefix("PLZ")?.contains("5W").then_some("PLZ1205W")
+}
+
+struct Candidate {
+    driver: Arc<DriverPlugin>,
+    manifest: Arc<Manifest>,
+    settings: Option<Object>,
+}
+
+impl Candidate {
+    fn plain(driver: &Arc<DriverPlugin>) -> Self {
+        Self { driver: driver.clone(), manifest: driver.manifest.clone(), settings: None }
+    }
+
+    fn models(&self) -> impl Iterator<Item = &Model> {
+        self.manifest.models.iter().filter(|_| self.manifest.protocol == Protocol::Scpi)
+    }
+
+    /// Under a name that no alias can have, so that what the operator has set for one instrument does not apply.
+    fn profile(&self, key: &str) -> Option<Profile> {
+        let Model { vendor, model, energy, channels, .. } = self.models().find(|it| model_key(&it.model) == key)?;
+        Some(Profile {
+            alias: format!("{model} (offline)"),
+            driver: self.manifest.about.name.clone(),
+            identity: Identity { vendor: vendor.clone(), model: model.clone(), ..Identity::default() },
+            treated_as: None,
+            energy: *energy,
+            channels: Some(channels.clone()),
+        })
+    }
+
+    fn offline(&self, bench: &Bench, profile: Profile) -> Option<Offline> {
+        Offline::new(bench, &self.driver, &self.manifest, NoLink::new(Arc::new(profile), self.settings.clone()))
+    }
+}
+
+impl Offline {
+    /// A model of a driver that need not be on the bench. `manifest` is the driver's for these settings.
+    pub fn of_driver(
+        bench: &Bench,
+        driver: &Arc<DriverPlugin>,
+        manifest: &Arc<Manifest>,
+        settings: &Object,
+        model: &str,
+    ) -> Option<Self> {
+        let candidate =
+            Candidate { driver: driver.clone(), manifest: manifest.clone(), settings: Some(settings.clone()) };
+        candidate.offline(bench, candidate.profile(&model_key(model))?)
+    }
+}
+
+/// The drivers, in the order that they are asked: as configured instruments use them, then added, then bundled.
+pub struct Models<'a> {
+    bench: &'a Bench,
+    loaded: Vec<Candidate>,
+    /// Bundled drivers, which are compiled only when none before them has the model.
+    unloaded: Vec<&'a str>,
+}
+
+impl<'a> Models<'a> {
+    pub fn new(bench: &'a Bench) -> Self {
+        let configured = bench.instruments.values().map(|instrument| Candidate {
+            driver: instrument.driver.plugin.clone(),
+            manifest: instrument.manifest.clone(),
+            settings: instrument.config.settings.clone(),
+        });
+        let loaded = configured.chain(bench.catalog.drivers.values().map(Candidate::plain)).collect();
+        let names = bench.catalog.driver_names().into_iter().rev();
+        Self { bench, loaded, unloaded: names.filter(|name| !bench.catalog.drivers.contains_key(*name)).collect() }
+    }
+
+    /// None if no driver knows the model.
+    pub async fn find(&mut self, model: &str) -> Result<Option<Offline>, Failure> {
+        let key = model_of_series(model_key(model));
+        loop {
+            if let Some(found) = self.loaded.iter().find_map(|it| it.offline(self.bench, it.profile(&key)?)) {
+                return Ok(Some(found));
+            }
+            let Some(name) = self.unloaded.pop() else { return Ok(self.relative(&key)) };
+            let driver = Catalog::bundled_driver(&self.bench.home().cache, name);
+            self.loaded.push(Candidate::plain(&driver.map_err(|error| Failure::new(format!("{error:#}")))?));
+        }
+    }
+
+    /// A model that is known only by its family has the commands of a relative, but not its ratings.
+    fn relative(&self, key: &str) -> Option<Offline> {
+        let known = model_of_family(key)?;
+        let (candidate, mut profile) = self.loaded.iter().find_map(|it| Some((it, it.profile(known)?)))?;
+        let model = excerpt(key, 60);
+        profile.alias = format!("{model} (offline)");
+        profile.treated_as = Some(std::mem::replace(&mut profile.identity.model, model));
+        let quantities = profile.channels.iter_mut().flatten().flat_map(|channel| &mut channel.quantities);
+        quantities.for_each(|quantity| quantity.max = None);
+        candidate.offline(self.bench, profile)
+    }
+
+    /// Every model, once a search has found none.
+    pub fn names(&self) -> std::collections::BTreeSet<&str> {
+        self.loaded.iter().flat_map(Candidate::models).map(|model| &model.model[..]).collect()
+    }
+}

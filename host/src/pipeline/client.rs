@@ -1,0 +1,79 @@
+//! Whoever calls the service, with all that is its own.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Endpoint, Failure, FailureKind};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::lab::Lab;
+use super::rights::Rights;
+use super::tool::{Need, Tool};
+use crate::artifacts::Folders;
+use crate::bench::{Bench, Names};
+use crate::instruments::Keyring;
+use crate::records::RecordWriter;
+
+/// The bench and its tools, as one client has them at one time.
+#[derive(Clone)]
+pub struct View {
+    pub bench: Arc<Bench>,
+    /// Those that the client may not call, too, so that a call of one can say why.
+    pub tools: Arc<[Arc<Tool>]>,
+}
+
+#[async_trait::async_trait]
+pub trait Edits: Send + Sync {
+    /// The view once the operator's edits so far have been put in force, or found at fault.
+    async fn take_in(&self) -> View;
+}
+
+pub struct Client {
+    pub lab: Arc<Lab>,
+    pub edits: Arc<dyn Edits>,
+    pub rights: Rights,
+    pub keyring: Arc<Keyring>,
+    pub names: Arc<Names>,
+    pub artifacts: Folders,
+    /// The instruments to which it has sent a change.
+    pub changed: watch::Sender<BTreeSet<Endpoint>>,
+    /// Cancelled when it has left.
+    pub gone: CancellationToken,
+    /// Its calls and jobs, each of which ends in order.
+    pub work: TaskTracker,
+    pub record_lane: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Client {
+    pub fn writer(&self, bench: &Bench, initiator: &str) -> RecordWriter {
+        let writer = RecordWriter::new(&self.lab.records, initiator, bench.config.operator.clone());
+        RecordWriter { lane: self.record_lane.clone(), ..writer }
+    }
+
+    /// Why a tool is neither listed nor callable.
+    pub fn why_not(&self, view: &View, tool: &Tool) -> Option<&'static str> {
+        if tool.need == Need::Connect && view.bench.connect.driver.is_none() {
+            return Some("the configuration has neither an instrument with the driver `lads` nor a `[connect]` table");
+        }
+        self.rights.why_not(tool)
+    }
+
+    /// The tools that it may call, in a stable order.
+    pub fn tools<'a>(&'a self, view: &'a View) -> impl Iterator<Item = &'a Arc<Tool>> {
+        view.tools.iter().filter(|tool| self.why_not(view, tool).is_none())
+    }
+
+    pub fn tool(&self, view: &View, name: &str) -> Result<Arc<Tool>, Failure> {
+        view.tools.iter().find(|tool| tool.name == name).cloned().ok_or_else(|| {
+            let hint = hint(name, self.tools(view).map(|tool| &tool.name));
+            let name = excerpt(name, 60);
+            Failure::new(format!(
+                "there is no tool `{name}`; {hint} (only the drivers in the configuration offer tools)"
+            ))
+            .of_kind(FailureKind::UnknownTool)
+        })
+    }
+}

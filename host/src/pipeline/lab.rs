@@ -1,0 +1,50 @@
+//! What all calls share, for as long as the service lives.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use labgate_ledger::Ledger;
+use labgate_model::Endpoint;
+use tokio::sync::Notify;
+
+use crate::home::Home;
+use crate::instruments::Instrument;
+use crate::records::Records;
+use crate::safety::{Approvals, Latch};
+
+pub struct Lab {
+    pub records: Arc<Records>,
+    pub latch: Latch,
+    pub approvals: Approvals,
+    /// Told when a record has set a deadline.
+    pub deadline_set: Notify,
+    changed: Mutex<BTreeMap<Endpoint, Arc<Instrument>>>,
+}
+
+impl Lab {
+    pub fn new(home: &Home) -> Arc<Self> {
+        let latch = Latch::new(&home.root);
+        latch.prepare();
+        Arc::new(Self {
+            records: Records::new(Ledger::new(home.witness.clone())),
+            latch,
+            approvals: Approvals::new(&home.root),
+            deadline_set: Notify::new(),
+            changed: Mutex::default(),
+        })
+    }
+
+    /// Keeps an instrument within reach, whatever becomes of its client or of the configuration.
+    pub fn note_changed(&self, instrument: &Arc<Instrument>) {
+        crate::lock(&self.changed).insert(instrument.endpoint.clone(), instrument.clone());
+    }
+
+    /// The instrument at an endpoint, as it was last changed.
+    pub fn changed_at(&self, endpoint: &Endpoint) -> Option<Arc<Instrument>> {
+        crate::lock(&self.changed).get(endpoint).cloned()
+    }
+
+    pub fn changed(&self) -> Vec<Arc<Instrument>> {
+        crate::lock(&self.changed).values().cloned().collect()
+    }
+}

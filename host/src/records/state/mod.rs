@@ -1,0 +1,9 @@
+//! What the bench must remember of its past, worked out from the ledger and from nothing else.
+
+mod follower;
+mod history;
+mod memory;
+
+pub use follower::Follower;
+pub use history::Pending;
+pub use memory::{Claim, LedgerState};

@@ -1,0 +1,23 @@
+//! The one process that owns a home: its life, its clients, and the operator's edits.
+
+mod attach;
+mod clients;
+mod life;
+mod peer;
+pub mod protocol;
+mod reload;
+mod session;
+mod shared;
+mod simulators;
+mod socket;
+mod status;
+mod stop;
+mod warnings;
+mod watch;
+
+pub use life::{Life, run};
+pub use peer::Peer;
+pub use simulators::Simulators;
+pub use socket::{Socket, connect};
+pub use status::{Status, without_service};
+pub use warnings::Log;

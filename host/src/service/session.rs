@@ -1,0 +1,309 @@
+//! An attached client, from its first call to its going.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use labgate_model::text::excerpt;
+use labgate_model::{Failure, Object, Via};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::clients::Attached;
+use super::peer::{Outbox, Peer};
+use super::protocol::{Answer, Errand, ListedTool, Memento, Notice, Request, ToolCall, Way};
+use super::shared::{Ending, Service};
+use super::warnings;
+use crate::input::json::Budget;
+use crate::link::Address;
+use crate::pipeline::{
+    Call, Caller, Edits, Progress, Queue, Reply, Role, Tool, UNREADABLE_ARGUMENTS, View, is_switch_off, tree_mib,
+};
+use crate::plugin::manifest::ToolKind;
+use crate::safety::{Question, Shutdown, Wiring};
+use crate::setup;
+
+/// What one client's calls in flight may weigh. A call weighs one, and one more for each KiB of its arguments.
+const MAX_IN_FLIGHT: u32 = 8192;
+/// How long a call waits for what an earlier service has left, which may be a deadline on a dead instrument.
+const RECOVERY_PATIENCE: Duration = Duration::from_secs(8);
+/// How long a plugin that is being compiled holds up the calls that can do without it.
+const EDIT_PATIENCE: Duration = Duration::from_secs(1);
+
+struct Session {
+    service: Arc<Service>,
+    attached: Arc<Attached>,
+    outbox: Outbox<Notice>,
+    cancels: Mutex<HashMap<u64, CancellationToken>>,
+    room: Arc<Semaphore>,
+    /// What the client was last given to keep.
+    kept: Mutex<Memento>,
+}
+
+/// Serves the client until it leaves or the service ends, and then sees its work out.
+pub async fn run(service: &Arc<Service>, peer: &mut Peer<Request, Notice>, attached: Arc<Attached>) {
+    let session = Arc::new(Session {
+        service: service.clone(),
+        attached,
+        outbox: peer.outbox.clone(),
+        cancels: Mutex::default(),
+        room: Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize)),
+        kept: Mutex::default(),
+    });
+    let client = &session.attached.client;
+    let (errands, inbox) = mpsc::channel(64);
+    client.work.spawn(session.clone().dispatch(inbox));
+    let mut warnings = warnings::subscribe();
+    let mut edits = service.reloader.in_force.subscribe();
+    let mut changed = client.changed.subscribe();
+    let mut tools = service.reloader.view().tools;
+    let listening = async {
+        while let Some(request) = peer.next().await {
+            match request {
+                Request::Ask(id, errand) => {
+                    let cancel = crate::lock(&session.cancels).entry(id).or_default().clone();
+                    let _ = errands.send((id, *errand, cancel)).await;
+                }
+                Request::Cancel(id) => crate::lock(&session.cancels).get(&id).into_iter().for_each(|it| it.cancel()),
+                Request::Variable { name, value } => session.attached.variables.learn(name, value),
+                _ => break,
+            }
+        }
+    };
+    let telling = async {
+        loop {
+            tokio::select! {
+                Ok(line) = warnings.recv() => session.outbox.send(Notice::Warning(line)),
+                Ok(()) = changed.changed() => session.update_memento(),
+                Ok(()) = edits.changed() => {
+                    let old = std::mem::replace(&mut tools, edits.borrow().tools.clone());
+                    if !old.iter().map(|it| (&it.name, it.schema())).eq(tools.iter().map(|it| (&it.name, it.schema()))) {
+                        session.outbox.send(Notice::ToolsChanged);
+                    }
+                }
+            }
+        }
+    };
+    let ending = tokio::select! {
+        () = listening => None,
+        () = telling => None,
+        ending = service.until_ending() => Some(ending),
+    };
+    ending.iter().for_each(|_| session.outbox.send(Notice::Ending));
+    drop(errands);
+    client.gone.cancel();
+    client.work.close();
+    if ending != Some(Ending::HandOver) {
+        session.abandon().await;
+    }
+    client.work.wait().await;
+    std::iter::from_fn(|| warnings.try_recv().ok()).for_each(|line| session.outbox.send(Notice::Warning(line)));
+}
+
+impl Session {
+    /// Gives each call its turn in the order in which they came.
+    async fn dispatch(self: Arc<Self>, mut inbox: mpsc::Receiver<(u64, Errand, CancellationToken)>) {
+        let mut queue = Queue::default();
+        let mut is_edit_slow = false;
+        while let Some((id, errand, cancel)) = inbox.recv().await {
+            let own = &self.attached.view;
+            let view = timeout(if is_edit_slow { Duration::ZERO } else { EDIT_PATIENCE }, own.take_in()).await;
+            is_edit_slow = view.is_err();
+            let mut view = view.unwrap_or_else(|_| own.current());
+            let session = self.clone();
+            let client = &self.attached.client;
+            let Errand::Call(request) = errand else {
+                client.work.spawn(async move { session.answer(id, session.run_errand(errand).await) });
+                continue;
+            };
+            if is_edit_slow && client.tool(&view, &request.tool).is_err() {
+                view = own.take_in().await;
+            }
+            match self.admit(&mut queue, view, request, cancel).await {
+                Ok(admitted) => {
+                    _ = client.work.spawn(async move { session.answer(id, session.call(id, admitted).await) })
+                }
+                Err(failure) => self.answer(id, failure.into()),
+            }
+        }
+    }
+
+    async fn admit(
+        &self,
+        queue: &mut Queue,
+        view: View,
+        request: ToolCall,
+        cancel: CancellationToken,
+    ) -> Result<Admitted, Failure> {
+        let ToolCall { tool, arguments, initiator, wants_progress, answer, resumes } = request;
+        let client = &self.attached.client;
+        let tool = client.tool(&view, &tool)?;
+        let weight = MAX_IN_FLIGHT.min(1 + (arguments.len() >> 10) as u32);
+        *crate::lock(&self.attached.initiator) = Some(initiator.clone());
+        let progress = wants_progress.then(watch::Sender::default);
+        let stays = self.attached.way != Way::Mcp;
+        let caller = Caller { initiator, cancel, progress, stays, ..Caller::default() };
+        let mut call = Call::new(client, view, tool.clone(), read_arguments(&tool, &arguments), caller);
+        let room = self.room.clone().try_acquire_many_owned(weight).ok();
+        if room.is_none() && !is_switch_off(&call).await {
+            return Err(Failure::new(format!(
+                "nothing was sent, as this client has too many calls in flight (the limit is {MAX_IN_FLIGHT}, or as many \
+                 KiB of arguments); wait for their answers. Switching off and emergency_stop still work"
+            )));
+        }
+        let role = role(&call);
+        call.caller.turn = match resumes {
+            Some(arrival) => queue.resume(role, arrival),
+            None => queue.join(role),
+        };
+        Ok(Admitted { call: call.into(), answer, _room: room })
+    }
+
+    async fn call(&self, id: u64, Admitted { call, answer, _room }: Admitted) -> Answer {
+        if call.tool.route != crate::pipeline::Route::Host || call.tool.kind == ToolKind::Change {
+            let _ = timeout(RECOVERY_PATIENCE, self.service.recovered.cancelled()).await;
+        }
+        if let Some((question, yes)) = answer
+            && let Err(failure) = take_answer(&call, &question, yes).await
+        {
+            return failure.into();
+        }
+        let result = tokio::select! {
+            biased;
+            result = self.service.reloader.toolbox.call(&call) => result,
+            never = self.forward(id, call.caller.progress.as_ref()) => match never {},
+        };
+        if !call.tool.read_only && call.tool.kind == ToolKind::Read {
+            self.update_memento();
+        }
+        match result {
+            Ok(Reply { json, images }) => Answer::Done {
+                result: json,
+                images_base64: images.iter().map(|png| BASE64_STANDARD.encode(png)).collect(),
+            },
+            Err(failure) => {
+                let question = call.facts().question.take().map(|question| (question, call.caller.turn.arrival()));
+                Answer::Failed { kind: failure.kind, failure, question }
+            }
+        }
+    }
+
+    /// Passes a call's progress on, at most ten times a second.
+    async fn forward(&self, id: u64, progress: Option<&watch::Sender<Progress>>) -> std::convert::Infallible {
+        if let Some(mut reports) = progress.map(watch::Sender::subscribe) {
+            reports.mark_changed();
+            while reports.changed().await.is_ok() {
+                let report = reports.borrow_and_update().clone();
+                if report.done > 0.0 {
+                    self.outbox.send(Notice::Progress(id, report));
+                    sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn run_errand(&self, errand: Errand) -> Answer {
+        let client = &self.attached.client;
+        let view = self.attached.view.take_in().await;
+        let answer = async {
+            match errand {
+                Errand::CheckInstruments => {
+                    Answer::Checks(setup::check_instruments(&view.bench, &client.keyring).await)
+                }
+                Errand::Identify { addresses, treat_as } => {
+                    let addresses: Vec<Address> =
+                        addresses.iter().filter_map(|it| Address::parse(it, None).ok()).collect();
+                    let survey =
+                        setup::survey(&self.service.reloader.setup, &view.bench, &addresses, treat_as.as_deref());
+                    survey.await.map_or_else(|mistake| Failure::new(format!("{mistake:#}")).into(), Answer::Survey)
+                }
+                Errand::ListTools | Errand::Call(_) => {
+                    Answer::Tools(client.tools(&view).map(|it| listed(it)).collect())
+                }
+            }
+        };
+        client.gone.run_until_cancelled(answer).await.unwrap_or_else(|| Failure::new("the service is ending").into())
+    }
+
+    fn answer(&self, id: u64, answer: Answer) {
+        crate::lock(&self.cancels).remove(&id);
+        self.outbox.send(Notice::Answer(id, answer.into()));
+    }
+
+    fn update_memento(&self) {
+        let client = &self.attached.client;
+        let mut kept = crate::lock(&self.kept);
+        let changed = client.changed.borrow().clone();
+        let memento = Memento { names: client.names.given(), logins: client.keyring.given(), changed };
+        if memento != *kept {
+            *kept = memento.clone();
+            self.outbox.send(Notice::Keep(memento));
+        }
+    }
+
+    /// Makes safe what an MCP client has changed and the operator does not want left alone.
+    async fn abandon(&self) {
+        let client = &self.attached.client;
+        let bench = self.service.reloader.view().bench;
+        let wanted =
+            bench.instruments.values().filter(|it| it.config.safe_on_disconnect && self.attached.way == Way::Mcp);
+        let mut wanted: Vec<_> = wanted.cloned().collect();
+        // A change that is under way counts too, and a cancelled call ends within moments unless it has begun to send.
+        if wanted.iter().any(|it| !client.changed.borrow().contains(&it.endpoint)) {
+            let _ = timeout(Duration::from_secs(2), client.work.wait()).await;
+        }
+        wanted.retain(|instrument| client.changed.borrow().contains(&instrument.endpoint));
+        let writer = client.writer(&bench, "labgate");
+        let keyring = self.service.clients.keyring(None);
+        Shutdown::new(&writer, &keyring, "client_disconnected", Wiring::of(&bench)).of_instruments(&wanted).await;
+    }
+}
+
+struct Admitted {
+    call: Arc<Call>,
+    answer: Option<(Question, bool)>,
+    _room: Option<OwnedSemaphorePermit>,
+}
+
+fn read_arguments(tool: &Tool, json: &str) -> Object {
+    let read = Budget::mib(tree_mib(tool.max_argument_bytes)).parse(json);
+    read.unwrap_or_else(|error| Object::from_iter([(UNREADABLE_ARGUMENTS.into(), error.to_string().into())]))
+}
+
+/// An alias that leads nowhere yet stands for its own endpoint.
+fn role(call: &Call) -> Role {
+    let is_change = call.tool.kind == ToolKind::Change;
+    match call.likely_addressee().map(|found| found.map_or_else(Into::into, |it| it.endpoint.to_string())) {
+        Some(lane) if is_change && !call.flag("dry_run") => Role::Change(lane),
+        Some(lane) => Role::Read(lane),
+        None if is_change => Role::Job,
+        None => Role::Free,
+    }
+}
+
+async fn take_answer(call: &Call, question: &Question, yes: bool) -> Result<(), Failure> {
+    match call.lab().approvals.answer(&call.writer(), question, Via::Elicitation, yes).await {
+        Ok(()) if yes => Ok(()),
+        Ok(()) => Err(Failure::new("the user did not approve it, and nothing was sent. Do not ask again unbidden")
+            .with("reasons", &question.reasons)),
+        Err(error) => Err(Failure::new(format!(
+            "nothing was sent, as the answer cannot be used: {}",
+            excerpt(&error.to_string(), 1000)
+        ))),
+    }
+}
+
+fn listed(tool: &Tool) -> ListedTool {
+    ListedTool {
+        name: tool.name.clone(),
+        description: tool.description.clone(),
+        schema: tool.portable_schema().as_object().cloned().unwrap_or_default(),
+        read_only: tool.read_only,
+        destructive: tool.destructive,
+        has_raw_results: tool.has_raw_results(),
+        may_switch_off: tool.may_switch_off(),
+    }
+}

@@ -1,0 +1,53 @@
+//! A named pipe. By default only its owner and administrators can write to one, and it tells a reader nothing unasked.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::net::windows::named_pipe::{ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions};
+
+const ERROR_PIPE_BUSY: i32 = 231;
+
+pub struct Socket {
+    name: String,
+    next: NamedPipeServer,
+}
+
+impl Socket {
+    /// None if another service has the home.
+    pub fn claim(home: &Path) -> anyhow::Result<Option<Self>> {
+        let _ = std::fs::create_dir_all(home);
+        let name = name(home);
+        match ServerOptions::new().first_pipe_instance(true).create(&name) {
+            Ok(next) => Ok(Some(Self { name, next })),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(None),
+            Err(error) => Err(anyhow::anyhow!("cannot make the service's pipe {name}: {error}")),
+        }
+    }
+
+    pub async fn accept(&mut self) -> io::Result<NamedPipeServer> {
+        self.next.connect().await?;
+        Ok(std::mem::replace(&mut self.next, ServerOptions::new().create(&self.name)?))
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        true
+    }
+}
+
+/// The service's process id is not known here.
+pub async fn connect(home: &Path) -> io::Result<(NamedPipeClient, Option<u32>)> {
+    loop {
+        match ClientOptions::new().open(name(home)) {
+            Err(error) if error.raw_os_error() == Some(ERROR_PIPE_BUSY) => {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            opened => return Ok((opened?, None)),
+        }
+    }
+}
+
+fn name(home: &Path) -> String {
+    let real = home.canonicalize().unwrap_or_else(|_| home.into());
+    format!(r"\\.\pipe\labgate-{}", crate::short_hash(&real.to_string_lossy().to_lowercase()))
+}

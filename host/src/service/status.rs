@@ -1,0 +1,165 @@
+//! What the bench is doing now. No instrument is contacted for it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use labgate_ledger::Ledger;
+use labgate_model::Endpoint;
+use serde::{Deserialize, Serialize};
+
+use super::protocol::{Files, VERSION, Way};
+use super::shared::Service;
+use crate::bench::Bench;
+use crate::config::Setup;
+use crate::instruments::{Changed, Instrument};
+use crate::link::Address;
+use crate::pipeline::Rights;
+use crate::records::Records;
+use crate::safety::{Approvals, Latch, Question};
+use crate::supervisor::Duty;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub running: bool,
+    /// False for a service that is there and does not answer. The lists then come from the files.
+    pub answering: bool,
+    pub pid: Option<u32>,
+    pub version: Option<String>,
+    pub home: String,
+    pub configuration: String,
+    /// Why the operator's latest edit is not in force.
+    pub fault: Option<String>,
+    pub clients: Vec<ClientStatus>,
+    pub instruments: Vec<InstrumentStatus>,
+    pub jobs: Vec<JobStatus>,
+    /// What is read again and again.
+    pub signals: Vec<serde_json::Value>,
+    pub deadlines: Vec<DeadlineStatus>,
+    pub stops: Vec<StopStatus>,
+    pub approvals: Vec<Question>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ClientStatus {
+    pub pid: u32,
+    pub way: Way,
+    pub name: Option<String>,
+    pub since: Timestamp,
+    pub rights: Rights,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct InstrumentStatus {
+    pub alias: String,
+    pub driver: String,
+    pub address: String,
+    pub connected: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JobStatus {
+    pub handle: String,
+    pub job_id: String,
+    pub initiator: String,
+    pub began: Timestamp,
+    pub progress: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DeadlineStatus {
+    pub instrument: String,
+    pub channel: String,
+    pub due: Timestamp,
+    pub rule: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StopStatus {
+    /// None for all.
+    pub instrument: Option<String>,
+    pub since: Option<Timestamp>,
+}
+
+pub fn of(service: &Service) -> Status {
+    let bench = service.reloader.view().bench;
+    let clients = service.clients.all();
+    let named = clients.iter().flat_map(|it| it.client.names.instruments(&it.view.current().bench));
+    let mut instruments: Vec<_> = bench.instruments.values().cloned().collect();
+    for instrument in named.filter(|it| it.config.provenance != crate::config::Provenance::File) {
+        if instruments.iter().all(|known| known.endpoint != instrument.endpoint) {
+            instruments.push(instrument);
+        }
+    }
+    let clients = clients.iter().map(|it| ClientStatus {
+        pid: it.pid,
+        way: it.way,
+        name: crate::lock(&it.initiator).clone(),
+        since: it.since,
+        rights: it.client.rights.clone(),
+    });
+    let jobs = service.jobs.running().into_iter().map(|job| JobStatus {
+        handle: job.handle.clone(),
+        job_id: job.job_id.clone(),
+        initiator: job.initiator.clone(),
+        began: job.began,
+        progress: job.progress.borrow().message.clone(),
+    });
+    let deadlines = service.deadlines.pending().into_iter();
+    Status {
+        running: true,
+        answering: true,
+        pid: Some(std::process::id()),
+        version: Some(VERSION.into()),
+        fault: bench.fault.clone(),
+        clients: clients.collect(),
+        jobs: jobs.collect(),
+        deadlines: deadlines
+            .map(|Duty { instrument, pending }| deadline(&instrument.alias, &pending.deadline))
+            .collect(),
+        files: Some(service.files.clone()),
+        ..common(&service.reloader.setup, &service.lab.latch, &instruments)
+    }
+}
+
+/// As far as the files tell.
+pub async fn without_service(setup: &Setup) -> Status {
+    let empty = Bench::empty(setup);
+    let bench = empty.salvaged(setup).await.unwrap_or(empty);
+    let instruments: Vec<_> = bench.instruments.values().cloned().collect();
+    let endpoint = |it: &Changed| Some(Address::parse(&it.config.address, None).ok()?.endpoint());
+    let changed = bench.pool.known.changed().into_iter().filter_map(|it| Some((endpoint(&it)?, it.alias)));
+    let aliases: BTreeMap<Endpoint, String> =
+        changed.chain(instruments.iter().map(|it| (it.endpoint.clone(), it.alias.clone()))).collect();
+    let deadlines = Records::new(Ledger::new(setup.home.witness.clone())).remember(|past| {
+        past.deadlines().filter_map(|(at, pending)| Some(deadline(aliases.get(at)?, &pending.deadline))).collect()
+    });
+    Status { deadlines: deadlines.unwrap_or_default(), ..common(setup, &Latch::new(&setup.home.root), &instruments) }
+}
+
+fn common(setup: &Setup, latch: &Latch, instruments: &[std::sync::Arc<Instrument>]) -> Status {
+    let of_all = (latch.since(None).is_some() || latch.is_held()).then(|| (None, latch.since(None)));
+    let of_one =
+        instruments.iter().filter_map(|it| Some((Some(it.alias.clone()), Some(latch.since(Some(&it.endpoint))?))));
+    let instruments = instruments.iter().map(|it| InstrumentStatus {
+        alias: it.alias.clone(),
+        driver: it.config.driver.clone(),
+        address: it.address.to_string(),
+        connected: it.task.is_connected(),
+    });
+    Status {
+        home: setup.home.root.display().to_string(),
+        configuration: setup.config_file().display().to_string(),
+        instruments: instruments.collect(),
+        stops: of_all.into_iter().chain(of_one).map(|(instrument, since)| StopStatus { instrument, since }).collect(),
+        approvals: Approvals::new(&setup.home.root).questions().unwrap_or_default(),
+        ..Status::default()
+    }
+}
+
+fn deadline(alias: &str, deadline: &labgate_model::Deadline) -> DeadlineStatus {
+    let labgate_model::Deadline { channel, due, rule } = deadline.clone();
+    DeadlineStatus { instrument: alias.into(), channel, due, rule }
+}

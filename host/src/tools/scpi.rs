@@ -1,0 +1,75 @@
+//! The tools that every SCPI instrument has.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::host_tool::HostTool;
+use crate::instruments::Instrument;
+use crate::pipeline::{Call, Need, Reply, Route, Tool};
+use crate::plugin::manifest::Protocol;
+use crate::plugin::manifest::ToolKind::{Change, Read};
+use labgate_model::Failure;
+
+pub fn send_raw() -> Tool {
+    let description = "Send SCPI text. labgate parses it, checks every command against the safety rules before sending \
+                       any, and sends each in canonical form. Prefer the typed tools.";
+    Tool::host::<Raw>("send_raw", Change, description).routed(Route::Raw).needing(Need::SendRaw)
+}
+
+pub fn tools() -> Vec<HostTool> {
+    vec![
+        HostTool::new("idn", Read, "Ask a SCPI instrument who it is.", idn),
+        HostTool::new("check_error", Read, "Empty a SCPI instrument's error queue and return all of it.", check_error),
+        HostTool::new(
+            "disconnect",
+            Read,
+            "Close the link to a SCPI instrument, so that other software can use it.",
+            disconnect,
+        ),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Which {
+    /// Its alias; optional if only one fits.
+    #[serde(rename = "instrument")]
+    _instrument: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Raw {
+    /// One or more commands, separated by `;` or line feeds.
+    #[serde(rename = "command")]
+    _command: String,
+    #[serde(flatten)]
+    _which: Which,
+}
+
+async fn instrument(call: &Call) -> Result<Arc<Instrument>, Failure> {
+    call.instrument("instrument", |manifest| manifest.protocol == Protocol::Scpi).await
+}
+
+async fn idn(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
+    let instrument = instrument(&call).await?;
+    let address = instrument.address.to_string();
+    let asked = async { call.session(&instrument).await?.connection().await?.link.scpi()?.identify().await };
+    let (identity, idn) = call.unless_cancelled(asked).await.map_err(|failure| failure.with("address", &address))?;
+    Ok(Reply::of(identity)?.with("idn", idn).with("instrument", &instrument.alias).with("address", address))
+}
+
+async fn check_error(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
+    let session = call.session(&instrument(&call).await?).await?;
+    // Not to be cancelled: an error that has been read is gone from the instrument.
+    let errors = session.connection().await?.link.scpi()?.errors().await?;
+    Reply::of(json!({"errors": errors}))
+}
+
+async fn disconnect(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
+    let instrument = instrument(&call).await?;
+    call.unless_cancelled(instrument.task.disconnect().map(Ok)).await?;
+    Reply::of(json!({"instrument": instrument.alias, "connected": false, "note": "the next call connects again"}))
+}
