@@ -1,30 +1,13 @@
 //! The commands of `labgate sim --control`: one JSON object in, one out.
 
 use anyhow::{Context, bail};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::bench::Bench;
 use super::fault::Fault;
-use super::journal::Journal;
+use super::simulator::Simulator;
 use super::trace::Source;
-use super::{Bench, Simulator};
-
-/// What a tester can do to a simulator from outside its protocol.
-pub(super) trait Controls: Send + Sync {
-    fn report(&self) -> Report;
-    fn state(&self) -> Value {
-        self.report().state
-    }
-    fn panel(&self, text: &str) -> anyhow::Result<()>;
-    fn fault(&self, fault: Fault) -> anyhow::Result<()>;
-}
-
-#[derive(Serialize)]
-pub(super) struct Report {
-    #[serde(flatten)]
-    pub journal: Journal,
-    pub state: Value,
-}
 
 #[derive(Deserialize)]
 struct Request {

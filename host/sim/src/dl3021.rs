@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::circuit::{Demand, Protection, Rail, Sink, Trip};
 use super::scpi::{Bounds, Device, Error, Reply, Unit, reply};
-use super::{Lead, Simulator, Site};
+use super::simulator::Simulator;
+use super::site::{Lead, Site};
 
 /// The resistance of the input when it is fully on.
 const MIN_OHMS: f64 = 0.025;

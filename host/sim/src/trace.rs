@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Simulator;
+use super::simulator::Simulator;
 use crate::lock;
 
 /// A tester may begin a trace and never collect it.

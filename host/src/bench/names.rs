@@ -83,7 +83,7 @@ impl Names {
                 let message = format!("the operator has given `{alias}` to {}; choose another alias", own.address);
                 return Err(Failure::new(message));
             }
-            (_, Some(same)) if !matches!(same.address, Address::Opcua { .. }) => {
+            (_, Some(same)) if same.address.protocol() != address.protocol() => {
                 return Err(Failure::new(format!("{address} is `{}`, which is no OPC UA server", same.alias)));
             }
             (_, Some(same)) => same.clone(),

@@ -1,20 +1,14 @@
 //! The open links to one endpoint.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use labgate_model::scpi::Table;
-
-use super::keyring::Credentials;
-use crate::link::Link;
+use crate::link::{Credentials, OpenLink};
 
 /// Servers allow few sessions.
 const MAX_PARKED: usize = 4;
 
 pub struct Connection {
-    pub link: Link,
-    /// The commands of the model that answered.
-    pub table: Arc<Table>,
+    pub link: Box<dyn OpenLink>,
     pub id: u64,
     /// The [`unique`] number of the instrument whose configuration it was opened with.
     pub opened_for: u64,
@@ -26,8 +20,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(link: Link, table: Arc<Table>, opened_for: u64, credentials: Credentials) -> Self {
-        Self { link, table, id: unique(), opened_for, credentials, identified: false, validated: None }
+    pub fn new(link: Box<dyn OpenLink>, opened_for: u64, credentials: Credentials) -> Self {
+        Self { link, id: unique(), opened_for, credentials, identified: false, validated: None }
     }
 
     pub fn is_sound(&mut self) -> bool {

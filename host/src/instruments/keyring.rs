@@ -1,21 +1,12 @@
 //! Log-ins. Each client has its own, and only going safe may use another's.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use labgate_model::{Endpoint, Failure};
-use serde::{Deserialize, Serialize};
 
 use crate::config::InstrumentConfig;
-
-/// Has no `Debug`, so that a password cannot reach a log.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Credentials {
-    Anonymous,
-    Password { user: String, password: String },
-    Certificate { certificate: PathBuf, key: PathBuf },
-}
+use crate::link::Credentials;
 
 /// An environment, which may be another process's.
 #[async_trait::async_trait]

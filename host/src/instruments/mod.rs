@@ -1,19 +1,24 @@
 //! The instruments: the task that owns each link, and a call's session on it.
 
+mod configured;
 mod connection;
+mod dial;
+mod identity;
 mod instrument;
 mod keyring;
 mod known;
 mod last_change;
 mod no_link;
 mod pool;
+mod reading;
 mod session;
 mod settling;
 pub mod steps;
 mod task;
 
+pub use crate::link::Credentials;
 pub use instrument::Instrument;
-pub use keyring::{Credentials, Keyring, Variables};
+pub use keyring::{Keyring, Variables};
 pub use known::{Changed, Declared};
 pub use no_link::NoLink;
 pub use pool::Pool;

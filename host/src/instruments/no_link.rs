@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::plugin::DriverLink;
-use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
+use crate::plugin::{AccessGuard, DriverLink};
 use labgate_model::{Failure, Object, Profile};
 
 #[derive(Clone)]
@@ -16,10 +15,6 @@ impl NoLink {
     pub fn new(profile: Arc<Profile>, settings: Option<Object>) -> Self {
         Self { profile, settings: serde_json::Value::Object(settings.unwrap_or_default()).to_string() }
     }
-}
-
-fn unanswered<T>() -> Result<T, Failure> {
-    Err(Failure::new("the driver needs to ask the instrument, and there is no connection"))
 }
 
 #[async_trait::async_trait]
@@ -38,39 +33,7 @@ impl DriverLink for NoLink {
 
     fn label(&self, _: String, _: serde_json::Value) {}
 
-    async fn scpi_query(&self, _: &str) -> Result<String, Failure> {
-        unanswered()
-    }
-
-    async fn scpi_block(&self, _: &str) -> Result<Vec<u8>, Failure> {
-        unanswered()
-    }
-
-    async fn scpi_readout(&self, _: &str) -> Result<(), Failure> {
-        unanswered()
-    }
-
-    async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure> {
-        unanswered()
-    }
-
-    async fn opcua_browse(&self, _: &[String], _: &str, _: bool) -> Result<Vec<Vec<Reference>>, Failure> {
-        unanswered()
-    }
-
-    async fn opcua_read(&self, _: &[(String, u32)]) -> Result<Vec<DataValue>, Failure> {
-        unanswered()
-    }
-
-    async fn opcua_history(&self, _: &str, _: &str, _: &str) -> Result<History, Failure> {
-        unanswered()
-    }
-
-    async fn opcua_read_file(&self, _: &str, _: Sink<'_>) -> Result<u64, Failure> {
-        unanswered()
-    }
-
-    async fn opcua_events(&self) -> Result<EventLog, Failure> {
-        unanswered()
+    async fn access(&self) -> Result<AccessGuard<'_>, Failure> {
+        Err(Failure::new("the driver needs to ask the instrument, and there is no connection"))
     }
 }

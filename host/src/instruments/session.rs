@@ -1,24 +1,19 @@
-//! One call's hold on one instrument: an open link, and all that its driver may do with it.
+//! One call's hold on one instrument, and keeping its link open.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
-use labgate_model::scpi::Command;
-use labgate_model::text::excerpt;
-use labgate_model::{Failure, Object, Observation, Profile, Value};
+use labgate_model::{Failure, Object};
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{Connection, Connections};
 use super::instrument::Instrument;
-use super::keyring::{Credentials, Keyring};
+use super::keyring::Keyring;
 use super::task::{Hold, Priority, Shared};
-use crate::link::scpi::{Reply, Unopened};
-use crate::plugin::DriverLink;
-use crate::plugin::manifest::Protocol;
+use crate::link::{Credentials, Unopened};
 
 /// How long a call waits for the calls ahead of it.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -42,10 +37,10 @@ pub struct Session {
     /// None while it rests.
     hold: Mutex<Option<Hold>>,
     connections: Shared,
-    connection_id: AtomicU64,
+    pub(super) connection_id: AtomicU64,
     /// Whether the instrument took the last connection, but did not say who it is.
     is_mute: AtomicBool,
-    labels: Mutex<Object>,
+    pub(super) labels: Mutex<Object>,
 }
 
 impl Session {
@@ -180,8 +175,7 @@ impl Session {
 
     /// Whether this session has made a blind link. One that is left from an earlier session does not count.
     pub async fn is_blind(&self) -> bool {
-        self.is_mute.load(Ordering::Relaxed)
-            && self.connection().await.is_ok_and(|mut it| it.link.scpi().is_ok_and(|link| link.is_blind()))
+        self.is_mute.load(Ordering::Relaxed) && self.connection().await.is_ok_and(|it| it.link.is_blind())
     }
 
     pub fn has_connected(&self) -> bool {
@@ -230,8 +224,8 @@ impl Session {
         }
         drop(connections);
         match instrument.driver.identify(self.clone()).await? {
-            Some((identity, channels)) => instrument.adopt(identity, self.profile().energy, channels)?,
-            None if instrument.manifest.protocol == Protocol::Scpi => {}
+            Some((identity, channels)) => instrument.adopt(identity, instrument.profile().energy, channels)?,
+            None if !instrument.manifest.protocol.capabilities().describes_itself => {}
             None => return Err(instrument.driver.fault("it did not identify the instrument")),
         }
         instrument.task.note_login(login);
@@ -258,7 +252,7 @@ impl Session {
         }
     }
 
-    async fn connections(&self) -> Result<MutexGuard<'_, Connections>, Failure> {
+    pub(super) async fn connections(&self) -> Result<MutexGuard<'_, Connections>, Failure> {
         let connections = self.connections.lock().await;
         let is_resting = matches!(self.purpose, Purpose::Call) && crate::lock(&self.hold).is_none();
         match (self.interrupt.is_cancelled(), is_resting) {
@@ -270,138 +264,21 @@ impl Session {
 
     /// The link that this session has opened or taken up.
     pub async fn connection(&self) -> Result<MappedMutexGuard<'_, Connection>, Failure> {
+        self.part_of_connection(|connection| connection).await
+    }
+
+    pub(super) async fn part_of_connection<T: ?Sized + 'static>(
+        &self,
+        part: fn(&mut Connection) -> &mut T,
+    ) -> Result<MappedMutexGuard<'_, T>, Failure> {
         let id = self.connection_id.load(Ordering::Relaxed);
         // A link that shuts others out has no log-in, and what is stuck in it concerns whoever comes next.
         let is_ours = |it: &&mut Connection| it.id == id || it.link.is_exclusive();
-        MutexGuard::try_map(self.connections().await?, |it| it.current.as_mut().filter(is_ours))
+        MutexGuard::try_map(self.connections().await?, |it| it.current.as_mut().filter(is_ours).map(part))
             .map_err(|_| Failure::new("the link is closed; try again"))
-    }
-
-    /// Passes on what the driver returned. If that is a failure, the driver may have been given a stray line for a
-    /// reply, with the true one still to come, so the next call connects anew.
-    pub async fn settle<T>(&self, returned: Result<T, Failure>) -> Result<T, Failure> {
-        if returned.is_err()
-            && let Ok(mut connection) = self.connection().await
-            && let Ok(link) = connection.link.scpi()
-        {
-            link.distrust();
-        }
-        returned
-    }
-
-    /// To be called before anything that was read is acted on or reported.
-    pub async fn vouch(&self) -> Result<(), Failure> {
-        let mut connections = self.connections().await?;
-        let Some(connection) = connections.current.as_mut().filter(|_| self.has_connected()) else { return Ok(()) };
-        let Ok(link) = connection.link.scpi() else { return Ok(()) };
-        link.vouch().await
-    }
-
-    /// Reads a quantity, named as an operator would name it. A measurement is never one from before the last change.
-    pub async fn observe(self: &Arc<Self>, channel: &str, quantity: &str) -> Result<Observation, Failure> {
-        let profile = self.profile();
-        let (channel, quantity) = profile.quantity(channel, quantity)?;
-        let read = || self.instrument.driver.observe(self.clone(), &channel.name, &quantity.name);
-        let is_early = !quantity.settable && self.instrument.unsettled_for().is_some();
-        let first = self.settle(read().await).await?;
-        // A state such as `tripped` does not lag, and going safe must not wait for one.
-        if !is_early || matches!(first.value, Value::Boolean(_) | Value::Text(_)) {
-            return Ok(first);
-        }
-        self.instrument.wait_until_settled().await;
-        self.settle(read().await).await
-    }
-
-    /// Sends a command if the table says that it changes nothing.
-    pub async fn read(&self, command: &Command) -> Result<Option<Reply>, Failure> {
-        let read = command.as_read().ok_or_else(|| self.not_allowed(command.text(), "it is a change"))?;
-        self.connection().await?.link.scpi()?.read(read).await
-    }
-
-    async fn driver_command(&self, text: &str, replies: bool) -> Result<Command, Failure> {
-        let command =
-            self.connection().await?.table.parse_declared(text).map_err(|why| self.not_allowed(text, &why))?;
-        if command.as_read().is_some() && command.replies() != replies {
-            return Err(self.not_allowed(text, if replies { "it is no query" } else { "it is no readout" }));
-        }
-        Ok(command)
-    }
-
-    fn not_allowed(&self, command: &str, why: &str) -> Failure {
-        self.instrument.driver.fault(&format!("it may not read with `{}`: {why}", excerpt(command, 100)))
-    }
-
-    /// What the driver has labelled this call with.
-    pub fn labels(&self) -> Object {
-        crate::lock(&self.labels).clone()
     }
 }
 
 fn busy() -> Failure {
     Failure::new(format!("another call has been using it for more than {PATIENCE:?}; try again"))
-}
-
-#[async_trait::async_trait]
-impl DriverLink for Session {
-    fn profile(&self) -> Arc<Profile> {
-        self.instrument.profile()
-    }
-
-    fn settings(&self) -> String {
-        serde_json::Value::Object(self.instrument.config.settings.clone().unwrap_or_default()).to_string()
-    }
-
-    fn connection_id(&self) -> Option<u64> {
-        Some(self.connection_id.load(Ordering::Relaxed))
-    }
-
-    fn label(&self, key: String, value: serde_json::Value) {
-        crate::lock(&self.labels).insert(key, value);
-    }
-
-    async fn scpi_query(&self, command: &str) -> Result<String, Failure> {
-        let query = self.driver_command(command, true).await?;
-        let Some(reply) = self.read(&query).await? else { return Ok(String::new()) };
-        Ok(self.connection().await?.link.scpi()?.text_for_driver(reply, &query))
-    }
-
-    async fn scpi_block(&self, command: &str) -> Result<Vec<u8>, Failure> {
-        match self.read(&self.driver_command(command, true).await?).await? {
-            Some(Reply::Block(payload)) => Ok(payload),
-            other => {
-                let line = excerpt(&other.map(Reply::into_text).unwrap_or_default(), 60);
-                Err(Failure::new(format!(
-                    "`{command}` was answered with `{line}`, which is not a block, or is several; try again"
-                )))
-            }
-        }
-    }
-
-    async fn scpi_readout(&self, command: &str) -> Result<(), Failure> {
-        self.read(&self.driver_command(command, false).await?).await.map(drop)
-    }
-
-    async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure> {
-        Ok(self.connection().await?.link.opcua()?.namespaces())
-    }
-
-    async fn opcua_browse(&self, nodes: &[String], kind: &str, forward: bool) -> Result<Vec<Vec<Reference>>, Failure> {
-        self.connection().await?.link.opcua()?.browse(nodes, kind, forward).await
-    }
-
-    async fn opcua_read(&self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure> {
-        self.connection().await?.link.opcua()?.read(attributes).await
-    }
-
-    async fn opcua_history(&self, node: &str, start: &str, end: &str) -> Result<History, Failure> {
-        self.connection().await?.link.opcua()?.history(node, start, end).await
-    }
-
-    async fn opcua_read_file(&self, node: &str, sink: Sink<'_>) -> Result<u64, Failure> {
-        self.connection().await?.link.opcua()?.read_file(node, sink).await
-    }
-
-    async fn opcua_events(&self) -> Result<EventLog, Failure> {
-        self.connection().await?.link.opcua()?.recent_events().await
-    }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::session::Session;
+use crate::link::Unresolved;
 use crate::plugin::{DriverInstance, DriverLink, Explanation};
 use labgate_model::scpi::Table;
 use labgate_model::text::excerpt;
@@ -17,12 +18,12 @@ pub async fn resolve(session: &Session, requests: &[Request]) -> Result<Vec<Acti
     let mut connection = session.connection().await?;
     let mut actions = Vec::new();
     for request in requests {
-        actions.push(match request {
-            Request::Scpi(text) => Action::Scpi(connection.table.parse_declared(text).map_err(|why| {
+        actions.push(connection.link.resolve(request).await.map_err(|unresolved| match unresolved {
+            Unresolved::Undeclared { text, why } => {
                 session.instrument.driver.fault(&format!("it may not send `{}`: {why}", excerpt(text, 100)))
-            })?),
-            Request::Opcua(request) => Action::Opcua(connection.link.opcua()?.resolve(request).await?),
-        });
+            }
+            Unresolved::Failed(failure) => failure,
+        })?);
     }
     Ok(actions)
 }
@@ -32,7 +33,7 @@ pub fn parse_declared<'a>(table: &Table, requests: impl ExactSizeIterator<Item =
     check_length(requests.len()).ok()?;
     let parse = |request: &Request| match request {
         Request::Scpi(text) => table.parse_declared(text).ok().map(Action::Scpi),
-        Request::Opcua(_) => None,
+        _ => None,
     };
     requests.map(parse).collect()
 }

@@ -11,8 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{Connections, unique};
-use super::keyring::Credentials;
-use crate::link::scpi::Pace;
+use crate::link::{Credentials, Pace};
 
 /// An idle link that shuts others out is closed after this long, so that other software can use the instrument.
 const IDLE: Duration = Duration::from_secs(30);

@@ -12,7 +12,7 @@ use crate::bench::Bench;
 use crate::gate::{Gate, Judgement};
 use crate::instruments::{NoLink, steps};
 use crate::pipeline::MAX_ARGUMENT_BYTES;
-use crate::plugin::manifest::{Manifest, Protocol};
+use crate::plugin::manifest::Manifest;
 use crate::plugin::{BenchView, DriverInstance, DriverPlugin, PlanView};
 use labgate_model::scpi::Table;
 use labgate_model::text::excerpt;
@@ -89,7 +89,7 @@ impl Offline {
             let hint = labgate_model::text::hint(alias, bench.instruments.keys());
             Failure::new(format!("no instrument `{}` is configured; {hint}", excerpt(alias, 64)))
         })?;
-        if instrument.manifest.protocol != Protocol::Scpi {
+        if !instrument.manifest.protocol.capabilities().takes_text {
             return Err(Failure::new(format!("`{alias}` does not take SCPI; try a call with `dry_run`")));
         }
         let link = NoLink::new(instrument.configured.clone(), instrument.config.settings.clone());

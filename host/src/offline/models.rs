@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::instrument::Offline;
 use crate::bench::Bench;
 use crate::instruments::NoLink;
-use crate::plugin::manifest::{Manifest, Model, Protocol};
+use crate::plugin::manifest::{Manifest, Model};
 use crate::plugin::{Catalog, DriverPlugin};
 use labgate_model::text::excerpt;
 use labgate_model::{Failure, Identity, Object, Profile};
@@ -37,7 +37,7 @@ impl Candidate {
     }
 
     fn models(&self) -> impl Iterator<Item = &Model> {
-        self.manifest.models.iter().filter(|_| self.manifest.protocol == Protocol::Scpi)
+        self.manifest.models.iter().filter(|_| self.manifest.protocol.capabilities().takes_text)
     }
 
     /// Under a name that no alias can have, so that what the operator has set for one instrument does not apply.

@@ -19,7 +19,7 @@ use crate::artifacts::Batch;
 use crate::bench::Bench;
 use crate::gate::Judgement;
 use crate::instruments::{Instrument, Priority, Session};
-use crate::plugin::manifest::{Manifest, Protocol};
+use crate::plugin::manifest::Manifest;
 use crate::records::RecordWriter;
 use crate::safety::Question;
 
@@ -176,7 +176,7 @@ impl Call {
 
     fn is_for(&self, manifest: &Manifest) -> bool {
         match self.tool.route {
-            Route::Raw => manifest.protocol == Protocol::Scpi,
+            Route::Raw => manifest.protocol.capabilities().takes_text,
             _ => manifest.tools.iter().any(|tool| tool.name == self.tool.name),
         }
     }

@@ -31,7 +31,7 @@ pub async fn propose(call: &Arc<Call>, session: &Arc<Session>) -> Result<Proposa
 
 async fn ask_instrument(call: &Arc<Call>, session: &Arc<Session>) -> Result<Proposal, Failure> {
     session.reconnect().await?;
-    let table = session.connection().await?.table.clone();
+    let table = session.connection().await?.link.table();
     let actions = match raw_text(call) {
         Some(text) => steps::parse_raw(&table, text)?,
         None => match read::prepare(call, session).await? {

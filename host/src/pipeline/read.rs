@@ -64,8 +64,11 @@ pub async fn raw(call: &Call, session: &Session, actions: &[Action]) -> Result<R
     call.facts().needs_no_refusal = true;
     let mut responses = Vec::new();
     for action in actions {
-        if let Action::Scpi(command) = action {
-            for part in session.read(command).await?.into_iter().flat_map(scpi::Reply::into_parts) {
+        if let Action::Scpi(command) = action
+            && let Some(read) = command.as_read()
+        {
+            let reply = scpi::Link::of(&mut *session.connection().await?.link)?.read(read).await?;
+            for part in reply.into_iter().flat_map(scpi::Reply::into_parts) {
                 responses.push(response(call, &part)?);
             }
         }

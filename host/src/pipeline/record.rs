@@ -14,7 +14,6 @@ use super::redact;
 use super::tool::{MAX_ARGUMENT_BYTES, tree_mib};
 use crate::gate::{Checked, Cleared, Judgement};
 use crate::input::json::Budget;
-use crate::plugin::manifest::Protocol;
 use crate::records::Underway;
 
 /// How long a switch-off waits for its `accepted` record.
@@ -144,7 +143,7 @@ impl Call {
         let hashes = self.bench().hashes(instrument.as_ref().map(|it| it.driver.plugin.origin.sha256.clone()));
         let event = Event { hashes: Some(hashes), ..self.event() };
         let Some(judgement) = judgement else { return event };
-        let server = instrument.as_ref().filter(|it| it.manifest.protocol == Protocol::Opcua);
+        let server = instrument.as_ref().filter(|it| it.manifest.protocol.capabilities().describes_itself);
         let channels = server.and_then(|it| Channels::pack(it.profile().channels.as_ref()?));
         judgement.recorded_in(Event { driver: instrument.map(|it| it.config.driver.clone()), channels, ..event })
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::call::Call;
 use crate::instruments::{Instrument, Priority, Session};
-use crate::plugin::manifest::Protocol;
 use labgate_model::Failure;
 
 /// Short, because the holder may be waiting for our instrument.
@@ -16,9 +15,9 @@ const PATIENCE: Duration = Duration::from_millis(700);
 fn suspects(call: &Call, own: &Instrument) -> Vec<Arc<Instrument>> {
     let gate = &call.bench().gate;
     let identity = &own.profile().identity;
-    let is_alike = |other: &Instrument| match other.manifest.protocol {
-        Protocol::Opcua => own.manifest.protocol == Protocol::Opcua,
-        Protocol::Scpi => other.model_for(identity).is_some(),
+    let is_alike = |other: &Instrument| match other.manifest.protocol.capabilities().describes_itself {
+        true => own.manifest.protocol == other.manifest.protocol,
+        false => other.manifest.model_for(&other.config, identity).is_some(),
     };
     let is_guarded = |other: &Instrument| {
         (other.config.is_operators() && (gate.names(&other.alias) || !own.config.is_operators()))
@@ -49,7 +48,6 @@ pub async fn survey(call: &Call, session: &Arc<Session>) -> Result<(), Failure> 
     if unsure.is_empty() || !identity.is_same_device(&identity) {
         return Ok(());
     }
-    // A second connection can hang a SCPI instrument.
     if session.connection().await?.link.is_exclusive() {
         session.disconnect().await;
     }

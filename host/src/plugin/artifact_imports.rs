@@ -1,32 +1,17 @@
 //! The `artifacts` interface: the files and pictures that a driver's tool makes.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::bindings::artifacts;
-use super::driver::LinkHandle;
 use super::driver_imports::Answer;
+use super::handles::{ArtifactHandle, LinkHandle};
 use super::sandbox::Sandbox;
-use crate::artifacts::{Batch, Id};
 use crate::plot;
 use labgate_model::Failure;
 use labgate_model::event::Saved;
-
-/// Weak, so that a driver that keeps a handle past its call keeps no file open.
-#[derive(Clone)]
-pub struct ArtifactHandle(Weak<Batch>, Id);
-
-impl ArtifactHandle {
-    pub fn write(&self, bytes: &[u8]) -> Result<(), Failure> {
-        self.batch()?.write(self.1, bytes).map_err(Failure::new)
-    }
-
-    fn batch(&self) -> Result<Arc<Batch>, Failure> {
-        self.0.upgrade().ok_or_else(|| Failure::new("the artifact belongs to a call that has ended"))
-    }
-}
 
 impl artifacts::HostArtifact for Sandbox {
     async fn create(

@@ -14,10 +14,10 @@ pub mod rule {
         },
         exports: { default: async },
         with: {
-            "labgate:plugin/model.instrument": crate::plugin::model_imports::InstrumentHandle,
-            "labgate:plugin/model.step": crate::plugin::model_imports::StepHandle,
-            "labgate:plugin/rules.bench": crate::plugin::rule::BenchView,
-            "labgate:plugin/rules.plan": crate::plugin::rule_imports::PlanHandle,
+            "labgate:plugin/model.instrument": crate::plugin::handles::InstrumentHandle,
+            "labgate:plugin/model.step": crate::plugin::handles::StepHandle,
+            "labgate:plugin/rules.bench": crate::plugin::handles::BenchView,
+            "labgate:plugin/rules.plan": crate::plugin::handles::PlanHandle,
             "labgate:plugin/rules.verdict": labgate_model::Verdict,
         },
     });
@@ -32,9 +32,9 @@ pub mod driver {
         with: {
             "labgate:plugin/types": super::types,
             "labgate:plugin/model": super::model,
-            "labgate:plugin/drivers.link": crate::plugin::driver::LinkHandle,
-            "labgate:plugin/artifacts.artifact": crate::plugin::artifact_imports::ArtifactHandle,
-            "labgate:plugin/drivers.draft": crate::plugin::driver_imports::Draft,
+            "labgate:plugin/drivers.link": crate::plugin::handles::LinkHandle,
+            "labgate:plugin/artifacts.artifact": crate::plugin::handles::ArtifactHandle,
+            "labgate:plugin/drivers.draft": crate::plugin::handles::Draft,
         },
     });
 }

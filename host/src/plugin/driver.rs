@@ -1,74 +1,27 @@
 //! Calling a driver.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use wasmtime::Store;
 use wasmtime::component::Resource;
 
-use super::Origin;
 use super::bindings::driver::exports::labgate::plugin::driver_guest::Guest;
 use super::bindings::driver::{Driver, DriverPre};
 use super::bindings::drivers;
 use super::code::Code;
 use super::convert::{MAX_TEXT_CHARS, all};
 use super::engine::Linked;
+use super::handles::{DriverLink, LinkHandle};
 use super::manifest::Manifest;
+use super::origin::Origin;
 use super::sandbox::{self, Meter, Sandbox};
-use crate::artifacts::Batch;
 use crate::input::json::{self, Budget};
-use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
 use labgate_model::text::excerpt;
-use labgate_model::{
-    Channel, Effect, Failure, Identity, Object, Observation, Profile, Request, Step, StepOutcome, Value,
-};
+use labgate_model::{Channel, Effect, Failure, Identity, Object, Observation, Request, Step, StepOutcome, Value};
 
 /// The memory that a result may take once it is read.
 const MAX_RESULT_MIB: usize = 64;
-
-/// All that a driver can do to its instrument. None of it sends a change.
-#[async_trait::async_trait]
-pub trait DriverLink: Send + Sync {
-    fn profile(&self) -> Arc<Profile>;
-    fn settings(&self) -> String;
-    /// None when there is no instrument to ask.
-    fn connection_id(&self) -> Option<u64>;
-    fn label(&self, key: String, value: serde_json::Value);
-    async fn scpi_query(&self, command: &str) -> Result<String, Failure>;
-    async fn scpi_block(&self, command: &str) -> Result<Vec<u8>, Failure>;
-    async fn scpi_readout(&self, command: &str) -> Result<(), Failure>;
-    async fn opcua_namespaces(&self) -> Result<Vec<String>, Failure>;
-    async fn opcua_browse(&self, nodes: &[String], kind: &str, forward: bool) -> Result<Vec<Vec<Reference>>, Failure>;
-    async fn opcua_read(&self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure>;
-    async fn opcua_history(&self, node: &str, start: &str, end: &str) -> Result<History, Failure>;
-    async fn opcua_read_file(&self, node: &str, sink: Sink<'_>) -> Result<u64, Failure>;
-    async fn opcua_events(&self) -> Result<EventLog, Failure>;
-}
-
-/// What the host does for a driver that is running a tool.
-#[async_trait::async_trait]
-pub trait ToolCall: Send + Sync {
-    fn progress(&self, done: f64, total: Option<f64>, message: String);
-    /// Frees the lease meanwhile.
-    async fn sleep(&self, time: Duration) -> Result<(), Failure>;
-    /// The hashes of their `accepted` records.
-    async fn changes_that_returned(
-        &self,
-        output: String,
-        time: jiff::Timestamp,
-        tolerance: jiff::SignedDuration,
-    ) -> Result<Vec<String>, Failure>;
-    fn artifacts(&self) -> Arc<Batch>;
-    fn show(&self, png: Vec<u8>) -> Result<(), Failure>;
-}
-
-/// What stands behind a driver's `link`.
-pub struct LinkHandle {
-    pub link: Arc<dyn DriverLink>,
-    /// Only for `prepare` and `finish`.
-    pub call: Option<Arc<dyn ToolCall>>,
-}
 
 pub enum Prepared {
     Done(Object),
@@ -134,6 +87,10 @@ pub(super) async fn describe(component: &DriverPre<Sandbox>, settings: &str) -> 
     described.map_err(|why| anyhow!("{}", excerpt(&why, MAX_TEXT_CHARS)))
 }
 
+pub(super) fn fault(driver: &str, cause: &str) -> Failure {
+    Failure::new(format!("the driver `{driver}` failed: {cause}"))
+}
+
 /// A driver at work on one instrument. Its instance is kept between calls, unless a call traps or is dropped.
 pub struct DriverInstance {
     pub plugin: Arc<DriverPlugin>,
@@ -184,7 +141,7 @@ impl DriverInstance {
 
     /// The failure for a driver that has broken its contract.
     pub fn fault(&self, cause: &str) -> Failure {
-        Failure::new(format!("the driver `{}` failed: {cause}", self.plugin.manifest.about.name))
+        fault(&self.plugin.manifest.about.name, cause)
     }
 
     fn object(&self, json: &str) -> Result<Object, Failure> {

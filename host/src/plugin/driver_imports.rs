@@ -1,4 +1,4 @@
-//! The `drivers`, `scpi` and `opcua` interfaces: what a driver may ask, and the draft that it builds.
+//! The `drivers` interface: what a driver may ask, and the draft that it builds.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,11 +6,9 @@ use std::time::Duration;
 use wasmtime::component::Resource;
 use wasmtime::{Result, bail};
 
-use super::artifact_imports::ArtifactHandle;
-use super::bindings::{drivers, opcua, scpi, types};
+use super::bindings::{drivers, types};
 use super::convert::all;
-use super::driver::{DriverLink, LinkHandle, ToolCall};
-use super::model_imports::InstrumentHandle;
+use super::handles::{Draft, DriverLink, InstrumentHandle, LinkHandle, ToolCall};
 use super::sandbox::Sandbox;
 use crate::input::json::Budget;
 use labgate_model::text::excerpt;
@@ -18,8 +16,6 @@ use labgate_model::{Failure, Request};
 
 /// The memory that a label may take once it is read. Any that a driver has room for fits.
 const MAX_LABEL_MIB: usize = 20;
-
-pub type Draft = Vec<Request>;
 
 /// The outer error is a trap. The inner one goes to the driver.
 pub type Answer<T> = Result<Result<T, drivers::Failure>>;
@@ -170,95 +166,5 @@ impl drivers::HostDraft for Sandbox {
 
     async fn drop(&mut self, draft: Resource<Draft>) -> Result<()> {
         self.release(draft)
-    }
-}
-
-impl scpi::Host for Sandbox {
-    async fn query(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<String> {
-        let link = self.link(&link)?;
-        self.ask(link.scpi_query(&command)).await
-    }
-
-    async fn query_block(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<Vec<u8>> {
-        let link = self.link(&link)?;
-        self.ask(link.scpi_block(&command)).await
-    }
-
-    async fn download(
-        &mut self,
-        link: Resource<LinkHandle>,
-        command: String,
-        into: Resource<ArtifactHandle>,
-    ) -> Answer<u64> {
-        let (link, artifact) = (self.link(&link)?, self.table.get(&into)?.clone());
-        self.ask(async {
-            let payload = link.scpi_block(&command).await?;
-            artifact.write(&payload).map(|()| payload.len() as u64)
-        })
-        .await
-    }
-
-    async fn readout(&mut self, link: Resource<LinkHandle>, command: String) -> Answer<()> {
-        let link = self.link(&link)?;
-        self.ask(link.scpi_readout(&command)).await
-    }
-}
-
-impl opcua::Host for Sandbox {
-    async fn namespaces(&mut self, link: Resource<LinkHandle>) -> Answer<Vec<String>> {
-        let link = self.link(&link)?;
-        self.ask(link.opcua_namespaces()).await
-    }
-
-    async fn browse(
-        &mut self,
-        link: Resource<LinkHandle>,
-        nodes: Vec<String>,
-        reference_type: String,
-        forward: bool,
-    ) -> Answer<Vec<Vec<opcua::Reference>>> {
-        let link = self.link(&link)?;
-        let found = self.ask(link.opcua_browse(&nodes, &reference_type, forward)).await?;
-        Ok(found.map(|found| found.into_iter().map(all).collect()))
-    }
-
-    async fn read(
-        &mut self,
-        link: Resource<LinkHandle>,
-        attributes: Vec<(String, u32)>,
-    ) -> Answer<Vec<opcua::DataValue>> {
-        let link = self.link(&link)?;
-        Ok(self.ask(link.opcua_read(&attributes)).await?.map(all))
-    }
-
-    async fn history(
-        &mut self,
-        link: Resource<LinkHandle>,
-        node: String,
-        start: String,
-        end: String,
-    ) -> Answer<opcua::RawHistory> {
-        let link = self.link(&link)?;
-        let history = self.ask(link.opcua_history(&node, &start, &end)).await?;
-        Ok(history.map(|history| opcua::RawHistory { values: all(history.values), complete: history.complete }))
-    }
-
-    async fn read_file(
-        &mut self,
-        link: Resource<LinkHandle>,
-        file: String,
-        into: Resource<ArtifactHandle>,
-    ) -> Answer<u64> {
-        let (link, artifact) = (self.link(&link)?, self.table.get(&into)?.clone());
-        self.ask(link.opcua_read_file(&file, &|piece| artifact.write(piece))).await
-    }
-
-    async fn recent_events(&mut self, link: Resource<LinkHandle>) -> Answer<opcua::EventLog> {
-        let link = self.link(&link)?;
-        let event = |labgate_model::opcua::Event { event_type, time, severity, source, source_name, message }| {
-            opcua::Event { event_type, time, severity, source, source_name, message }
-        };
-        let log = self.ask(link.opcua_events()).await?;
-        Ok(log.map(|log| opcua::EventLog { since: log.since, events: log.events.into_iter().map(event).collect() }))
     }
 }

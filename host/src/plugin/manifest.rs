@@ -6,6 +6,8 @@ use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::protocol::Protocol;
+use crate::config::InstrumentConfig;
 use crate::input::json::Budget;
 use crate::schema::{Problem, Schema};
 use labgate_model::scpi::{Row, Table};
@@ -47,13 +49,6 @@ impl About {
             .map_err(|why| Problem::new("", format!("the settings schema of `{}` is {why}", self.name)))?;
         Ok(schema.read(settings.into())?.as_object().cloned().unwrap_or_default())
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Protocol {
-    Scpi,
-    Opcua,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -185,6 +180,19 @@ impl Manifest {
 
     pub fn model_of(&self, identity: &Identity) -> Option<&Model> {
         self.model_named(&identity.model).filter(|model| model.has_vendor_of(identity))
+    }
+
+    /// What a device would be taken for under this configuration.
+    pub fn model_for(&self, config: &InstrumentConfig, identity: &Identity) -> Option<&Model> {
+        self.model_of(identity).or_else(|| self.stand_in_for(config, identity))
+    }
+
+    /// A model that the driver knows keeps its own ratings. Another vendor's device may have come to the address by
+    /// mistake, so it counts only if `model` names it.
+    pub fn stand_in_for(&self, config: &InstrumentConfig, identity: &Identity) -> Option<&Model> {
+        let model = self.model_named(config.treat_as.as_ref()?)?;
+        let is_meant = model.has_vendor_of(identity) || config.model.is_some();
+        (is_meant && self.model_of(identity).is_none()).then_some(model)
     }
 
     /// Whether any of its models has a channel of this role.

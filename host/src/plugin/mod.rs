@@ -10,18 +10,24 @@ mod convert;
 mod driver;
 mod driver_imports;
 mod engine;
+mod handles;
 mod limiter;
 pub mod manifest;
 mod model_imports;
+mod opcua_imports;
+mod origin;
 mod output;
 mod probe;
+mod protocol;
 mod rule;
 mod rule_imports;
 mod sandbox;
+mod scpi_imports;
 
 pub use catalog::{Catalog, Listed, Standing};
-pub use driver::{
-    DriverInstance, DriverLink, DriverPlugin, Explanation, LinkHandle, Prepared, SafeStep, SafeSteps, ToolCall,
-};
-pub use probe::{Origin, Plugin, Probed, files_in, read_file};
-pub use rule::{BenchView, Observer, PlanView, RulePlugin, Validated};
+pub use driver::{DriverInstance, DriverPlugin, Explanation, Prepared, SafeStep, SafeSteps};
+pub use handles::{BenchView, DriverLink, LinkHandle, Observer, PlanView, ToolCall};
+pub use origin::Origin;
+pub use probe::{Plugin, Probed, files_in, read_file};
+pub use protocol::{Access, AccessGuard, OpcuaAccess, Protocol, ScpiAccess};
+pub use rule::{RulePlugin, Validated};

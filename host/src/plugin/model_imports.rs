@@ -7,17 +7,10 @@ use wasmtime::{Result, format_err};
 
 use super::bindings::{model, types};
 use super::convert::all;
+use super::handles::{InstrumentHandle, StepHandle};
 use super::sandbox::Sandbox;
 use labgate_model::scpi::Pattern;
-use labgate_model::{Action, Profile, Step};
-
-pub type InstrumentHandle = Arc<Profile>;
-
-/// Shares its plan's steps, so that a plugin that asks for them again and again costs the host nothing.
-pub struct StepHandle {
-    steps: Arc<[Step]>,
-    index: usize,
-}
+use labgate_model::{Action, Step};
 
 impl Sandbox {
     pub fn push_steps(&mut self, steps: &Arc<[Step]>) -> Result<Vec<Resource<StepHandle>>> {

@@ -1,6 +1,5 @@
 //! From a file or its bytes to a rule or a driver.
 
-use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,27 +10,10 @@ use sha2::{Digest, Sha256};
 
 use super::engine::{self, Engine, Linked};
 use super::manifest::About;
-use super::{DriverPlugin, RulePlugin};
+use super::{DriverPlugin, Origin, RulePlugin};
 
 /// Compiling uses no fuel and cannot be interrupted, so past this it is abandoned.
 const COMPILE_TIME: Duration = Duration::from_secs(600);
-
-/// Where a plugin came from, and which bytes it is.
-#[derive(Clone, PartialEq)]
-pub struct Origin {
-    /// None for a bundled plugin.
-    pub file: Option<PathBuf>,
-    pub sha256: String,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.file {
-            Some(file) => file.display().fmt(f),
-            None => f.write_str("bundled"),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub enum Plugin {

@@ -6,26 +6,17 @@ use anyhow::{anyhow, bail};
 use wasmtime::Store;
 use wasmtime::component::{Resource, ResourceTable};
 
-use super::Origin;
 use super::bindings::rule::{Rule, RulePre};
 use super::code::Code;
 use super::convert::MAX_TEXT_CHARS;
 use super::engine::Linked;
+use super::handles::{BenchView, PlanView};
 use super::manifest::About;
+use super::origin::Origin;
 use super::sandbox::{self, Meter, Sandbox};
 use crate::schema::Problem;
 use labgate_model::text::excerpt;
-use labgate_model::{Dependency, Failure, Observation, PastValue, Profile, Step, Verdict};
-
-/// Answers a rule's questions about the bench.
-#[async_trait::async_trait]
-pub trait Observer: Send + Sync {
-    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure>;
-    /// The values since `from`, in seconds since 1970, behind those that tell the state at that time.
-    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure>;
-    /// An instrument as it is once connected. None if it is absent, or cannot have a channel of this role.
-    async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure>;
-}
+use labgate_model::{Dependency, Verdict};
 
 /// What a rule makes of sound settings.
 #[derive(Default)]
@@ -33,19 +24,6 @@ pub struct Validated {
     /// What they enforce, in the rule's own sentences.
     pub notes: Vec<String>,
     pub dependencies: Vec<Dependency>,
-}
-
-pub type BenchView = Arc<[Arc<Profile>]>;
-
-/// All that a rule is shown.
-#[derive(Clone)]
-pub struct PlanView {
-    pub instrument: Arc<Profile>,
-    pub bench: BenchView,
-    pub steps: Arc<[Step]>,
-    pub time: jiff::Timestamp,
-    pub offline: bool,
-    pub observer: Arc<dyn Observer>,
 }
 
 pub struct RulePlugin {

@@ -1,6 +1,5 @@
 //! The `rules` interface: what a rule may ask, and the verdict that it builds.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use wasmtime::component::Resource;
@@ -8,13 +7,10 @@ use wasmtime::{Result, ensure, format_err};
 
 use super::bindings::{rules, types};
 use super::convert::{self, MAX_TEXT_CHARS, all};
-use super::model_imports::{InstrumentHandle, StepHandle};
-use super::rule::{BenchView, PlanView};
+use super::handles::{BenchView, InstrumentHandle, PlanHandle, StepHandle};
 use super::sandbox::Sandbox;
 use labgate_model::text::excerpt;
 use labgate_model::{Decision, Dependency, PastValue, Verdict};
-
-pub type PlanHandle = Arc<PlanView>;
 
 impl rules::Host for Sandbox {}
 

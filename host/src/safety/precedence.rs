@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use crate::bench::Bench;
 use crate::instruments::Instrument;
-use crate::plugin::manifest::Protocol;
 use labgate_model::Dependency;
 
 /// What depends on what, and the instruments that this is about.
@@ -63,9 +62,9 @@ pub struct Precedence {
 impl Precedence {
     pub fn of(wanted: Vec<Part>, wiring: &Wiring) -> Self {
         let mut order = Self { after: vec![Vec::new(); wanted.len()], parts: wanted };
-        // What is sure comes first, so that no guess can turn it round. Only OPC UA channels nest.
+        // What is sure comes first, so that no guess can turn it round.
         order.add_dependants(wiring, |_| false);
-        order.add_dependants(wiring, |instrument| instrument.manifest.protocol == Protocol::Opcua);
+        order.add_dependants(wiring, |instrument| instrument.manifest.protocol.capabilities().channels_nest);
         // One channel may take another with it.
         order.put_all(|first, then| {
             matches!((&first.scope, &then.scope), (Scope::Dependant(it), Scope::Channel(_))

@@ -162,7 +162,7 @@ fn method_of(step: &SafeStep) -> Option<&String> {
 async fn send(session: &Session, step: &SafeStep) -> Result<RecordedStep, Failure> {
     let connection = &mut *session.connection().await?;
     let patience = if connection.link.is_exclusive() { STEP_PATIENCE } else { Duration::MAX };
-    let sent = timeout(patience, connection.link.send_safe(&connection.table, step)).await;
+    let sent = timeout(patience, connection.link.send_safe(step)).await;
     let silent =
         |_| (step.request().to_string(), StepOutcome::new(StepStatus::Unknown, format!("no answer in {patience:?}")));
     let (text, outcome) = sent.unwrap_or_else(silent);
@@ -172,8 +172,7 @@ async fn send(session: &Session, step: &SafeStep) -> Result<RecordedStep, Failur
 /// An instrument that has stopped answering may still be listening.
 async fn post(session: &Session, steps: &[SafeStep]) {
     if let Ok(mut connection) = session.connection().await {
-        let connection = &mut *connection;
-        let _ = timeout(STEP_PATIENCE, connection.link.post_safe(&connection.table, steps)).await;
+        let _ = timeout(STEP_PATIENCE, connection.link.post_safe(steps)).await;
     }
 }
 
@@ -220,7 +219,7 @@ async fn confirm(
 /// What the driver says that its safe state does, beyond what it has listed for reading back.
 async fn unlisted_effects(session: &Session, safe: &SafeSteps) -> Vec<Effect> {
     let instrument = &session.instrument;
-    let Ok(table) = session.connection().await.map(|connection| connection.table.clone()) else { return Vec::new() };
+    let Ok(table) = session.connection().await.map(|connection| connection.link.table()) else { return Vec::new() };
     let Some(actions) = steps::parse_declared(&table, safe.steps.iter().map(SafeStep::request)) else {
         return Vec::new();
     };
@@ -234,7 +233,7 @@ async fn unlisted_effects(session: &Session, safe: &SafeSteps) -> Vec<Effect> {
 pub async fn channels_that_go_with(session: &Arc<Session>, channel: &str) -> BTreeSet<String> {
     let explained = async {
         let safe = declared(session, Some(channel), &[]).await.ok()?;
-        let table = session.connection().await.ok()?.table.clone();
+        let table = session.connection().await.ok()?.link.table();
         let actions = steps::parse_declared(&table, safe.steps.iter().map(SafeStep::request))?;
         session.settle(steps::explain(&session.instrument.driver, session.clone(), &table, actions).await).await.ok()
     };

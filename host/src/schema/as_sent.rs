@@ -1,13 +1,20 @@
 //! Clients put numbers, switches, lists and whole objects in quotes, and send `""` for what they mean to leave out.
 //! The schema tells what was meant. Whatever it does not settle is left for the check to report.
 
+use labgate_model::Object;
 use serde_json::Value;
 
-use super::{Object, choice};
 use crate::input::json::Budget;
 
 /// For one list or object in quotes.
 const QUOTED_MIB: usize = 20;
+
+/// The one of `choices` that is `text` in some letter case. None if that fits two, as `mv` fits `mV` and `MV`.
+pub fn choice(choices: &Value, text: &str) -> Option<Value> {
+    let is_meant = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(text));
+    let mut meant = choices.as_array()?.iter().filter(is_meant);
+    meant.next().filter(|_| meant.next().is_none()).cloned()
+}
 
 pub fn convert_members(schema: &Value, members: &mut Object) {
     members.retain(|name, value| {

@@ -10,9 +10,9 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::Value;
 
+pub use as_sent::choice;
+use labgate_model::Object;
 use labgate_model::text::{excerpt, hint};
-
-type Object = serde_json::Map<String, Value>;
 
 /// A mistake in a document.
 #[derive(Debug, Clone, PartialEq)]
@@ -132,13 +132,6 @@ impl Schema {
         };
         Err(Problem::new(path, message))
     }
-}
-
-/// The one of `choices` that is `text` in some letter case. None if that fits two, as `mv` fits `mV` and `MV`.
-pub fn choice(choices: &Value, text: &str) -> Option<Value> {
-    let is_meant = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(text));
-    let mut meant = choices.as_array()?.iter().filter(is_meant);
-    meant.next().filter(|_| meant.next().is_none()).cloned()
 }
 
 /// Some clients fail on formats and on nullable types.

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::Object;
+use labgate_model::Object;
 
 const KEPT: [&str; 11] = [
     "description",

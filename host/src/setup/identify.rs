@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::bench::Bench;
 use crate::config::{Config, InstrumentConfig, Setup};
 use crate::instruments::{Instrument, Keyring, Pool, Priority, Session};
-use crate::link::{Address, scpi};
-use crate::plugin::manifest::{Model, Protocol};
+use crate::link::Address;
+use crate::plugin::manifest::Model;
 use crate::plugin::{Catalog, DriverPlugin, bundled};
 use labgate_model::text::{excerpt, hint};
-use labgate_model::{Channel, Failure, Identity};
+use labgate_model::{Channel, Failure, Identity, Profile};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -93,23 +93,20 @@ async fn identify(
     address: &Address,
     treat_as: Option<&str>,
 ) -> Result<Found, Failure> {
-    let protocol = if matches!(address, Address::Opcua { .. }) { Protocol::Opcua } else { Protocol::Scpi };
+    let protocol = address.protocol();
     let drivers: Vec<_> = catalog.drivers.values().filter(|driver| driver.manifest.protocol == protocol).collect();
-    match protocol {
-        Protocol::Scpi => by_identity(pool, &drivers, address, treat_as).await,
-        Protocol::Opcua => {
-            let mut found = Err(Failure::new("no OPC UA driver is switched on"));
-            for driver in drivers {
-                if found.is_err() {
-                    found = by_driver(pool, driver, address).await;
-                }
-            }
-            found
+    if !protocol.capabilities().describes_itself {
+        return by_identity(pool, &drivers, address, treat_as).await;
+    }
+    let mut found = Err(Failure::new(format!("no {} driver is switched on", protocol.name())));
+    for driver in drivers {
+        if found.is_err() {
+            found = by_driver(pool, driver, address).await;
         }
     }
+    found
 }
 
-/// One `*IDN?`, asked as gently as the frailest model needs.
 async fn by_identity(
     pool: &Arc<Pool>,
     drivers: &[&Arc<DriverPlugin>],
@@ -120,10 +117,8 @@ async fn by_identity(
     let hold = tokio::time::timeout(PATIENCE, task.take(Priority::Read, &Default::default())).await;
     let hold = hold.map_err(|_| Failure::new("another call is using it; try again"))?;
     task.close_links().await;
-    let settings = scpi::LinkSettings::for_any(drivers.iter().flat_map(|driver| &driver.manifest.models));
-    let (link, identity, reply) =
-        scpi::Link::open(address, PATIENCE, &settings, &task.pace).await.map_err(Failure::from)?;
-    link.close().await;
+    let models: Vec<&Model> = drivers.iter().flat_map(|driver| &driver.manifest.models).collect();
+    let (identity, reply) = address.protocol().connector().identify(address, &models, PATIENCE, &task.pace).await?;
     drop(hold);
     let known =
         drivers.iter().find_map(|driver| Some((&driver.manifest.about.name, driver.manifest.model_of(&identity)?)));
@@ -147,7 +142,8 @@ async fn by_identity(
 }
 
 async fn by_driver(pool: &Arc<Pool>, plugin: &Arc<DriverPlugin>, address: &Address) -> Result<Found, Failure> {
-    let (driver, address) = (plugin.manifest.about.name.clone(), address.to_string());
+    let driver = plugin.manifest.about.name.clone();
+    let address = address.to_string();
     let config = InstrumentConfig { driver: driver.clone(), address: address.clone(), ..Default::default() };
     let instrument =
         Instrument::new(pool, "new", config, plugin).await.map_err(|problem| Failure::new(problem.message))?;
@@ -155,7 +151,7 @@ async fn by_driver(pool: &Arc<Pool>, plugin: &Arc<DriverPlugin>, address: &Addre
     let connected = session.reconnect().await;
     session.disconnect().await;
     connected?;
-    let (identity, channels) = (instrument.profile().identity.clone(), instrument.profile().channels.clone());
+    let Profile { identity, channels, .. } = Profile::clone(&instrument.profile());
     Ok(Found {
         address,
         driver,

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::host_tool::HostTool;
 use crate::instruments::Instrument;
+use crate::link::scpi::Link;
 use crate::pipeline::{Call, Need, Reply, Route, Tool};
-use crate::plugin::manifest::Protocol;
+use crate::plugin::Protocol;
 use crate::plugin::manifest::ToolKind::{Change, Read};
 use labgate_model::Failure;
 
@@ -56,7 +57,7 @@ async fn instrument(call: &Call) -> Result<Arc<Instrument>, Failure> {
 async fn idn(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
     let instrument = instrument(&call).await?;
     let address = instrument.address.to_string();
-    let asked = async { call.session(&instrument).await?.connection().await?.link.scpi()?.identify().await };
+    let asked = async { Link::of(&mut *call.session(&instrument).await?.connection().await?.link)?.identify().await };
     let (identity, idn) = call.unless_cancelled(asked).await.map_err(|failure| failure.with("address", &address))?;
     Ok(Reply::of(identity)?.with("idn", idn).with("instrument", &instrument.alias).with("address", address))
 }
@@ -64,7 +65,7 @@ async fn idn(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
 async fn check_error(call: Arc<Call>, _: Which) -> Result<Reply, Failure> {
     let session = call.session(&instrument(&call).await?).await?;
     // Not to be cancelled: an error that has been read is gone from the instrument.
-    let errors = session.connection().await?.link.scpi()?.errors().await?;
+    let errors = Link::of(&mut *session.connection().await?.link)?.errors().await?;
     Reply::of(json!({"errors": errors}))
 }
 

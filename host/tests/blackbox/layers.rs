@@ -1,59 +1,145 @@
 //! The direction of the host's imports, read from its sources.
 
-use std::collections::BTreeSet;
+mod imports;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use imports::Sources;
+
 /// Each may use only those after it.
-const LAYERS: [&str; 7] = ["cli", "mcp", "bench", "link", "gate", "plugin", "plan"];
+const LAYERS: [&str; 25] = [
+    "cli",
+    "mcp",
+    "client",
+    "service",
+    "author",
+    "tools",
+    "setup",
+    "jobs",
+    "supervisor",
+    "offline",
+    "evidence",
+    "pipeline",
+    "safety",
+    "bench",
+    "instruments",
+    "records",
+    "link",
+    "gate",
+    "plugin",
+    "config",
+    "home",
+    "artifacts",
+    "schema",
+    "input",
+    "plot",
+];
 
-/// Each file's top-level module, and its code without comments. Unit tests may use anything.
-fn sources(folder: &Path, above: &[String]) -> Vec<(String, String)> {
-    let mut found = Vec::new();
-    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-        let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
-        let module = if name == "mod" { above.to_vec() } else { [above, std::slice::from_ref(&name)].concat() };
-        if path.is_dir() {
-            found.extend(sources(&path, &module));
-        } else if path.extension().is_some_and(|it| it == "rs") && !name.ends_with("tests") {
-            let text = std::fs::read_to_string(path).unwrap();
-            let code: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-            found.push((module[0].clone(), code.join("\n").replace(&"super::".repeat(module.len()), "crate::")));
-        }
-    }
-    found
+fn sources(folder: &str) -> Sources {
+    Sources::read(|file| std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(file)).ok())
 }
 
-fn words(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|c: char| !c.is_alphanumeric() && c != '_')
+fn top_module(file: &str) -> &str {
+    file.split(['/', '.']).next().unwrap()
 }
 
-/// The other modules that one uses, directly or through others.
-fn reach<'a>(sources: &'a [(String, String)], start: &'a str) -> BTreeSet<&'a str> {
-    let (mut reached, mut waiting) = (BTreeSet::from([start]), vec![start]);
-    while let Some(module) = waiting.pop() {
-        for path in sources.iter().filter(|it| it.0 == module).flat_map(|it| it.1.split("crate::").skip(1)) {
-            let named = words(path.split(';').next().unwrap()).take(if path.starts_with('{') { usize::MAX } else { 1 });
-            waiting.extend(named.filter(|name| sources.iter().any(|it| it.0 == *name) && reached.insert(name)));
+/// The root's own functions are below every layer.
+fn upward_imports(sources: &Sources, layers: &[&str]) -> Vec<String> {
+    let rank = |file| layers.iter().position(|layer| *layer == top_module(file)).unwrap_or(layers.len());
+    let imports = sources.imports();
+    let upward = imports.keys().filter(|(from, to)| rank(from) > rank(to));
+    upward.map(|(from, to)| format!("{from} -> {to}")).collect()
+}
+
+/// Each import from which others lead back to where it began.
+fn imports_in_circles(sources: &Sources) -> Vec<String> {
+    let imports = sources.imports();
+    let mut uses: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    imports.keys().for_each(|(from, to)| uses.entry(from).or_default().push(to));
+    let leads = |start: &str, goal: &str| {
+        let mut reached = BTreeSet::from([start]);
+        let mut waiting = vec![start];
+        while let Some(file) = waiting.pop() {
+            waiting.extend(uses.get(file).into_iter().flatten().filter(|to| reached.insert(to)));
         }
-    }
-    reached.remove(start);
-    reached
+        reached.contains(goal)
+    };
+    let circular = imports.iter().filter(|((from, to), _)| leads(to, from));
+    circular
+        .map(|((from, to), names)| format!("{from} -> {to}: {}", Vec::from_iter(names.clone()).join(", ")))
+        .collect()
 }
 
 #[test]
-fn imports_point_one_way() {
-    let sources = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("host/src"), &[]);
-    for (index, layer) in LAYERS.into_iter().enumerate() {
-        let reached = reach(&sources, layer);
-        assert!(LAYERS[..index].iter().all(|above| !reached.contains(above)), "{layer} reaches {reached:?}");
+fn imports_point_down_the_list_of_all_modules() {
+    let host = sources("host/src");
+    let modules: BTreeSet<&str> = host.files().map(top_module).filter(|module| *module != "lib").collect();
+    assert_eq!(modules, LAYERS.into());
+    let upward = upward_imports(&host, &LAYERS);
+    assert!(upward.is_empty(), "these imports point up:\n{}", upward.join("\n"));
+}
+
+#[test]
+fn no_file_is_in_an_import_circle() {
+    let mut circular = Vec::new();
+    for folder in ["host/src", "host/model/src", "host/ledger/src", "host/sim/src"] {
+        let sources = sources(folder);
+        assert!(sources.imports().len() > sources.files().count() / 2, "the imports of {folder} are not being read");
+        circular.extend(imports_in_circles(&sources).iter().map(|import| format!("{folder}/{import}")));
     }
-    assert!(LAYERS[1..].iter().all(|below| reach(&sources, "cli").contains(below)), "imports are not being read");
-    assert_eq!(reach(&sources, "witness"), BTreeSet::new());
-    for (one, other) in [("sim", "plan"), ("sim", "link"), ("plan", "sim"), ("link", "sim")] {
-        assert!(!reach(&sources, one).contains(other), "{one} reaches {other}");
-    }
+    assert!(circular.is_empty(), "these imports are in circles:\n{}", circular.join("\n"));
+}
+
+#[test]
+fn wasmtime_and_rmcp_each_stay_in_one_module() {
+    let host = sources("host/src");
     for (library, owner) in [("wasmtime", "plugin"), ("rmcp", "mcp")] {
-        let naming = sources.iter().filter(|it| words(&it.1).any(|word| word.starts_with(library)));
-        assert_eq!(naming.map(|it| &it.0[..]).collect::<BTreeSet<_>>(), [owner].into(), "naming {library}");
+        assert_eq!(host.naming(library).map(top_module).collect::<BTreeSet<_>>(), [owner].into(), "naming {library}");
+    }
+}
+
+#[test]
+fn the_simulators_share_no_code_with_what_they_test() {
+    let manifest: toml::Table = include_str!("../../sim/Cargo.toml").parse().unwrap();
+    let dependencies = manifest["dependencies"].as_table().unwrap();
+    let is_ours =
+        |(name, source): &(&String, &toml::Value)| name.starts_with("labgate") || source.get("path").is_some();
+    assert_eq!(dependencies.iter().find(is_ours), None);
+    assert_eq!(sources("host/sim/src").naming("labgate").next(), None);
+}
+
+#[test]
+fn a_circle_and_an_upward_import_are_found_however_they_are_spelt() {
+    let with_bottom = |bottom: &str| {
+        let files = [
+            ("lib.rs", "mod high; mod low;"),
+            ("high/mod.rs", "mod top; pub use top::Top as Peak; pub use self::top::*;"),
+            ("high/top.rs", "use crate::low::Bottom; pub struct Top(Bottom);"),
+            ("low/mod.rs", "mod bottom; pub use bottom::Bottom;"),
+            ("low/bottom.rs", &format!("pub struct Bottom; {bottom}")),
+        ];
+        Sources::read(|wanted| files.iter().find(|(file, _)| *file == wanted).map(|(_, text)| text.to_string()))
+    };
+    for guilty in [
+        "use crate::high::Peak;",
+        "use crate::{high::{Top as Other}};",
+        "use crate::high::*; fn f(_: Top) {}",
+        "use crate::high::{self as up}; fn f(_: up::Peak) {}",
+        "fn f() { super::super::high::Peak::new(); }",
+        "fn f() { println!(\"{}\", crate::high::Peak::NAME); }",
+        "mod inner { impl super::super::super::high::Peak {} }",
+    ] {
+        let sources = with_bottom(guilty);
+        let circle = ["high/top.rs -> low/bottom.rs: Bottom", "low/bottom.rs -> high/top.rs: Top"];
+        assert_eq!(imports_in_circles(&sources), circle, "{guilty}");
+        assert_eq!(upward_imports(&sources, &["high", "low"]), ["low/bottom.rs -> high/top.rs"], "{guilty}");
+    }
+    for innocent in
+        ["", "/// See [`crate::high::Peak`].\nfn f() {}", "#[cfg(test)] mod tests { use crate::high::Peak; }"]
+    {
+        let sources = with_bottom(innocent);
+        assert_eq!(imports_in_circles(&sources), [""; 0], "{innocent}");
+        assert_eq!(upward_imports(&sources, &["high", "low"]), [""; 0], "{innocent}");
     }
 }

@@ -5,9 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::sequence::Sequence;
-use super::{decimal, on_off};
 use crate::circuit::{OperatingPoint, Protection, Rail, Source, Trip};
-use crate::scpi::{Bounds, Error, Reply, Unit};
+use crate::scpi::{Bounds, Error, Reply, Unit, reply};
 
 const OUTPUT_OHMS: f64 = 0.005;
 const LEAD_OHMS: f64 = 0.045;
@@ -179,4 +178,19 @@ impl Channel {
 
 fn at_terminals(OperatingPoint { volts, amps }: OperatingPoint) -> OperatingPoint {
     OperatingPoint { volts: volts + amps * LEAD_OHMS, amps }
+}
+
+/// Sets a number, or answers it with three decimals.
+fn decimal(unit: &Unit, setting: &mut f64, bounds: Bounds) -> Result<Reply, Error> {
+    match unit.query {
+        false => unit.number(setting, bounds),
+        true if unit.says("MINimum") => reply(format!("{:.3}", bounds.min)),
+        true if unit.says("MAXimum") => reply(format!("{:.3}", bounds.max)),
+        true => unit.answer(format!("{setting:.3}")),
+    }
+}
+
+/// Sets a boolean, or answers it as a word.
+pub fn on_off(unit: &Unit, setting: &mut bool) -> Result<Reply, Error> {
+    if unit.query { unit.answer(if *setting { "ON" } else { "OFF" }) } else { unit.switch(setting) }
 }

@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::circuit::Rail;
 use super::scpi::{Bounds, Device, Error, Reply, Unit, reply};
-use super::{Simulator, Site};
-use channel::{Channel, Level};
+use super::simulator::Simulator;
+use super::site::Site;
+use channel::{Channel, Level, on_off};
 
 /// A range name that two channels share means the first.
 const NAMES: [(&str, usize); 5] = [("CH1", 0), ("CH2", 1), ("CH3", 2), ("P30V", 0), ("P5V", 2)];
@@ -253,19 +254,4 @@ fn named(unit: &Unit) -> Option<usize> {
 
 fn level(channel: &mut Channel, is_voltage: bool) -> &mut Level {
     if is_voltage { &mut channel.voltage } else { &mut channel.current }
-}
-
-/// Sets a number, or answers it with three decimals.
-fn decimal(unit: &Unit, setting: &mut f64, bounds: Bounds) -> Result<Reply, Error> {
-    match unit.query {
-        false => unit.number(setting, bounds),
-        true if unit.says("MINimum") => reply(format!("{:.3}", bounds.min)),
-        true if unit.says("MAXimum") => reply(format!("{:.3}", bounds.max)),
-        true => unit.answer(format!("{setting:.3}")),
-    }
-}
-
-/// Sets a boolean, or answers it as a word.
-fn on_off(unit: &Unit, setting: &mut bool) -> Result<Reply, Error> {
-    if unit.query { unit.answer(if *setting { "ON" } else { "OFF" }) } else { unit.switch(setting) }
 }

@@ -4,7 +4,10 @@ use std::sync::Once;
 
 use plotters::prelude::*;
 
-use super::Scope;
+use super::cursor::Cursors;
+use super::measure::Measure;
+use super::settings::Settings;
+use super::sweep::Sweep;
 use super::words::{NO_VALUE, real};
 
 const FONT: &str = "scope-screen";
@@ -14,7 +17,16 @@ const DIVISION: f64 = 50.0;
 const CENTRE: (f64, f64) = (400.0, 232.0);
 const COLOURS: [RGBColor; 4] = [YELLOW, CYAN, MAGENTA, RGBColor(60, 130, 255)];
 
-pub fn png(scope: &Scope) -> anyhow::Result<Vec<u8>> {
+/// The parts of a scope that its screen shows.
+pub struct Shown<'a> {
+    pub model: &'a str,
+    pub settings: &'a Settings,
+    pub sweep: &'a Sweep,
+    pub cursors: &'a Cursors,
+    pub measure: &'a Measure,
+}
+
+pub fn png(scope: &Shown) -> anyhow::Result<Vec<u8>> {
     let mut pixels = vec![0; (SIZE.0 * SIZE.1 * 3) as usize];
     draw(scope, &mut pixels)?;
     let mut bytes = Vec::new();
@@ -27,10 +39,10 @@ pub fn png(scope: &Scope) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn draw(scope: &Scope, pixels: &mut [u8]) -> anyhow::Result<()> {
+fn draw(scope: &Shown, pixels: &mut [u8]) -> anyhow::Result<()> {
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| _ = plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()));
-    let Scope { settings, sweep, .. } = scope;
+    let Shown { settings, sweep, .. } = scope;
     let area = BitMapBackend::with_buffer(pixels, SIZE).into_drawing_area();
     let pixel =
         |(x, y): (f64, f64)| ((CENTRE.0 + x * DIVISION) as i32, (CENTRE.1 - y.clamp(-4.0, 4.0) * DIVISION) as i32);
@@ -66,8 +78,7 @@ fn draw(scope: &Scope, pixels: &mut [u8]) -> anyhow::Result<()> {
     let (timebase, trigger) = (&settings.timebase, &settings.trigger);
     let [scale, offset] = [timebase.scale, timebase.offset].map(|seconds| with_prefix(seconds, "s"));
     let edge = format!("{} {} {}", trigger.source, trigger.slope, with_prefix(trigger.level, "V"));
-    let title =
-        format!("{} (simulated)    {}    H {scale}/div    D {offset}    T {edge}", scope.variant.name, sweep.status);
+    let title = format!("{} (simulated)    {}    H {scale}/div    D {offset}    T {edge}", scope.model, sweep.status);
     label(&title, (10, 8), WHITE)?;
     Ok(area.present()?)
 }

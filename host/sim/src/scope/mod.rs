@@ -21,7 +21,8 @@ use serde_json::json;
 
 use super::circuit::Rail;
 use super::scpi::{Device, Error, Frailty, Reply, Unit, spells};
-use super::{Lead, Simulator, Site};
+use super::simulator::Simulator;
+use super::site::{Lead, Site};
 pub use capture::Capture;
 use cursor::Cursors;
 use generator::Generator;
@@ -171,7 +172,9 @@ impl Scope {
             return Err(Error::ILLEGAL_VALUE);
         }
         self.seconds_busy += seconds;
-        words::block(&display::png(self).map_err(|_| Error(-200, "Execution error"))?)
+        let Self { settings, sweep, cursors, measure, .. } = &*self;
+        let shown = display::Shown { model: self.variant.name, settings, sweep, cursors, measure };
+        words::block(&display::png(&shown).map_err(|_| Error(-200, "Execution error"))?)
     }
 }
 

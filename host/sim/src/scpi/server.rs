@@ -11,11 +11,11 @@ use tokio::time::sleep;
 
 use super::firmware::{Firmware, is_change};
 use super::{Device, Error, Frailty};
-use crate::Site;
-use crate::control::{Controls, Report};
 use crate::fault::{Fault, Faults, Kind};
 use crate::journal::Journal;
 use crate::lock;
+use crate::simulator::{Controls, Instrument, Report, Simulator};
+use crate::site::Site;
 use crate::trace::{Source, Trace};
 
 /// A client that sends a longer message loses its connection.
@@ -43,7 +43,17 @@ struct Response {
     hang_up: bool,
 }
 
-pub(crate) fn serve(device: impl Device, site: Site, address: &str) -> Arc<dyn Controls> {
+impl Simulator {
+    /// Serves a SCPI device under an alias, a driver and a model.
+    pub fn scpi(names: [&str; 3], description: String, device: impl Device, site: Site) -> anyhow::Result<Self> {
+        let [alias, driver, model] = names.map(String::from);
+        let address = format!("tcp://{}", site.listener.local_addr()?);
+        let controls = serve(device, site, &address);
+        Ok(Self { instrument: Instrument { alias, driver, model, address, description }, controls })
+    }
+}
+
+fn serve(device: impl Device, site: Site, address: &str) -> Arc<dyn Controls> {
     let Site { listener, serial, trace, stop } = site;
     let address = address.to_owned();
     let station = Station {

@@ -6,6 +6,7 @@
 mod lads;
 mod machine;
 mod model;
+mod order;
 mod process;
 mod records;
 mod services;
@@ -22,14 +23,14 @@ use opcua::server::node_manager::ServerContext;
 use opcua::server::{ANONYMOUS_USER_TOKEN_ID, ServerBuilder, ServerEndpoint, ServerUserToken};
 use opcua::types::{Error, UserTokenPolicy};
 
-use super::{Instrument, Simulator, Site};
+use super::simulator::{Instrument, Simulator};
+use super::site::Site;
 use crate::lock;
 use machine::Machine;
 use services::Services;
 
 const USER: &str = "operator";
 const PASSWORD: &str = "sim-password";
-const APPLICATION_URI: &str = "urn:labgate:sim:viscometer";
 const TICK: Duration = Duration::from_millis(100);
 
 pub(super) fn start(Site { listener, serial, stop, .. }: Site) -> anyhow::Result<Simulator> {
@@ -42,7 +43,7 @@ pub(super) fn start(Site { listener, serial, stop, .. }: Site) -> anyhow::Result
     let served = machine.clone();
     let (server, handle) = ServerBuilder::new()
         .application_name("labgate simulated viscometer")
-        .application_uri(APPLICATION_URI)
+        .application_uri(model::APPLICATION_URI)
         .product_uri("urn:labgate")
         .host(address.ip().to_string())
         .port(address.port())

@@ -5,12 +5,12 @@ use opcua::types::{
     ReferenceTypeId, VariableTypeId, Variant,
 };
 
-use super::APPLICATION_URI;
 use super::lads::{self, DI, Id, LADS, State, VENDOR};
-use super::machine::Order;
+use super::order::Order;
 use super::process::{TEMPLATES, Template};
 use super::tree::{Tree, node};
 
+pub const APPLICATION_URI: &str = "urn:labgate:sim:viscometer";
 pub const MODEL: &str = "Viscometer";
 const DEVICE: &str = "myViscometer";
 pub const UNIT_STATE: &str = "myViscometer/FunctionalUnitSet/ViscometerUnit/FunctionalUnitState";

@@ -20,9 +20,9 @@ use opcua::types::{AttributeId, NodeId, ObjectId, ReadRawModifiedDetails, Status
 use super::machine::Machine;
 use super::tree::{Tree, path};
 use super::{lads, model};
-use crate::control::{Controls, Report};
 use crate::fault::{Fault, Kind};
 use crate::lock;
+use crate::simulator::{Controls, Report};
 
 pub struct Services {
     memory: Arc<InMemoryNodeManager<Namespaces>>,

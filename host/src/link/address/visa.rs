@@ -1,6 +1,7 @@
 //! VISA resource strings.
 
-use super::{Address, FORMS, Host, NO_GPIB, SerialLine, UsbDevice, port};
+use super::form::{Address, FORMS, Host, NO_GPIB, port};
+use super::local::{SerialLine, UsbDevice};
 
 pub fn parse(text: &str) -> Result<Address, String> {
     let mut fields = fields(text);

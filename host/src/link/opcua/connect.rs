@@ -4,25 +4,33 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use opcua::client::{Client, ClientBuilder, IdentityToken};
+use opcua::client::{Client, IdentityToken};
 use opcua::types::{EndpointDescription, MessageSecurityMode, StatusCode};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::security::Terms;
+use super::client::{MAX_ARRAY_LENGTH, client, silent};
+use super::link::Link;
+use super::offer;
+use super::offer::Offer;
+use super::pki::{Login, Pki};
+use super::security::{Security, Terms};
+use super::status::status_name;
 use super::transport::Dial;
-use super::{Link, Login, Offer, Options, Pki, offer, pki, status_name};
 use labgate_model::Failure;
 use labgate_model::text::excerpt;
 
-pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
-const MAX_ARRAY_LENGTH: usize = 1 << 20;
-/// Enough for the largest message in the smallest chunks that the standard allows.
-const MAX_CHUNKS: usize = MAX_MESSAGE_BYTES / 8192 + 64;
 /// How many nodes go into one request when the server states no limit.
 const NODES_PER_REQUEST: usize = 1000;
-const KEEP_ALIVE: Duration = Duration::from_secs(10);
-/// How long the server keeps the session of a process that died.
-const SESSION_TIMEOUT_MS: u32 = 40_000;
+
+pub struct Options {
+    pub url: String,
+    /// None for an anonymous session.
+    pub login: Option<Login>,
+    pub security: Security,
+    pub pki: Pki,
+    /// For connecting, and then for each request.
+    pub timeout: Duration,
+}
 
 impl Link {
     /// Makes one attempt, since repeated failures lock real accounts.
@@ -97,41 +105,6 @@ impl Link {
         link.read_capabilities().await?;
         Ok(link)
     }
-}
-
-pub(super) fn silent(timeout: Duration) -> Failure {
-    Failure::new(format!(
-        "no OPC UA session within {} s. Check that the instrument is on and that this is its OPC UA port",
-        timeout.as_secs_f64()
-    ))
-}
-
-pub(super) fn client(pki: &Pki, timeout: Duration, is_secure: bool) -> Result<Client, Failure> {
-    let mut builder = ClientBuilder::new();
-    if is_secure {
-        builder = builder.certificate_path(pki.client_certificate()).private_key_path(pki.client_key());
-    }
-    builder
-        .application_name("labgate")
-        .application_uri(pki::APPLICATION_URI)
-        .product_uri("urn:labgate")
-        .session_name("labgate")
-        .pki_dir(pki.stack_store())
-        // The operator trusts the exact certificate, so the host and the URI that it names add nothing.
-        .verify_server_certs(false)
-        .create_sample_keypair(false)
-        .session_retry_limit(0)
-        .session_timeout(SESSION_TIMEOUT_MS)
-        .keep_alive_interval(KEEP_ALIVE)
-        .request_timeout(timeout)
-        .recreate_subscriptions(false)
-        .max_message_size(MAX_MESSAGE_BYTES)
-        .max_string_length(MAX_MESSAGE_BYTES)
-        .max_byte_string_length(MAX_MESSAGE_BYTES)
-        .max_array_length(MAX_ARRAY_LENGTH)
-        .max_chunk_count(MAX_CHUNKS)
-        .client()
-        .map_err(|problems| Failure::new(format!("the OPC UA client cannot be set up: {}", problems.join("; "))))
 }
 
 fn no_session(status: StatusCode, options: &Options, is_secure: bool) -> Failure {

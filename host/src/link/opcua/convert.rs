@@ -5,7 +5,7 @@ use opcua::types::{
     ReferenceDescription, VariantScalarTypeId as Type,
 };
 
-use super::status_name;
+use super::status::status_name;
 use labgate_model::Failure;
 use labgate_model::opcua::{DataValue, Reference, Scalar, Variant};
 use labgate_model::text::excerpt;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use opcua::types::{AttributeId, DataTypeId, NodeId, ReferenceTypeId, VariantScalarTypeId as Type};
 
-use super::read::{attribute, references};
-use super::{Link, MAX_SUPERTYPES, convert};
+use super::convert;
+use super::link::{Link, MAX_SUPERTYPES};
+use super::request::{attribute, references};
 use labgate_model::Failure;
 use labgate_model::opcua::{Scalar, Variant};
 use labgate_model::text::excerpt;

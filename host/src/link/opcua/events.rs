@@ -13,8 +13,8 @@ use opcua::types::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::read::attribute;
-use super::{Link, status_name};
+use super::request::attribute;
+use super::status::status_name;
 use labgate_model::Failure;
 use labgate_model::opcua::{Event, EventLog};
 use labgate_model::text::excerpt;
@@ -57,15 +57,13 @@ impl Events {
         });
         Self { ring, subscribing: Some(AbortOnDropHandle::new(subscribing)) }
     }
-}
 
-impl Link {
-    pub async fn recent_events(&mut self) -> Result<EventLog, Failure> {
-        if let Some(subscribing) = &mut self.events.subscribing {
+    pub async fn recent(&mut self) -> Result<EventLog, Failure> {
+        if let Some(subscribing) = &mut self.subscribing {
             let _ = subscribing.await;
-            self.events.subscribing = None;
+            self.subscribing = None;
         }
-        let ring = crate::lock(&self.events.ring);
+        let ring = crate::lock(&self.ring);
         let since = ring.since.map_err(|status| {
             Failure::new(format!(
                 "the server sends no events: the subscription failed with {}. Everything else works without them, and \

@@ -10,8 +10,10 @@ use opcua::types::{
     AttributeId, CallMethodRequest, NodeClass, NodeId, ObjectTypeId, ReferenceDescription, ReferenceTypeId, Variant,
 };
 
-use super::read::{attribute, references};
-use super::{Link, MAX_SUPERTYPES, convert, status_name};
+use super::convert;
+use super::link::{Link, MAX_SUPERTYPES};
+use super::request::{attribute, references};
+use super::status::status_name;
 use labgate_model::Failure;
 use labgate_model::opcua::Sink;
 

@@ -6,7 +6,9 @@ use opcua::types::{
     TimestampsToReturn,
 };
 
-use super::{Link, convert, is_unsupported, status_name};
+use super::convert;
+use super::link::Link;
+use super::status::{is_unsupported, status_name};
 use labgate_model::Failure;
 use labgate_model::opcua::History;
 use labgate_model::text::excerpt;

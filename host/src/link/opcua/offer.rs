@@ -10,13 +10,12 @@ use opcua::types::{ByteString, EndpointDescription, MessageSecurityMode};
 use serde::Serialize;
 use url::Url;
 
-use super::transport::Dial;
-use super::{Fingerprint, Pki, chain, connect, pki, security};
+use super::pki::{Fingerprint, Pki};
+use super::transport::{DEFAULT_PORT, Dial};
+use super::{chain, client, pki, security};
 use crate::link::Address;
 use labgate_model::Failure;
 use labgate_model::text::excerpt;
-
-pub(super) const DEFAULT_PORT: u16 = 4840;
 
 /// A server's endpoints. They come unsigned, so they prove nothing.
 pub struct Offer {
@@ -61,11 +60,11 @@ impl Offer {
                 dial.set_ip_host(found[0].ip()).map_err(|()| malformed())?;
                 trust_files.push(pki.trust_file(&format!("127.0.0.1:{port}")));
             }
-            let (dial, mut endpoints) = discover(&connect::client(pki, timeout, false)?, dial, &found).await?;
+            let (dial, mut endpoints) = discover(&client::client(pki, timeout, false)?, dial, &found).await?;
             endpoints.iter_mut().for_each(|endpoint| chain::keep_first(&mut endpoint.server_certificate));
             Ok(Self { endpoints, dial, on_loopback, trust_files, pki: pki.clone() })
         };
-        tokio::time::timeout(timeout, fetched).await.unwrap_or_else(|_| Err(connect::silent(timeout)))
+        tokio::time::timeout(timeout, fetched).await.unwrap_or_else(|_| Err(client::silent(timeout)))
     }
 
     /// The certificate that the operator trusts at this address.

@@ -12,7 +12,6 @@ use sha2::{Digest, Sha256};
 use x509_cert::der::asn1::{BitString, UtcTime};
 use x509_cert::der::{Decode, Encode};
 
-use super::Login;
 use labgate_model::Failure;
 
 pub(super) const APPLICATION_URI: &str = "urn:labgate";
@@ -186,4 +185,11 @@ fn read_pair(certificate: &Path, key: &Path) -> anyhow::Result<(X509, PrivateKey
         CertificateStore::read_pkey(key)
             .map_err(|_| anyhow!("{} is not an RSA key in PEM form without a passphrase", key.display()))?,
     ))
+}
+
+/// Has no `Debug`, so that the password cannot reach a log.
+#[derive(Clone)]
+pub enum Login {
+    Password { user: String, password: String },
+    Certificate(Box<X509>, Box<PrivateKey>),
 }

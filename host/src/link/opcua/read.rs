@@ -3,11 +3,14 @@
 use std::collections::VecDeque;
 
 use opcua::types::{
-    self as ua, AttributeId, BinaryEncodable, BrowseDescription, BrowseDirection, BrowseResult, BrowseResultMask,
-    NodeId, ReadValueId, ReferenceDescription, StatusCode, TimestampsToReturn, VariableId,
+    self as ua, AttributeId, BinaryEncodable, BrowseDescription, BrowseResult, ReadValueId, ReferenceDescription,
+    StatusCode, TimestampsToReturn, VariableId,
 };
 
-use super::{Link, convert, status_name};
+use super::convert;
+use super::link::Link;
+use super::request::{attribute, references};
+use super::status::status_name;
 use labgate_model::Failure;
 use labgate_model::opcua::{DataValue, Reference};
 
@@ -212,19 +215,4 @@ impl Budget {
 
 fn unbrowsable(status: StatusCode) -> Failure {
     Failure::new(format!("the server answered a browse with {}. Try again, or see its log", status_name(status)))
-}
-
-pub(super) fn attribute(node: &NodeId, attribute: AttributeId) -> ReadValueId {
-    ReadValueId { attribute_id: attribute as u32, ..node.clone().into() }
-}
-
-pub(super) fn references(node: &NodeId, reference_type: impl Into<NodeId>, forward: bool) -> BrowseDescription {
-    BrowseDescription {
-        node_id: node.clone(),
-        browse_direction: if forward { BrowseDirection::Forward } else { BrowseDirection::Inverse },
-        reference_type_id: reference_type.into(),
-        include_subtypes: true,
-        node_class_mask: 0,
-        result_mask: BrowseResultMask::All as u32,
-    }
 }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use opcua::types::{self as ua, Argument, AttributeId, NodeClass, NodeId, ObjectId, ReferenceTypeId};
 
-use super::read::{attribute, references};
-use super::{Link, convert};
+use super::convert;
+use super::link::Link;
+use super::request::{attribute, references};
 use labgate_model::Failure;
 use labgate_model::opcua::{Method, Operation, Request, Variant};
 use labgate_model::text::excerpt;

@@ -3,7 +3,7 @@
 use opcua::crypto::SecurityPolicy;
 use opcua::types::{EndpointDescription, MessageSecurityMode, UserTokenPolicy, UserTokenType};
 
-use super::{Fingerprint, Login};
+use super::pki::{Fingerprint, Login};
 use crate::config::{InstrumentConfig, SecurityMode, SecurityPolicyName};
 use crate::schema::Problem;
 use labgate_model::Failure;
@@ -23,18 +23,7 @@ pub struct Security {
 
 impl Security {
     /// Checks the keys of an instrument's table that concern security and the log-in.
-    pub fn of(config: &InstrumentConfig, is_opcua: bool) -> Result<Self, Problem> {
-        let given = [
-            ("security", config.security.is_some()),
-            ("security_policy", config.security_policy.is_some()),
-            ("server_certificate_sha256", config.server_certificate_sha256.is_some()),
-            ("user_certificate", config.user_certificate.is_some()),
-            ("user_key", config.user_key.is_some()),
-            ("allow_clear_password", config.allow_clear_password.is_some()),
-        ];
-        if let Some((key, _)) = given.iter().find(|(_, given)| *given && !is_opcua) {
-            return Err(Problem::new(format!("/{key}"), format!("`{key}` is for OPC UA instruments only")));
-        }
+    pub fn of(config: &InstrumentConfig) -> Result<Self, Problem> {
         match (&config.user_certificate, &config.user_key, &config.user) {
             (Some(_), None, _) => return Err(Problem::new("/user_certificate", "`user_certificate` needs `user_key`")),
             (None, Some(_), _) => return Err(Problem::new("/user_key", "`user_key` needs `user_certificate`")),

@@ -4,8 +4,8 @@ use opcua::crypto::SecurityPolicy::{self, Basic128Rsa15, Basic256Sha256};
 use opcua::types::MessageSecurityMode::{self, Sign, SignAndEncrypt};
 use opcua::types::{EndpointDescription, UserTokenPolicy, UserTokenType};
 
-use super::security::Terms;
-use super::{Fingerprint, Login, Security};
+use super::pki::{Fingerprint, Login};
+use super::security::{Security, Terms};
 use crate::config::SecurityMode;
 
 const CERTIFICATE: &[u8] = b"the server's";

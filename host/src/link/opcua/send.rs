@@ -2,8 +2,9 @@
 
 use opcua::types::{self as ua, AttributeId, CallMethodRequest, NodeId, StatusCode, WriteValue};
 
-use super::status::is_undecided;
-use super::{Link, convert, is_refusal, status_name};
+use super::convert;
+use super::link::Link;
+use super::status::{is_refusal, is_undecided, status_name};
 use labgate_model::opcua::Operation;
 use labgate_model::{StepOutcome, StepStatus};
 
@@ -14,7 +15,7 @@ enum Change {
 
 impl Link {
     /// Sends the operation once.
-    pub(in crate::link) async fn send(&mut self, operation: &Operation) -> StepOutcome {
+    pub(super) async fn send(&mut self, operation: &Operation) -> StepOutcome {
         let change = match Change::of(operation) {
             Ok(_) if !self.is_usable() => {
                 return StepOutcome::new(StepStatus::NotSent, "the connection was lost before this step");

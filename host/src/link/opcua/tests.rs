@@ -1,11 +1,15 @@
 //! What a faulty driver could ask of the link. The bundled one never does, so no tool call reaches these checks.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use futures::FutureExt;
 use serde_json::{Value, json};
 
-use super::*;
+use super::connect::Options;
+use super::link::Link;
+use super::pki::{self, Pki};
+use super::security::Security;
 use labgate_model::StepStatus;
 use labgate_model::opcua::{Request, Scalar, Variant};
 use labgate_sim::{Bench, Model, control};

@@ -25,8 +25,9 @@ use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::io::StreamReader;
 
 use super::chain;
-use super::connect::MAX_MESSAGE_BYTES;
-use super::offer::DEFAULT_PORT;
+
+pub(super) const DEFAULT_PORT: u16 = 4840;
+pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 type Reader = Pin<Box<dyn AsyncRead + Send + Sync>>;
 

@@ -2,8 +2,9 @@
 
 use super::Link;
 use super::errors::Confirmation;
+use crate::plugin::Access;
 use crate::plugin::manifest::Model;
-use labgate_model::scpi::{Table, Timing};
+use labgate_model::scpi::Timing;
 use labgate_model::{Channel, Failure};
 
 /// What instruments say to a header that they do not know.
@@ -11,8 +12,8 @@ const UNKNOWN: [&str; 2] = ["undefined header", "command error"];
 
 impl Link {
     /// Whether this unit of the model has energy, and its channels.
-    pub async fn fitted(&mut self, model: &Model, table: &Table) -> Result<(bool, Vec<Channel>), Failure> {
-        let query = model.outputs_query.as_ref().and_then(|query| table.parse_query(query).ok());
+    pub async fn fitted(&mut self, model: &Model) -> Result<(bool, Vec<Channel>), Failure> {
+        let query = model.outputs_query.as_ref().and_then(|query| self.table().parse_query(query).ok());
         if let Some(query) = query
             && self.disowns(query.text()).await?
         {

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use super::{Link, LinkSettings, Pace, Reply};
-use crate::link::Address;
+use super::settings::LinkSettings;
+use super::{Link, Reply};
+use crate::link::{Address, Pace};
 use crate::plugin::manifest::Manifest;
 use labgate_model::StepStatus;
 use labgate_model::scpi::Command;
@@ -71,7 +72,7 @@ impl Bench {
             .await
             .map_err(labgate_model::Failure::from)
             .unwrap();
-        link.suit(model, &self.manifest.table(model));
+        link.suit(model, self.manifest.table(model));
         link
     }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::reply::{Doubt, IDENTIFY, MAX_LINE_BYTES, Question, Reader, Reply};
+use super::settings::LinkSettings;
 use super::transport::{self, Transport};
-use super::{LinkSettings, Pace};
-use crate::link::Address;
+use crate::link::{Address, Pace};
 use labgate_model::Failure;
 use labgate_model::scpi::{Command, Timing};
 use labgate_model::text::excerpt;

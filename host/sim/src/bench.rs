@@ -1,0 +1,116 @@
+//! Starting simulators, wired to one another.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use tokio::net::TcpListener;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::circuit::Rail;
+use crate::scope::{self, ScopeOptions};
+use crate::simulator::{Instrument, Simulator};
+use crate::site::{Lead, Site};
+use crate::trace::Trace;
+use crate::{dl3021, dp832, plz405w, viscometer};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Model {
+    /// A Rigol DP832 power supply (SCPI over raw TCP)
+    Dp832,
+    /// A Kikusui PLZ405W electronic load (SCPI over raw TCP)
+    Plz405w,
+    /// A Rigol DL3021 electronic load
+    Dl3021,
+    /// A Rigol DS1054Z oscilloscope (SCPI over raw TCP)
+    Ds1054z,
+    /// A Rigol DS1074Z-S Plus oscilloscope, which has two signal generators
+    Ds1074zS,
+    /// A Rigol DHO804 oscilloscope
+    Dho804,
+    /// A Rigol DHO802 oscilloscope, which has two channels
+    Dho802,
+    /// A LADS viscometer (OPC UA); log in anonymously, or as "operator" with the password "sim-password"
+    Viscometer,
+}
+
+/// How simulators depart from their usual selves.
+#[derive(Default)]
+pub struct Options {
+    /// In place of the one that is made from the port.
+    pub serial: Option<String>,
+    pub scope: ScopeOptions,
+}
+
+/// Running simulators. They stop when this is dropped.
+pub struct Bench {
+    pub(crate) simulators: Vec<Simulator>,
+    pub(crate) trace: Trace,
+    _stop: DropGuard,
+}
+
+impl Bench {
+    /// Starts the demo bench, each on a free port.
+    pub async fn start() -> anyhow::Result<Self> {
+        let models = [Model::Dp832, Model::Plz405w, Model::Ds1054z, Model::Viscometer];
+        Self::start_with(&models, 0, &Options::default()).await
+    }
+
+    /// Starts these simulators on consecutive ports from `first_port`, or on free ones if that is 0.
+    pub async fn start_with(models: &[Model], first_port: u16, options: &Options) -> anyhow::Result<Self> {
+        let stop = CancellationToken::new();
+        let mut bench = Self { simulators: Vec::new(), trace: Trace::default(), _stop: stop.clone().drop_guard() };
+        let sources = if models.contains(&Model::Dp832) { ["CH1 of psu", "CH2 of psu"] } else { ["a 12 V source"; 2] };
+        let [ch1, ch2] = sources.map(|from| Lead { rail: Rail::default(), from });
+        for (offset, model) in (0..).zip(models) {
+            let port = match first_port {
+                0 => 0,
+                first => first.checked_add(offset).context("the ports run past 65535; choose a lower --port")?,
+            };
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+                .await
+                .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
+            // No two simulators that run at once share a port, and one that is restarted on its port is the same device.
+            let own_serial = format!("SIM{:05}", listener.local_addr()?.port());
+            let serial = options.serial.clone().unwrap_or(own_serial);
+            let site = Site { listener, serial, trace: bench.trace.clone(), stop: stop.clone() };
+            bench.add(match model {
+                Model::Dp832 => dp832::start(site, [ch1.rail.clone(), ch2.rail.clone()], &wiring(models))?,
+                Model::Dl3021 => dl3021::start(site, ch2.clone())?,
+                Model::Plz405w => plz405w::start(site, ch1.clone())?,
+                Model::Ds1054z => scope::start(&scope::DS1054Z, site, ch1.clone(), &options.scope)?,
+                Model::Ds1074zS => scope::start(&scope::DS1074Z_S, site, ch1.clone(), &options.scope)?,
+                Model::Dho804 => scope::start(&scope::DHO804, site, ch1.clone(), &options.scope)?,
+                Model::Dho802 => scope::start(&scope::DHO802, site, ch1.clone(), &options.scope)?,
+                Model::Viscometer => viscometer::start(site)?,
+            });
+        }
+        Ok(bench)
+    }
+
+    /// The second of a kind is `load2`, and so on.
+    fn add(&mut self, mut simulator: Simulator) {
+        let alias = &mut simulator.instrument.alias;
+        let others = self.simulators.iter().filter(|other| other.instrument.alias.starts_with(&**alias)).count();
+        if others > 0 {
+            alias.push_str(&(others + 1).to_string());
+        }
+        self.simulators.push(simulator);
+    }
+
+    pub fn instruments(&self) -> Vec<Instrument> {
+        self.simulators.iter().map(|simulator| simulator.instrument.clone()).collect()
+    }
+}
+
+/// What the supply feeds when these models run together.
+fn wiring(models: &[Model]) -> String {
+    let connections = [
+        (Model::Plz405w, "CH1 feeds the PLZ405W load."),
+        (Model::Ds1054z, "The scope's channel 1 probes CH1."),
+        (Model::Dl3021, "CH2 feeds the DL3021 load."),
+    ];
+    let made: Vec<&str> =
+        connections.iter().filter(|(model, _)| models.contains(model)).map(|(_, text)| *text).collect();
+    if made.is_empty() { "Its outputs are open.".to_owned() } else { made.join(" ") }
+}

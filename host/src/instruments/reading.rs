@@ -1,0 +1,72 @@
+//! What a session's driver reads, and whether that can be believed.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use labgate_model::{Failure, Object, Observation, Profile, Value};
+
+use super::session::Session;
+use crate::plugin::{Access, AccessGuard, DriverLink};
+
+impl Session {
+    /// Passes on what the driver returned. If that is a failure, the driver may have been given a stray line for a
+    /// reply, with the true one still to come, so the next call connects anew.
+    pub async fn settle<T>(&self, returned: Result<T, Failure>) -> Result<T, Failure> {
+        if returned.is_err()
+            && let Ok(mut connection) = self.connection().await
+        {
+            connection.link.distrust();
+        }
+        returned
+    }
+
+    /// To be called before anything that was read is acted on or reported.
+    pub async fn vouch(&self) -> Result<(), Failure> {
+        let mut connections = self.connections().await?;
+        let Some(connection) = connections.current.as_mut().filter(|_| self.has_connected()) else { return Ok(()) };
+        connection.link.vouch().await
+    }
+
+    /// Reads a quantity, named as an operator would name it. A measurement is never one from before the last change.
+    pub async fn observe(self: &Arc<Self>, channel: &str, quantity: &str) -> Result<Observation, Failure> {
+        let profile = self.profile();
+        let (channel, quantity) = profile.quantity(channel, quantity)?;
+        let read = || self.instrument.driver.observe(self.clone(), &channel.name, &quantity.name);
+        let is_early = !quantity.settable && self.instrument.unsettled_for().is_some();
+        let first = self.settle(read().await).await?;
+        // A state such as `tripped` does not lag, and going safe must not wait for one.
+        if !is_early || matches!(first.value, Value::Boolean(_) | Value::Text(_)) {
+            return Ok(first);
+        }
+        self.instrument.wait_until_settled().await;
+        self.settle(read().await).await
+    }
+
+    /// What the driver has labelled this call with.
+    pub fn labels(&self) -> Object {
+        crate::lock(&self.labels).clone()
+    }
+}
+
+#[async_trait::async_trait]
+impl DriverLink for Session {
+    fn profile(&self) -> Arc<Profile> {
+        self.instrument.profile()
+    }
+
+    fn settings(&self) -> String {
+        serde_json::Value::Object(self.instrument.config.settings.clone().unwrap_or_default()).to_string()
+    }
+
+    fn connection_id(&self) -> Option<u64> {
+        Some(self.connection_id.load(Ordering::Relaxed))
+    }
+
+    fn label(&self, key: String, value: serde_json::Value) {
+        crate::lock(&self.labels).insert(key, value);
+    }
+
+    async fn access(&self) -> Result<AccessGuard<'_>, Failure> {
+        Ok(Box::new(self.part_of_connection::<dyn Access>(|connection| &mut *connection.link).await?))
+    }
+}
