@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::profile::is_named;
 use super::{Observation, Profile, Value, is_within};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,8 +24,7 @@ impl Dependency {
         let is_of_it = self.needs_instrument == instrument.alias;
         let Some(outer) = channel.filter(|_| is_of_it) else { return Some(is_of_it) };
         if instrument.channels.is_none() {
-            let last_part = |name: &str| name.rsplit('/').next().map(str::to_lowercase);
-            return (last_part(outer) == last_part(&self.needs_channel)).then_some(true);
+            return is_named(outer, self.needs_channel.rsplit('/').next()?).then_some(true);
         }
         let full = |name| instrument.channel(name).ok().map(|channel| &channel.name);
         Some(full(&self.needs_channel).zip(full(outer)).is_some_and(|(needed, outer)| is_within(needed, outer)))

@@ -26,8 +26,32 @@ impl fmt::Display for Value {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EffectKind {
+    Set,
+    Switch,
+    Start,
+    Opaque,
+    /// A newer driver's word. It counts as opaque, and is recorded as it was given.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl From<String> for EffectKind {
+    fn from(word: String) -> Self {
+        serde_json::from_value(word.clone().into()).unwrap_or(Self::Other(word))
+    }
+}
+
+impl From<EffectKind> for String {
+    fn from(kind: EffectKind) -> Self {
+        serde_json::json!(kind).as_str().unwrap_or_default().into()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Effect {
-    pub kind: String,
+    pub kind: EffectKind,
     pub channel: String,
     pub quantity: String,
     pub value: Value,
@@ -35,28 +59,35 @@ pub struct Effect {
 }
 
 impl Effect {
-    pub fn opaque(why: &str) -> Self {
-        let none = String::new;
-        Self { kind: "opaque".into(), channel: none(), quantity: none(), value: Value::Text(why.into()), unit: none() }
+    pub fn new(kind: EffectKind, channel: &str, quantity: &str, value: Value) -> Self {
+        Self { kind, channel: channel.into(), quantity: quantity.into(), value, unit: String::new() }
     }
 
-    pub fn is_opaque(&self) -> bool {
-        !matches!(self.kind.as_str(), "set" | "switch" | "start")
+    pub fn opaque(why: &str) -> Self {
+        Self::new(EffectKind::Opaque, "", "", Value::Text(why.into()))
     }
 
     pub fn switch(channel: &str, quantity: &str, value: Value) -> Self {
-        Self { kind: "switch".into(), channel: channel.into(), quantity: quantity.into(), value, unit: String::new() }
+        Self::new(EffectKind::Switch, channel, quantity, value)
+    }
+
+    pub fn is_opaque(&self) -> bool {
+        matches!(self.kind, EffectKind::Opaque | EffectKind::Other(_))
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.kind == EffectKind::Set
     }
 
     pub fn switches_off(&self) -> bool {
-        self.kind == "switch" && self.value == Value::Boolean(false)
+        self.kind == EffectKind::Switch && self.value == Value::Boolean(false)
     }
 
     /// Whether the effect can put a setpoint that the instrument holds to work.
     pub fn energises(&self) -> bool {
-        match self.kind.as_str() {
-            "set" => self.quantity == "mode",
-            "switch" => self.value != Value::Boolean(false),
+        match self.kind {
+            EffectKind::Set => self.quantity == "mode",
+            EffectKind::Switch => self.value != Value::Boolean(false),
             _ => true,
         }
     }
@@ -81,6 +112,13 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// A value that no instrument was asked for. Its quality is bad if it is unknown.
+    pub fn assumed(channel: &str, quantity: &str, value: Value, unit: &str) -> Self {
+        let quality = if value == Value::Unknown { Quality::Bad } else { Quality::Good };
+        let time = jiff::Timestamp::now().to_string();
+        Self { channel: channel.into(), quantity: quantity.into(), value, unit: unit.into(), quality, time }
+    }
+
     /// Unknown unless its quality is good.
     pub fn trusted(self) -> Value {
         if self.quality == Quality::Good { self.value } else { Value::Unknown }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Object;
 
 /// Why a call was refused or failed: what was tried, what came back and what to do next.
-#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
     #[serde(rename = "error")]
@@ -26,6 +26,8 @@ pub enum FailureKind {
     /// The configuration or the plugin folder has a mistake.
     EditNotInForce,
     Cancelled,
+    /// A replay has asked for something that the record does not hold.
+    NotRecorded,
 }
 
 impl Failure {

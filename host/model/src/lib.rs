@@ -11,17 +11,23 @@ pub mod opcua;
 mod profile;
 mod reading;
 pub mod scpi;
+mod signal;
+mod state;
 mod step;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod verdict;
 
 pub use approval::{Approval, Via};
 pub use dependency::Dependency;
-pub use effect::{Effect, Observation, PastValue, Quality, Value};
+pub use effect::{Effect, EffectKind, Observation, PastValue, Quality, Value};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, FailureKind};
 pub use object::Object;
 pub use profile::{Channel, Identity, Profile, Quantity, is_within};
 pub use reading::{Reading, Recollection, Unread};
-pub use step::{Action, Request, Step, StepOutcome, StepStatus, last_effects, only_switches_off};
+pub use signal::Signal;
+pub use state::{InstrumentState, StateSource, last_effects};
+pub use step::{Action, Request, Step, StepOutcome, StepStatus, only_switches_off};
 pub use verdict::{Deadline, Decision, Verdict};

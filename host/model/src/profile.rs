@@ -94,6 +94,11 @@ pub fn is_within(channel: &str, outer: &str) -> bool {
     outer.is_empty() || channel.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// Whether `written` can stand for a channel's full name: in any letter case, and with leading parts left out.
+pub(crate) fn is_named(full: &str, written: &str) -> bool {
+    format!("/{}", full.to_lowercase()).ends_with(&format!("/{}", written.to_lowercase()))
+}
+
 impl Profile {
     /// The model that its driver and the rules see.
     pub fn model(&self) -> &str {
@@ -103,15 +108,9 @@ impl Profile {
     /// Finds a channel by the name that an operator writes: any letter case, and leading parts left out.
     pub fn channel(&self, channel: &str) -> Result<&Channel, Failure> {
         let all = self.channels.as_deref().unwrap_or_default();
-        let tail = format!("/{}", channel.to_lowercase());
-        let exact = all.iter().any(|known| known.name == channel);
-        let found: Vec<&Channel> = all
-            .iter()
-            .filter(|known| match exact {
-                true => known.name == channel,
-                false => format!("/{}", known.name.to_lowercase()).ends_with(&tail),
-            })
-            .collect();
+        let is_exact = self.has_channel(channel);
+        let fits = |known: &&Channel| if is_exact { known.name == channel } else { is_named(&known.name, channel) };
+        let found: Vec<&Channel> = all.iter().filter(fits).collect();
         match found[..] {
             [only] => Ok(only),
             [] => {
@@ -123,6 +122,11 @@ impl Profile {
                 Err(Failure::new(format!("`{channel}` could be any of {}; name one", names.join(", "))))
             }
         }
+    }
+
+    /// By its exact name.
+    pub fn has_channel(&self, name: &str) -> bool {
+        self.channels.iter().flatten().any(|channel| channel.name == name)
     }
 
     pub fn has_role(&self, role: &str) -> bool {

@@ -1,6 +1,5 @@
 //! One step of a plan, from a driver's request to its outcome.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -61,12 +60,6 @@ pub fn only_switches_off(steps: &[Step]) -> bool {
     let mut changes = steps.iter().filter(|step| step.action.is_change()).peekable();
     changes.peek().is_some()
         && changes.all(|step| !step.effects.is_empty() && step.effects.iter().all(Effect::switches_off))
-}
-
-/// For each quantity that the steps give a value, the effect that has the last word.
-pub fn last_effects(steps: &[Step]) -> impl Iterator<Item = &Effect> {
-    let effects = steps.iter().flat_map(|step| &step.effects).filter(|effect| !effect.is_opaque());
-    effects.map(|effect| ((&effect.channel, &effect.quantity), effect)).collect::<BTreeMap<_, _>>().into_values()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Object;
+use super::{Failure, Object};
 
 /// From the mildest to the strictest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct Verdict {
     /// How much too soon the plan comes.
     #[serde(skip)]
     pub delay: Duration,
+    /// Why the rule gave no verdict, if this one stands in for it.
+    #[serde(skip)]
+    pub failure: Option<Box<Failure>>,
 }
 
 /// When a channel must be made safe, and which rule says so.
@@ -43,16 +46,16 @@ pub struct Deadline {
 
 impl Verdict {
     pub fn new(decision: Decision, rule_id: impl Into<String>, reason: impl Into<String>) -> Self {
-        let (rule_id, reason) = (rule_id.into(), reason.into());
         Self {
             decision,
             rule: None,
-            rule_id,
-            reason,
+            rule_id: rule_id.into(),
+            reason: reason.into(),
             suggested_fix: None,
             detail: Object::new(),
             time_limits: Vec::new(),
             delay: Duration::ZERO,
+            failure: None,
         }
     }
 

@@ -137,7 +137,7 @@ impl ExpectedEffect {
             (Some(expected), Some(actual)) => (expected - actual).abs() <= 1e-9 * expected.abs(),
             _ => *expected == value || (expected == "unknown" && value.is_null()),
         };
-        self.kind == actual.kind
+        self.kind == String::from(actual.kind.clone())
             && same(&self.channel, &actual.channel)
             && same(&self.quantity, &actual.quantity)
             && same(&self.unit, &actual.unit)

@@ -144,10 +144,8 @@ impl Judgement {
 
     /// Adds values that must still hold when a step energises.
     pub fn rely_on(&mut self, readings: Vec<Reading>) {
-        let name =
-            |it: &Reading| [it.instrument.clone(), it.observation.channel.clone(), it.observation.quantity.clone()];
-        let known: Vec<_> = self.readings.iter().map(name).collect();
-        self.readings.extend(readings.into_iter().filter(|reading| !known.contains(&name(reading))));
+        let known: Vec<_> = self.readings.iter().map(Reading::signal).collect();
+        self.readings.extend(readings.into_iter().filter(|reading| !known.contains(&reading.signal())));
     }
 
     pub fn verdicts(&self) -> &[Verdict] {

@@ -3,10 +3,8 @@
 //! Raising a live channel ends in the same state as setting it while off and then switching it on. So the rules are
 //! shown that, and none of them, a third party's included, has to think of the other route.
 
-use std::collections::BTreeMap;
-
 use crate::plugin::{Observer, PlanView};
-use labgate_model::{Channel, Decision, Effect, Failure, Step, Value, Verdict};
+use labgate_model::{Channel, Decision, Effect, Failure, InstrumentState, Signal, StateSource, Step, Value, Verdict};
 
 #[derive(Default)]
 pub struct Live {
@@ -22,13 +20,12 @@ pub struct Live {
 struct Walk<'a> {
     plan: &'a PlanView,
     observer: &'a dyn Observer,
-    /// By channel and quantity.
-    given: BTreeMap<(&'a str, &'a str), &'a Value>,
+    given: InstrumentState,
 }
 
 impl Live {
     pub async fn of(plan: &PlanView, observer: &dyn Observer) -> Result<Self, Failure> {
-        let mut walk = Walk { plan, observer, given: BTreeMap::new() };
+        let mut walk = Walk { plan, observer, given: InstrumentState::default() };
         let mut live = Self::default();
         for step in plan.steps.iter() {
             let mut shown = step.clone();
@@ -36,7 +33,7 @@ impl Live {
                 if let Some(implied) = live.take_in(&walk, effect).await?.filter(|it| !shown.effects.contains(it)) {
                     shown.effects.push(implied);
                 }
-                walk.given.insert((&effect.channel, &effect.quantity), &effect.value);
+                walk.given.apply(effect);
             }
             live.steps.push(shown);
         }
@@ -55,11 +52,11 @@ impl Live {
         if matches!(&quantity.name[..], "output" | "tripped") {
             self.warnings.extend(walk.cleared_trip(channel).await?);
         }
-        if effect.kind != "set" || !quantity.settable || !channel.has("output") {
+        if !effect.is_set() || !quantity.settable || !channel.has("output") {
             return Ok(None);
         }
         let output = walk.value(channel, "output").await?;
-        if output == Value::Boolean(false) || (output == Value::Unknown && walk.plan.offline) {
+        if output == Value::Boolean(false) || (output == Value::Unknown && walk.plan.source == StateSource::Script) {
             return Ok(None);
         }
         if output == Value::Boolean(true) && !self.kept_on.contains(&channel.name) {
@@ -73,9 +70,10 @@ impl Live {
 
 impl Walk<'_> {
     async fn value(&self, channel: &Channel, quantity: &str) -> Result<Value, Failure> {
-        match self.given.get(&(&channel.name[..], quantity)) {
-            Some(value) => Ok((*value).clone()),
-            None => Ok(self.observer.observe(&self.plan.instrument.alias, &channel.name, quantity).await?.trusted()),
+        let signal = Signal::new(&self.plan.instrument.alias, &channel.name, quantity);
+        match self.given.value(&channel.name, quantity) {
+            Some(value) => Ok(value),
+            None => Ok(self.observer.observe(&signal).await?.trusted()),
         }
     }
 

@@ -6,6 +6,8 @@ mod readings;
 mod rule;
 mod rules;
 mod switch_off;
+#[cfg(test)]
+mod tests;
 
 pub use judgement::{Checked, Cleared, Judgement};
 pub use rule::RULE_FAILED;

@@ -5,15 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use crate::plugin::Observer;
 use labgate_model::text::excerpt;
-use labgate_model::{Failure, Observation, PastValue, Profile, Reading, Recollection, Unread};
+use labgate_model::{Failure, FailureKind, Observation, PastValue, Profile, Reading, Recollection, Signal, Unread};
 
 /// Keeps the ledger record of one plan well under its size limit.
 const MAX_READINGS: usize = 256;
 const MAX_PAST_VALUES: usize = 5000;
 
-/// An alias, a channel and a quantity, and what came of asking for them.
-type Answered = ([String; 3], Result<Observation, Failure>);
-
+type Answered = (Signal, Result<Observation, Failure>);
 type Reached = Result<Option<Arc<Profile>>, Failure>;
 
 /// Asks each question once, so that all rules judge the same values.
@@ -25,22 +23,33 @@ pub struct Recorder {
     reached: Mutex<BTreeMap<[String; 2], Reached>>,
     /// At most one for each rule, since a failure ends it.
     unread: Mutex<Vec<Unread>>,
+    last_failure: Mutex<FailureKind>,
 }
 
 impl Recorder {
     pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
-        let (answers, history, reached, unread) = Default::default();
-        Arc::new(Self { observer, answers, history, reached, unread })
+        let (answers, history, reached, unread, last_failure) = Default::default();
+        Arc::new(Self { observer, answers, history, reached, unread, last_failure })
     }
 
     pub fn unread(&self) -> Vec<Unread> {
         crate::lock(&self.unread).clone()
     }
 
-    fn note_failure(&self, question: [&str; 3], from: Option<f64>, failure: Failure) -> Failure {
-        let [instrument, channel, quantity] = question.map(|name| excerpt(name, 1000));
-        let error = excerpt(&failure.message, 2000);
-        crate::lock(&self.unread).push(Unread { instrument, channel, quantity, from, error });
+    /// The kind of the failure, if any, that a question has met since the last call. A rule's own error is only text.
+    pub fn take_failure(&self) -> FailureKind {
+        std::mem::take(&mut crate::lock(&self.last_failure))
+    }
+
+    fn pass_on(&self, failure: &Failure) {
+        *crate::lock(&self.last_failure) = failure.kind;
+    }
+
+    fn note_failure(&self, asked: &Signal, from: Option<f64>, failure: Failure) -> Failure {
+        let short = |name: &str| excerpt(name, 1000);
+        let signal = Signal::new(&short(&asked.instrument), &short(&asked.channel), &short(&asked.quantity));
+        crate::lock(&self.unread).push(Unread { signal, from, error: excerpt(&failure.message, 2000) });
+        self.pass_on(&failure);
         failure
     }
 
@@ -50,8 +59,8 @@ impl Recorder {
 
     pub fn readings(&self) -> Vec<Reading> {
         let answers = crate::lock(&self.answers);
-        let reading = |([alias, ..], answer): &Answered| {
-            Some(Reading { instrument: alias.clone(), observation: answer.clone().ok()? })
+        let reading = |(signal, answer): &Answered| {
+            Some(Reading { instrument: signal.instrument.clone(), observation: answer.clone().ok()? })
         };
         answers.iter().filter_map(reading).collect()
     }
@@ -59,42 +68,40 @@ impl Recorder {
 
 #[async_trait::async_trait]
 impl Observer for Recorder {
-    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
-        let question = [alias, channel, quantity].map(str::to_owned);
+    async fn observe(&self, signal: &Signal) -> Result<Observation, Failure> {
         {
             let answers = crate::lock(&self.answers);
-            if let Some((_, answer)) = answers.iter().find(|(asked, _)| *asked == question) {
-                return answer.clone();
+            if let Some((_, answer)) = answers.iter().find(|(asked, _)| asked == signal) {
+                return answer.clone().inspect_err(|failure| self.pass_on(failure));
             } else if answers.len() >= MAX_READINGS {
                 return Err(Failure::new(format!("the rules may read at most {MAX_READINGS} values for one plan")));
             }
         }
-        let answer = self.observer.observe(alias, channel, quantity).await;
-        let answer = answer.map_err(|failure| self.note_failure([alias, channel, quantity], None, failure));
-        crate::lock(&self.answers).push((question, answer.clone()));
+        let answer = self.observer.observe(signal).await;
+        let answer = answer.map_err(|failure| self.note_failure(signal, None, failure));
+        crate::lock(&self.answers).push((signal.clone(), answer.clone()));
         answer
     }
 
-    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
-        let failed = |failure| self.note_failure([alias, channel, quantity], Some(from), failure);
-        let values = self.observer.history(alias, channel, quantity, from).await.map_err(failed)?;
+    async fn history(&self, signal: &Signal, from: f64) -> Result<Vec<PastValue>, Failure> {
+        let failed = |failure| self.note_failure(signal, Some(from), failure);
+        let values = self.observer.history(signal, from).await.map_err(failed)?;
         let mut history = crate::lock(&self.history);
         if history.iter().map(|known| known.values.len() + 20).sum::<usize>() + values.len() > MAX_PAST_VALUES {
             let message = format!("the rules may get at most {MAX_PAST_VALUES} past values for one plan");
             return Err(failed(Failure::new(message)));
         }
-        let [instrument, channel, quantity] = [alias, channel, quantity].map(str::to_owned);
-        history.push(Recollection { instrument, channel, quantity, from, values: values.clone() });
+        history.push(Recollection { signal: signal.clone(), from, values: values.clone() });
         Ok(values)
     }
 
     async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {
         let question = [alias, role].map(str::to_owned);
         if let Some(answer) = crate::lock(&self.reached).get(&question) {
-            return answer.clone();
+            return answer.clone().inspect_err(|failure| self.pass_on(failure));
         }
         let answer = self.observer.reach(alias, role).await;
-        let answer = answer.map_err(|failure| self.note_failure([alias, "", role], None, failure));
+        let answer = answer.map_err(|failure| self.note_failure(&Signal::new(alias, "", role), None, failure));
         crate::lock(&self.reached).insert(question, answer.clone());
         answer
     }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use labgate_model::event::Enforce;
 use labgate_model::text::excerpt;
-use labgate_model::{Decision, Dependency, Object, Verdict};
+use labgate_model::{Decision, Dependency, Failure, Object, Verdict};
 use serde_json::Value;
 
+use super::readings::Recorder;
 use crate::plugin::{BenchView, PlanView, RulePlugin, Validated};
 use crate::schema::Problem;
 
@@ -48,7 +49,8 @@ impl Rule {
         Ok(Self { plugin: plugin.clone(), enforce, settings, notes, dependencies })
     }
 
-    pub(super) async fn check(&self, plan: &Arc<PlanView>) -> Verdict {
+    pub(super) async fn check(&self, plan: &Arc<PlanView>, recorder: &Recorder) -> Verdict {
+        recorder.take_failure();
         let name = &self.plugin.about.name;
         let verdict =
             match self.plugin.check(plan.clone(), &self.settings).await.and_then(|it| on_real_channels(it, plan)) {
@@ -65,8 +67,12 @@ impl Rule {
                     Verdict { decision: verdict.decision.min(ceiling), ..verdict }
                 }
                 // `enforce` softens what a rule says. It cannot stand in for a rule that said nothing.
-                Err(cause) => Verdict::new(Decision::Deny, RULE_FAILED, format!("the rule `{name}` failed: {cause}"))
-                    .suggest("tell the operator; switching off and emergency_stop still work"),
+                Err(cause) => {
+                    let reason = format!("the rule `{name}` failed: {cause}");
+                    let failure = Some(Box::new(Failure::new(cause).of_kind(recorder.take_failure())));
+                    Verdict { failure, ..Verdict::new(Decision::Deny, RULE_FAILED, reason) }
+                        .suggest("tell the operator; switching off and emergency_stop still work")
+                }
             };
         Verdict { rule: Some(name.clone()), ..verdict }
     }
@@ -74,8 +80,7 @@ impl Rule {
 
 /// A deadline on a channel that does not exist would never switch anything off.
 fn on_real_channels(verdict: Verdict, plan: &PlanView) -> Result<Verdict, String> {
-    let is_real = |name: &str| plan.instrument.channels.iter().flatten().any(|channel| channel.name == name);
-    match verdict.time_limits.iter().find(|(channel, _)| !is_real(channel)) {
+    match verdict.time_limits.iter().find(|(channel, _)| !plan.instrument.has_channel(channel)) {
         Some((channel, _)) => Err(format!("it set a deadline on `{}`, which is no channel", excerpt(channel, 60))),
         None => Ok(verdict),
     }

@@ -13,14 +13,14 @@ use super::rule::Rule;
 use crate::plugin::{BenchView, PlanView, RulePlugin};
 use crate::schema::Problem;
 use labgate_model::text::{excerpt, hint};
-use labgate_model::{Deadline, Decision, Dependency, Object, Verdict, only_switches_off};
+use labgate_model::{Deadline, Decision, Dependency, Object, StateSource, Verdict, only_switches_off};
 
 /// The `rule_id` for a plan whose channels could not be read.
 pub const STATE_UNREAD: &str = "state-unread";
 
 #[derive(Default)]
 pub struct Gate {
-    rules: Vec<Rule>,
+    pub(super) rules: Vec<Rule>,
 }
 
 impl Gate {
@@ -68,7 +68,8 @@ impl Gate {
     pub async fn check(&self, plan: PlanView) -> Judgement {
         let recorder = Recorder::new(plan.observer.clone());
         // Offline, a value that the host looked for in vain would be reported as one that the rules lacked.
-        let live = Live::of(&plan, if plan.offline { &*plan.observer } else { &*recorder }).await;
+        let observer = if plan.source == StateSource::Script { &*plan.observer } else { &*recorder };
+        let live = Live::of(&plan, observer).await;
         let steps = plan.steps.clone();
         let Live { steps: shown, kept_on, warnings: mut verdicts } = live.unwrap_or_else(|failure| {
             let reason = format!("what the instrument holds cannot be read: {failure}");
@@ -79,7 +80,7 @@ impl Gate {
         let mut deadlines = Vec::new();
         let mut delay = Duration::ZERO;
         for rule in &self.rules {
-            let mut verdict = rule.check(&plan).await;
+            let mut verdict = rule.check(&plan, &recorder).await;
             if only_switches_off(&steps) {
                 verdict = rule.excuse(&plan, verdict).await;
             }

@@ -2,7 +2,7 @@
 
 use super::rule::{RULE_FAILED, Rule};
 use crate::plugin::PlanView;
-use labgate_model::{Decision, Dependency, Effect, Value, Verdict};
+use labgate_model::{Decision, Dependency, Effect, Signal, Value, Verdict};
 
 impl Rule {
     /// Turns a refusal that only comes of the rule's own failure into a warning.
@@ -36,6 +36,6 @@ async fn is_off(dependency: &Dependency, plan: &PlanView, earlier: &[&Effect]) -
     if own.is_some_and(|own| earlier.iter().any(|effect| effect.channel == own.name && effect.quantity == "output")) {
         return true;
     }
-    let read = plan.observer.observe(&dependency.instrument, &dependency.channel, "output").await;
+    let read = plan.observer.observe(&Signal::new(&dependency.instrument, &dependency.channel, "output")).await;
     read.is_ok_and(|read| read.trusted() == Value::Boolean(false))
 }

@@ -17,7 +17,7 @@ impl Instrument {
     /// Notes that steps with these effects have just been sent.
     pub fn note_change<'a>(&self, effects: impl IntoIterator<Item = &'a Effect>) {
         if self.profile().energy || !self.settling().is_zero() {
-            let may_switch_on = effects.into_iter().any(|effect| effect.kind != "set" && effect.energises());
+            let may_switch_on = effects.into_iter().any(|effect| !effect.is_set() && effect.energises());
             let late = self.model().filter(|_| may_switch_on).map_or(0, |model| model.switch_on_ms);
             self.pool.last_change.note(Duration::from_millis(late.into()));
         }

@@ -129,7 +129,7 @@ impl Task {
     /// Whether an effect of the call that came at `arrival` may undo a switch-off that came later, and has gone ahead.
     pub fn would_undo(&self, effect: &Effect, arrival: Arrival) -> bool {
         let overlaps = |channel: &str| is_within(channel, &effect.channel) || is_within(&effect.channel, channel);
-        effect.kind != "set"
+        !effect.is_set()
             && effect.energises()
             && crate::lock(&self.switched_off).iter().any(|(channel, later)| *later > arrival && overlaps(channel))
     }

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::instruments::{Instrument, Priority, Session};
 use crate::pipeline::Call;
 use labgate_model::text::excerpt;
-use labgate_model::{Channel, Effect, Failure, Quality, Value, is_within};
+use labgate_model::{Channel, Effect, EffectKind, Failure, Quality, Value, is_within};
 
 const OUTPUT: &str = "output";
 
@@ -113,7 +113,7 @@ impl Outputs {
     pub fn follow<'a>(&mut self, call: &Call, instrument: &Arc<Instrument>, effects: impl Iterator<Item = &'a Effect>) {
         let watched = self.watch(instrument);
         for Effect { channel, quantity, value, kind, .. } in effects {
-            if kind != "start" && !watched.driven.contains(channel) {
+            if *kind != EffectKind::Start && !watched.driven.contains(channel) {
                 watched.driven.push(channel.clone());
             }
             match (&quantity[..], value) {

@@ -3,23 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::plugin::manifest::Units;
 use labgate_model::Object;
 use labgate_model::text::excerpt;
 
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_CHARS: usize = 400;
-/// The tools end a key with its unit.
-const UNITS: [(&str, &str); 9] = [
-    ("conductance_s", "S"),
-    ("_v", "V"),
-    ("_a", "A"),
-    ("_w", "W"),
-    ("_ohm", "Ω"),
-    ("_hz", "Hz"),
-    ("_s", "s"),
-    ("_percent", "%"),
-    ("_v_div", "V/div"),
-];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Cell {
@@ -45,9 +34,8 @@ pub struct Reading {
 }
 
 impl Cell {
-    pub fn new(name: String, value: Value) -> Self {
-        let unit = UNITS.iter().find(|(end, _)| name.ends_with(end)).map_or("", |(_, unit)| unit).into();
-        Self { name, unit, value, is_good: true }
+    pub fn new(name: String, unit: &str, value: Value) -> Self {
+        Self { name, unit: unit.into(), value, is_good: true }
     }
 
     /// The number that may go into a figure.
@@ -70,13 +58,13 @@ impl Warning {
 
 impl Reading {
     /// The numbers and switches in a result, and the words that say how far to trust them.
-    pub fn of(prefix: &str, result: &Object) -> Self {
+    pub fn of(prefix: &str, result: &Object, units: &Units) -> Self {
         let mut reading = Self::default();
-        reading.add(prefix, result, true);
+        reading.add(prefix, result, units, true);
         reading
     }
 
-    fn add(&mut self, prefix: &str, result: &Object, is_good: bool) {
+    fn add(&mut self, prefix: &str, result: &Object, units: &Units, is_good: bool) {
         let quality = result.get("quality").and_then(Value::as_str).filter(|quality| *quality != "good");
         if let Some(quality) = quality {
             let text = format!("the quality is {quality}, so the value is left out of the range and the plot");
@@ -85,12 +73,13 @@ impl Reading {
         let is_good = is_good && quality.is_none();
         for (key, value) in result {
             let name = format!("{prefix}.{key}");
+            let unit = units.get(key).map_or("", String::as_str);
             let cell = match value {
                 Value::Object(file) if file.contains_key("sha256") => {
-                    Cell::new(name, file.get("path").cloned().unwrap_or_default())
+                    Cell::new(name, "", file.get("path").cloned().unwrap_or_default())
                 }
                 Value::Object(inner) => {
-                    self.add(&name, inner, is_good);
+                    self.add(&name, inner, units, is_good);
                     continue;
                 }
                 Value::Array(warnings) if key == "warnings" => {
@@ -100,11 +89,10 @@ impl Reading {
                 }
                 Value::Array(_) => continue,
                 _ if key == "value" => {
-                    let unit = result.get("unit").and_then(Value::as_str).unwrap_or_default().into();
-                    Cell { unit, ..Cell::new(name, value.clone()) }
+                    Cell::new(name, result.get("unit").and_then(Value::as_str).unwrap_or(unit), value.clone())
                 }
                 Value::String(_) if !["quality", "regulation", "reason"].contains(&&key[..]) => continue,
-                _ => Cell::new(name, value.clone()),
+                _ => Cell::new(name, unit, value.clone()),
             };
             self.cells.push(Cell { is_good, ..cell });
         }
@@ -129,5 +117,21 @@ impl Reading {
         }
         self.cells.extend(other.cells);
         self.warnings.extend(other.warnings);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_unit_is_declared_or_given_and_never_guessed() {
+        let result = json!({"deep": {"flow": 1}, "phase_a": 2, "probe": {"value": 3, "unit": "K"}});
+        let units = Units::from([("flow".into(), "l/min".into())]);
+        let cells = Reading::of("pump", result.as_object().unwrap(), &units).cells;
+        let columns: Vec<_> = cells.iter().map(|cell| (&cell.name[..], &cell.unit[..])).collect();
+        assert_eq!(columns, [("pump.deep.flow", "l/min"), ("pump.phase_a", ""), ("pump.probe.value", "K")]);
     }
 }

@@ -15,8 +15,9 @@ use super::reading::{Cell, Reading, Warning};
 use super::table::Table;
 use crate::instruments::Instrument;
 use crate::pipeline::{Call, Caller, Lab, PredictedState, Progress, Reply, View, call_instrument};
+use crate::plugin::manifest::Units;
 use labgate_model::text::{excerpt, hint};
-use labgate_model::{Decision, Failure, Object, Verdict};
+use labgate_model::{Decision, Failure, Object, Signal, Verdict};
 
 /// By alias and channel, a call that set it.
 type Varied = BTreeMap<(String, String), (Arc<Call>, Arc<Instrument>)>;
@@ -34,6 +35,7 @@ pub struct Run {
     outputs: Outputs,
     /// The instrument of each axis.
     axis_aliases: Vec<String>,
+    axis_units: [String; 2],
     /// What each axis warned of when it last moved.
     axis_warnings: [Vec<Warning>; 2],
     /// The instrument, if any, that has taken a new trace since the last change.
@@ -56,6 +58,7 @@ impl Run {
             outages: Vec::new(),
             outputs: Outputs::default(),
             axis_aliases: Vec::new(),
+            axis_units: Default::default(),
             axis_warnings: Default::default(),
             renewed: None,
             settling: Duration::ZERO,
@@ -81,7 +84,7 @@ impl Run {
                 }
                 self.axis_aliases.extend((point == 0).then(|| instrument.alias.clone()));
                 predicted.apply(&instrument.alias, judgement.effects());
-                for effect in judgement.effects().filter(|effect| effect.kind == "set") {
+                for effect in judgement.effects().filter(|effect| effect.is_set()) {
                     let place = (instrument.alias.clone(), effect.channel.clone());
                     varied.insert(place, (call.clone(), instrument.clone()));
                 }
@@ -95,7 +98,7 @@ impl Run {
     async fn warn_if_off(&self, varied: Varied, predicted: &PredictedState) {
         let mut off = Vec::new();
         for ((alias, channel), (call, instrument)) in varied {
-            let is_switched = predicted.observe(&alias, &channel, "output").is_some();
+            let is_switched = predicted.observe(&Signal::new(&alias, &channel, "output")).is_some();
             if !is_switched && is_off(&call, &instrument, &channel).await {
                 off.push(format!("{channel} of {alias}"));
             }
@@ -154,7 +157,7 @@ impl Run {
             Some(settle) => self.read_settled(settle).await?,
             None => self.read().await?,
         });
-        row.cells.insert(0, Cell::new("time_s".into(), json!(start.elapsed().as_millis() as f64 / 1000.0)));
+        row.cells.insert(0, Cell::new("time_s".into(), "s", json!(start.elapsed().as_millis() as f64 / 1000.0)));
         let outages = self.check_outputs().await;
         if let Some(alias) = self.job.went_safe(self.call.lab()).filter(|_| !order.axes.is_empty()) {
             return Err(Failure::new(format!("{alias} has gone to its safe state, as it does when a deadline passes")));
@@ -170,20 +173,22 @@ impl Run {
         for (index, (axis, value, moves)) in order.at(point).enumerate() {
             if moves {
                 let (call, reply) = self.set(axis, value, None).await?;
+                let units = units(&call);
+                self.axis_units[index] = units.get(&axis.vary).cloned().unwrap_or_default();
                 let facts = call.facts();
                 if let (Some(instrument), Some(judgement)) = (&facts.instrument, &facts.judgement) {
                     self.outputs.follow(&call, instrument, judgement.effects());
                 }
                 let has_acquired = reply.json.get("acquired") == Some(&Value::Bool(true));
                 self.renewed = facts.instrument.as_ref().filter(|_| has_acquired).map(|it| it.alias.clone());
-                self.axis_warnings[index] = Reading::of(&axis.tool, &reply.json).warnings;
+                self.axis_warnings[index] = Reading::of(&axis.tool, &reply.json, &units).warnings;
                 // Those further in are about what was read back in passing, which no column holds.
                 self.axis_warnings[index].retain(|warning| warning.about == axis.tool);
             }
             let is_twin = row.cells.iter().any(|cell| cell.name == axis.vary);
             let number = value.as_str().and_then(|text| text.trim().parse::<f64>().ok()).filter(|it| it.is_finite());
             let name = if is_twin { format!("second.{}", axis.vary) } else { axis.vary.clone() };
-            row.cells.push(Cell::new(name, number.map_or(value.clone(), Value::from)));
+            row.cells.push(Cell::new(name, &self.axis_units[index], number.map_or(value.clone(), Value::from)));
         }
         row.warnings = self.axis_warnings.concat();
         Ok(row)
@@ -215,7 +220,7 @@ impl Run {
             let is_settled = since.elapsed() >= hold;
             if is_settled || Instant::now() >= give_up {
                 self.unsettled += usize::from(!is_settled);
-                reading.cells.insert(0, Cell::new("settled".into(), is_settled.into()));
+                reading.cells.insert(0, Cell::new("settled".into(), "", is_settled.into()));
                 return Ok(reading);
             }
             self.wait(Instant::now() + (hold / 4).min(Duration::from_secs(5))).await?;
@@ -229,7 +234,7 @@ impl Run {
             let (call, reply) = self.invoke(tool, arguments.clone(), None).await?;
             let alias = call.facts().instrument.as_ref().map_or(tool.clone(), |it| it.alias.clone());
             let prefix = prefix(&alias, arguments, &reply);
-            let mut found = Reading::of(&prefix, &reply.json);
+            let mut found = Reading::of(&prefix, &reply.json, &units(&call));
             if let Some(why) = reply.json.get("frozen").and_then(Value::as_str) {
                 found.warnings.extend(self.admit_frozen(tool, &alias, why)?.map(|text| Warning::new(&prefix, text)));
             }
@@ -316,6 +321,11 @@ impl Run {
         let message = format!("{verb} {count} of {points} points");
         self.job.progress.send_replace(Progress { done, total: Some((points + 1) as f64), message });
     }
+}
+
+/// Those that the driver of the call's instrument declares.
+fn units(call: &Call) -> Units {
+    call.facts().instrument.as_ref().map(|it| it.manifest.units.clone()).unwrap_or_default()
 }
 
 fn cancelled() -> Failure {

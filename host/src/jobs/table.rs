@@ -46,7 +46,7 @@ impl Table {
     pub fn push(&mut self, Reading { cells, warnings }: Reading) {
         let mut row = Vec::new();
         let said: Vec<String> = warnings.iter().map(|it| format!("{}: {}", it.about, it.text)).collect();
-        let said = (!said.is_empty()).then(|| Cell::new(WARNINGS.into(), said.join(" | ").into()));
+        let said = (!said.is_empty()).then(|| Cell::new(WARNINGS.into(), "", said.join(" | ").into()));
         for Cell { name, unit, value, is_good } in cells.into_iter().chain(said) {
             let column = self.columns.iter().position(|(known, _)| *known == name).unwrap_or(self.columns.len());
             if column == self.columns.len() {

@@ -16,7 +16,7 @@ use crate::plugin::manifest::Manifest;
 use crate::plugin::{BenchView, DriverInstance, DriverPlugin, PlanView};
 use labgate_model::scpi::Table;
 use labgate_model::text::excerpt;
-use labgate_model::{Action, Deadline, Decision, Failure, PastValue, Profile, Step, Value, Verdict};
+use labgate_model::{Action, Deadline, Decision, Failure, PastValue, Profile, StateSource, Step, Value, Verdict};
 
 /// A driver explains them all in one call, within one budget.
 const MAX_STEPS: usize = 10_000;
@@ -251,7 +251,7 @@ impl Offline {
             bench: self.view.clone(),
             steps,
             time: self.time,
-            offline: true,
+            source: StateSource::Script,
             observer: Arc::new(state.clone()),
         };
         self.gate.check(view).await

@@ -119,7 +119,8 @@ async fn finish(call: &Arc<Call>, session: &Arc<Session>, outcome: &Outcome) -> 
 async fn check_switches(call: &Call, session: &Arc<Session>, plan: &Judgement) -> Result<(), Failure> {
     let kept_on = plan.kept_on().iter().map(|channel| (channel, true));
     let is_unchecked = call.tool.route == Route::Raw && !plan.effects().any(Effect::is_opaque);
-    let switched = last_effects(plan.steps()).filter(|effect| is_unchecked && effect.quantity == "output");
+    let effects = last_effects(plan.steps());
+    let switched = effects.iter().filter(|effect| is_unchecked && effect.quantity == "output");
     let switched =
         switched.filter_map(|it| if let Value::Boolean(on) = it.value { Some((&it.channel, on)) } else { None });
     for (channel, on) in kept_on.chain(switched).collect::<Vec<_>>() {
@@ -140,8 +141,8 @@ async fn check_switches(call: &Call, session: &Arc<Session>, plan: &Judgement) -
 /// The settings that the plan was about, and the outputs and trips of their channels, as far as they can be read.
 async fn what_it_holds(session: &Arc<Session>, plan: &Judgement) -> Vec<Observation> {
     let profile = session.instrument.profile();
-    let named = last_effects(plan.steps())
-        .flat_map(|it| [&it.quantity[..], "output", "tripped"].map(|name| (&it.channel, name)));
+    let effects = last_effects(plan.steps());
+    let named = effects.iter().flat_map(|it| [&it.quantity[..], "output", "tripped"].map(|name| (&it.channel, name)));
     let mut named: Vec<_> = named.filter(|(channel, name)| profile.quantity(channel, name).is_ok()).collect();
     named.sort();
     named.dedup();

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::select_all;
-use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Step, only_switches_off};
+use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Signal, Step, only_switches_off};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -122,16 +122,11 @@ impl Held {
     }
 
     /// The instrument, held, and its own names for a channel and a quantity.
-    async fn find(
-        &self,
-        alias: &str,
-        channel: &str,
-        quantity: &str,
-    ) -> Result<(Arc<Session>, String, String), Failure> {
-        let session = self.session(alias).await?;
+    async fn find(&self, signal: &Signal) -> Result<(Arc<Session>, Signal), Failure> {
+        let session = self.session(&signal.instrument).await?;
         let profile = session.instrument.profile();
-        let (channel, quantity) = profile.quantity(channel, quantity)?;
-        Ok((session, channel.name.clone(), quantity.name.clone()))
+        let (channel, quantity) = profile.quantity(&signal.channel, &signal.quantity)?;
+        Ok((session, Signal::new(&signal.instrument, &channel.name, &quantity.name)))
     }
 
     /// Fails unless all that was read, of any instrument, can be relied on.
@@ -167,23 +162,24 @@ impl Held {
 
 #[async_trait::async_trait]
 impl Observer for Held {
-    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
+    async fn observe(&self, signal: &Signal) -> Result<Observation, Failure> {
         let observed = async {
-            let (session, channel, quantity) = self.find(alias, channel, quantity).await?;
-            match self.predicted.as_ref().and_then(|state| state.observe(alias, &channel, &quantity)) {
+            let (session, exact) = self.find(signal).await?;
+            match self.predicted.as_ref().and_then(|state| state.observe(&exact)) {
                 Some(predicted) => Ok(predicted),
-                None => session.observe(&channel, &quantity).await,
+                None => session.observe(&exact.channel, &exact.quantity).await,
             }
         };
-        observed.await.map_err(|failure| failure.about(alias))
+        observed.await.map_err(|failure| failure.about(&signal.instrument))
     }
 
-    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
-        let (session, channel, quantity) = self.find(alias, channel, quantity).await.map_err(|it| it.about(alias))?;
+    async fn history(&self, signal: &Signal, from: f64) -> Result<Vec<PastValue>, Failure> {
+        let (session, exact) = self.find(signal).await.map_err(|it| it.about(&signal.instrument))?;
         let endpoint = &session.instrument.endpoint;
         let records = &self.client.lab.records;
         records.conclude_cut_off_at(endpoint).await?;
-        let values = records.remember(|past| past.history(endpoint).map(|it| it.since(&channel, &quantity, from)))?;
+        let values = records
+            .remember(|past| past.history(endpoint).map(|it| it.since(&exact.channel, &exact.quantity, from)))?;
         values.unwrap_or(Ok(Vec::new())).map_err(Failure::new)
     }
 

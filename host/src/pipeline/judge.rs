@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use labgate_model::{Failure, Step, only_switches_off};
+use labgate_model::{Failure, StateSource, Step, only_switches_off};
 use tokio::time::{Instant, sleep};
 
 use super::call::Call;
@@ -106,7 +106,7 @@ pub async fn check(
         bench: bench.view(instrument),
         steps,
         time,
-        offline: false,
+        source: StateSource::Instrument,
         observer,
     };
     let judgement = bench.gate.check(plan.clone()).await;

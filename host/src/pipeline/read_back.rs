@@ -9,7 +9,7 @@ use super::judge;
 use crate::gate::Judgement;
 use crate::instruments::Session;
 use crate::plugin::Observer;
-use labgate_model::{Decision, Effect, Failure, Observation, PastValue, Profile, Value, Verdict, last_effects};
+use labgate_model::{Decision, Effect, Failure, Observation, PastValue, Profile, Signal, Value, Verdict, last_effects};
 
 /// How far a plan has been read back.
 #[derive(Default)]
@@ -28,16 +28,15 @@ impl ReadBack {
     ) -> Result<(), Failure> {
         let unread = &plan.steps()[self.steps..next];
         // A setting may have passed only because its output was to be off by now.
-        let sets = plan.steps()[next].effects.iter().any(|effect| effect.kind == "set");
-        if !(plan.energises(next) || (sets && last_effects(unread).any(Effect::switches_off))) {
+        let sets = plan.steps()[next].effects.iter().any(Effect::is_set);
+        if !(plan.energises(next) || (sets && last_effects(unread).iter().any(Effect::switches_off))) {
             return Ok(());
         }
         // Nothing that came before an opaque step is relied on.
         let since =
             unread.iter().rposition(|step| step.effects.iter().any(Effect::is_opaque)).map_or(0, |last| last + 1);
-        let effects: Vec<&Effect> = last_effects(&unread[since..]).filter(|it| it.value != Value::Unknown).collect();
         let mut rounded = None;
-        for effect in effects {
+        for effect in last_effects(&unread[since..]).iter().filter(|it| it.value != Value::Unknown) {
             rounded = check(call, &held.own, effect).await?.or(rounded);
         }
         if let Some(rounded) = rounded {
@@ -55,7 +54,7 @@ async fn check(call: &Call, session: &Arc<Session>, effect: &Effect) -> Result<O
     let profile = session.instrument.profile();
     let Effect { channel, quantity: name, value: wanted, .. } = effect;
     let (_, quantity) = profile.quantity(channel, name)?;
-    if !quantity.settable && effect.kind == "set" {
+    if !quantity.settable && effect.is_set() {
         return Ok(None);
     }
     let why = match session.observe(channel, name).await?.trusted() {
@@ -99,12 +98,12 @@ struct MidPlan {
 
 #[async_trait::async_trait]
 impl Observer for MidPlan {
-    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
-        self.held.observe(alias, channel, quantity).await
+    async fn observe(&self, signal: &Signal) -> Result<Observation, Failure> {
+        self.held.observe(signal).await
     }
 
-    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
-        let mut values = self.held.history(alias, channel, quantity, from).await?;
+    async fn history(&self, signal: &Signal, from: f64) -> Result<Vec<PastValue>, Failure> {
+        let mut values = self.held.history(signal, from).await?;
         values.retain(|value| value.certain || value.time < self.planned_s);
         Ok(values)
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use labgate_ledger::{Mark, Phase};
 use labgate_model::event::Event;
 use labgate_model::text::excerpt;
-use labgate_model::{Action, Decision, Effect, Failure, Object, Observation, Step, Value as Held, Verdict, is_within};
+use labgate_model::{
+    Action, Decision, Effect, EffectKind, Failure, Object, Observation, Step, Value as Held, Verdict, is_within,
+};
 use serde_json::{Value, json};
 
 use super::call::Call;
@@ -144,7 +146,8 @@ pub async fn doubt(call: &Call, session: &Arc<Session>, steps: &[Step]) -> Resul
 
 /// Whether sending it twice does no more than sending it once.
 fn is_absolute(step: &Step) -> bool {
-    let is_plain = |effect: &Effect| matches!(&effect.kind[..], "set" | "switch") && effect.value != Held::Unknown;
+    let is_plain =
+        |effect: &Effect| matches!(effect.kind, EffectKind::Set | EffectKind::Switch) && effect.value != Held::Unknown;
     let is_repeatable = match &step.action {
         // A method's argument may be a difference, whatever the value that it leads to.
         Action::Opcua(call) if call.method.is_some() => call.values.is_empty() && !step.effects.is_empty(),

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use labgate_model::{Failure, Observation, PastValue, Profile, Request, Step};
+use labgate_model::{Failure, Observation, PastValue, Profile, Request, Signal, StateSource, Step};
 
 use super::protocol::AccessGuard;
 use crate::artifacts::{Batch, Id};
@@ -19,9 +19,9 @@ pub struct StepHandle {
 /// Answers a rule's questions about the bench.
 #[async_trait::async_trait]
 pub trait Observer: Send + Sync {
-    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure>;
+    async fn observe(&self, signal: &Signal) -> Result<Observation, Failure>;
     /// The values since `from`, in seconds since 1970, behind those that tell the state at that time.
-    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure>;
+    async fn history(&self, signal: &Signal, from: f64) -> Result<Vec<PastValue>, Failure>;
     /// An instrument as it is once connected. None if it is absent, or cannot have a channel of this role.
     async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure>;
 }
@@ -35,7 +35,7 @@ pub struct PlanView {
     pub bench: BenchView,
     pub steps: Arc<[Step]>,
     pub time: jiff::Timestamp,
-    pub offline: bool,
+    pub source: StateSource,
     pub observer: Arc<dyn Observer>,
 }
 

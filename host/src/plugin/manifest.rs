@@ -1,5 +1,6 @@
 //! What plugins say about themselves. Unknown keys are ignored, so that a manifest can grow.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
@@ -63,11 +64,16 @@ pub struct Manifest {
     pub models: Vec<Model>,
     #[serde(default)]
     pub tools: Vec<Tool>,
+    #[serde(default, skip_serializing_if = "Units::is_empty")]
+    pub units: Units,
     #[serde(default)]
     pub commands: Vec<Row>,
     #[serde(default, skip_serializing)]
     uses: Vec<Use>,
 }
+
+/// By the name of a tool's argument, or of a key at any depth of its result.
+pub type Units = BTreeMap<String, String>;
 
 /// A command from the operator's settings, at the JSON pointer `path`.
 #[derive(Deserialize)]

@@ -10,7 +10,7 @@ use super::convert::{self, MAX_TEXT_CHARS, all};
 use super::handles::{BenchView, InstrumentHandle, PlanHandle, StepHandle};
 use super::sandbox::Sandbox;
 use labgate_model::text::excerpt;
-use labgate_model::{Decision, Dependency, PastValue, Verdict};
+use labgate_model::{Decision, Dependency, PastValue, Signal, StateSource, Verdict};
 
 impl rules::Host for Sandbox {}
 
@@ -57,7 +57,7 @@ impl rules::HostPlan for Sandbox {
     }
 
     fn is_offline(&mut self, plan: Resource<PlanHandle>) -> Result<bool> {
-        Ok(self.table.get(&plan)?.offline)
+        Ok(self.table.get(&plan)?.source == StateSource::Script)
     }
 
     async fn observe(
@@ -69,7 +69,7 @@ impl rules::HostPlan for Sandbox {
     ) -> Result<types::Observation> {
         let observer = self.table.get(&plan)?.observer.clone();
         // A trap, so that no rule can carry on without the value and allow the plan.
-        match self.request(observer.observe(&alias, &channel, &quantity)).await? {
+        match self.request(observer.observe(&Signal::new(&alias, &channel, &quantity))).await? {
             Ok(observation) => Ok(observation.into()),
             Err(failure) => Err(format_err!("it could not read {quantity} on {channel}: {failure}")),
         }
@@ -99,7 +99,7 @@ impl rules::HostPlan for Sandbox {
         let plan = self.table.get(&plan)?.clone();
         ensure!(seconds >= 0.0, "it asked for the history of {seconds} seconds");
         let from = (plan.time.as_duration().as_secs_f64() - seconds).max(0.0);
-        let past = self.request(plan.observer.history(&alias, &channel, &quantity, from)).await?;
+        let past = self.request(plan.observer.history(&Signal::new(&alias, &channel, &quantity), from)).await?;
         let past = past.map_err(|why| format_err!("it could not get the history of {quantity} on {channel}: {why}"))?;
         let convert = |PastValue { time, value, certain }| rules::PastValue { time, value: value.into(), certain };
         Ok(past.into_iter().map(convert).collect())

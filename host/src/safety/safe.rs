@@ -226,7 +226,7 @@ async fn unlisted_effects(session: &Session, safe: &SafeSteps) -> Vec<Effect> {
     let steps = steps::explain(&instrument.driver, instrument.no_link(), &table, actions).await.unwrap_or_default();
     let is_listed =
         |effect: &Effect| safe.confirm.iter().any(|it| (&it.0, &it.1) == (&effect.channel, &effect.quantity));
-    last_effects(&steps).filter(|effect| effect.value != Value::Unknown && !is_listed(effect)).cloned().collect()
+    last_effects(&steps).into_iter().filter(|effect| effect.value != Value::Unknown && !is_listed(effect)).collect()
 }
 
 /// A channel, and those that the instrument switches off together with it.

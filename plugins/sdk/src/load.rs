@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Nothing;
 use crate::driver::{Failure, Result};
-use crate::manifest::{Channel, Model, Quantity, Tool, ToolKind};
+use crate::manifest::{self, Channel, Model, Quantity, Tool, ToolKind, Units};
 pub use level::Level;
 pub use run::{Load, finish, is_on, observe, prepare, require_input_off};
 
@@ -41,6 +41,17 @@ pub fn tools() -> Vec<Tool> {
         ),
         Tool::new::<SetInput>("load_set_input", ToolKind::Change, "Switch an electronic load's input on or off."),
     ]
+}
+
+/// The units in the arguments and results of [`tools`].
+pub fn units() -> Units {
+    manifest::units(&[
+        ("V", &["voltage_v", "uvp_v"]),
+        ("A", &["current_a"]),
+        ("W", &["power_w"]),
+        ("Ω", &["resistance_ohm"]),
+        ("S", &["conductance_s"]),
+    ])
 }
 
 /// The arguments of `load_set`.

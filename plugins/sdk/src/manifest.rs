@@ -1,5 +1,7 @@
 //! What a driver says about itself. `docs/plugins.md` specifies the JSON.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -26,11 +28,22 @@ pub struct Manifest {
     pub models: Vec<Model>,
     /// Its tools.
     pub tools: Vec<Tool>,
+    /// The units of the tools' arguments and result keys, for the columns of a sweep.
+    #[serde(skip_serializing_if = "Units::is_empty")]
+    pub units: Units,
     /// The SCPI command table.
     pub commands: Vec<Command>,
     /// Commands from the operator's settings, which the host looks up in the table at start-up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Use>,
+}
+
+/// By the name of an argument, or of a key at any depth of a result.
+pub type Units = BTreeMap<String, String>;
+
+/// From each unit with the names that have it.
+pub fn units(table: &[(&str, &[&str])]) -> Units {
+    table.iter().flat_map(|&(unit, names)| names.iter().map(move |&name| (name.into(), unit.into()))).collect()
 }
 
 /// A command that a driver means to send.

@@ -5,7 +5,12 @@ use serde::Deserialize;
 
 use crate::driver::{Failure, Result};
 pub use crate::load::Measured;
-use crate::manifest::{Tool, ToolKind};
+use crate::manifest::{self, Tool, ToolKind, Units};
+
+/// The units in the arguments and results of [`tools`].
+pub fn units() -> Units {
+    manifest::units(&[("V", &["voltage_v", "ovp_v"]), ("A", &["current_a", "ocp_a"]), ("W", &["power_w"])])
+}
 
 /// `supply_get_state`, `supply_set` and `supply_set_output`.
 pub fn tools() -> Vec<Tool> {

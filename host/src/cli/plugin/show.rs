@@ -114,6 +114,7 @@ pub fn outcomes(plugin: &Plugin, outcomes: &[Outcome], as_json: bool) -> anyhow:
         if !ok {
             output::verdict("    ", verdict);
             for Effect { kind, channel, quantity, value, unit } in effects {
+                let kind = String::from(kind.clone());
                 output::line(format!("    effect: {kind} {channel} {quantity} {value} {unit}").trim_end());
             }
         }

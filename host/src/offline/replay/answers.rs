@@ -5,110 +5,77 @@ use std::sync::{Arc, Mutex};
 
 use super::recorded::Recorded;
 use crate::plugin::{BenchView, Observer};
-use labgate_model::{Failure, Observation, PastValue, Profile, Quality, Value};
-
-/// Ends the verdict of a rule that failed for no fault of its own.
-pub const NOT_RECORDED: &str = "it was not recorded with this plan";
+use labgate_model::{Failure, FailureKind, Observation, PastValue, Profile, Signal, Value};
 
 pub struct Answers {
     plan: Arc<Recorded>,
     bench: BenchView,
+    if_missing: IfMissing,
     /// The observations given out. A value that the rules spelt in two ways was read twice, and may have differed.
     given: Mutex<BTreeSet<usize>>,
 }
 
-/// The same answers, but a value that was not recorded is given as unknown.
-pub struct OrUnknown(pub Arc<Answers>);
-
-#[async_trait::async_trait]
-impl Observer for OrUnknown {
-    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
-        match self.0.observe(alias, channel, quantity).await {
-            Err(failure) if failure.message.ends_with(NOT_RECORDED) => {
-                let (channel, quantity, time) = (channel.into(), quantity.into(), self.0.plan.plan_time.to_string());
-                Ok(Observation {
-                    channel,
-                    quantity,
-                    value: Value::Unknown,
-                    unit: String::new(),
-                    quality: Quality::Bad,
-                    time,
-                })
-            }
-            answer => answer,
-        }
-    }
-
-    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
-        self.0.history(alias, channel, quantity, from).await
-    }
-
-    async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {
-        self.0.reach(alias, role).await
-    }
+/// What comes of asking for a present value that was not recorded.
+#[derive(PartialEq)]
+pub enum IfMissing {
+    Fail,
+    Unknown,
 }
 
 impl Answers {
-    pub fn new(plan: Arc<Recorded>, bench: BenchView) -> Arc<Self> {
-        Arc::new(Self { plan, bench, given: Mutex::default() })
+    pub fn new(plan: Arc<Recorded>, bench: BenchView, if_missing: IfMissing) -> Arc<Self> {
+        Arc::new(Self { plan, bench, if_missing, given: Mutex::default() })
     }
 
     /// The failure that this very question met with.
-    fn check_unread(&self, question: [&str; 3], is_history: bool) -> Result<(), Failure> {
-        let mut unread = self.plan.unread.iter().filter(|it| it.from.is_some() == is_history);
-        let failed = unread.find(|it| [&it.instrument[..], &it.channel, &it.quantity] == question);
+    fn check_unread(&self, signal: &Signal, from: Option<f64>) -> Result<(), Failure> {
+        let failed = self.plan.unread.iter().find(|it| it.signal == *signal && it.from.is_some() == from.is_some());
         failed.map_or(Ok(()), |failed| Err(Failure::new(&failed.error)))
     }
 
-    /// Whether two spellings are of one quantity. Without the instrument's channels, `recorded` must be spelt in full.
-    fn is_same(&self, [alias, channel, quantity]: [&str; 3], recorded: [&str; 3]) -> bool {
-        let known = self.bench.iter().find(|profile| profile.alias == alias && profile.channels.is_some());
-        let exact = |channel, quantity| Some(&known?.quantity(channel, quantity).ok()?.0.name);
-        let tail = |channel: &str| format!("/{}", channel.to_lowercase());
-        alias == recorded[0]
-            && quantity.eq_ignore_ascii_case(recorded[2])
-            && match (exact(channel, quantity), exact(recorded[1], recorded[2])) {
-                (Some(asked), Some(recorded)) => asked == recorded,
-                _ => tail(recorded[1]).ends_with(&tail(channel)),
-            }
+    fn is_same(&self, asked: &Signal, recorded: &Signal) -> bool {
+        asked.names(recorded, self.bench.iter().find(|profile| profile.alias == asked.instrument).map(Arc::as_ref))
     }
+}
+
+fn not_recorded(alias: &str, preface: &str) -> Failure {
+    Failure::new(format!("{preface}it was not recorded with this plan")).of_kind(FailureKind::NotRecorded).about(alias)
 }
 
 #[async_trait::async_trait]
 impl Observer for Answers {
-    async fn observe(&self, alias: &str, channel: &str, quantity: &str) -> Result<Observation, Failure> {
-        let (question, readings) = ([alias, channel, quantity], &self.plan.observations);
-        self.check_unread(question, false)?;
-        let mut fitting: Vec<usize> = (0..readings.len()).collect();
-        fitting.retain(|index| {
-            let Observation { channel, quantity, .. } = &readings[*index].observation;
-            self.is_same(question, [&readings[*index].instrument, channel, quantity])
-        });
+    async fn observe(&self, signal: &Signal) -> Result<Observation, Failure> {
+        self.check_unread(signal, None)?;
+        let readings = &self.plan.observations;
+        let fitting: Vec<usize> =
+            (0..readings.len()).filter(|at| self.is_same(signal, &readings[*at].signal())).collect();
         let mut given = crate::lock(&self.given);
         let index = fitting.iter().find(|index| !given.contains(*index)).or(fitting.first());
-        let index = *index.ok_or_else(|| Failure::new(NOT_RECORDED).about(alias))?;
+        if index.is_none() && self.if_missing == IfMissing::Unknown {
+            let unknown = Observation::assumed(&signal.channel, &signal.quantity, Value::Unknown, "");
+            return Ok(Observation { time: self.plan.plan_time.to_string(), ..unknown });
+        }
+        let index = *index.ok_or_else(|| not_recorded(&signal.instrument, ""))?;
         given.insert(index);
         Ok(readings[index].observation.clone())
     }
 
-    async fn history(&self, alias: &str, channel: &str, quantity: &str, from: f64) -> Result<Vec<PastValue>, Failure> {
-        let question = [alias, channel, quantity];
-        let fitting =
-            self.plan.history.iter().filter(|it| self.is_same(question, [&it.instrument, &it.channel, &it.quantity]));
+    async fn history(&self, signal: &Signal, from: f64) -> Result<Vec<PastValue>, Failure> {
+        let fitting = self.plan.history.iter().filter(|it| self.is_same(signal, &it.signal));
         let Some(past) = fitting.filter(|it| it.from <= from).max_by(|a, b| a.from.total_cmp(&b.from)) else {
-            self.check_unread(question, true)?;
-            return Err(Failure::new(format!("so far back, {NOT_RECORDED}")).about(alias));
+            self.check_unread(signal, Some(from))?;
+            return Err(not_recorded(&signal.instrument, "so far back, "));
         };
         Ok(PastValue::since(past.values.clone(), from))
     }
 
     /// An instrument of which nothing was recorded was not there.
     async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {
-        self.check_unread([alias, "", role], false)?;
+        self.check_unread(&Signal::new(alias, "", role), None)?;
         let was_read = self.plan.observations.iter().any(|reading| reading.instrument == alias);
         match self.bench.iter().find(|profile| profile.alias == alias && was_read) {
             Some(profile) if profile.channels.is_none() => {
-                Err(Failure::new(format!("its model is not configured, and {NOT_RECORDED}")).about(alias))
+                Err(not_recorded(alias, "its model is not configured, and "))
             }
             profile => Ok(profile.cloned()),
         }

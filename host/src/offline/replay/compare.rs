@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::answers::NOT_RECORDED;
 use super::recorded::Recorded;
-use crate::gate::{Judgement, RULE_FAILED, STATE_UNREAD};
-use labgate_model::{Deadline, Decision, Verdict};
+use crate::gate::{Judgement, STATE_UNREAD};
+use labgate_model::{Deadline, Decision, FailureKind, Verdict};
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -48,12 +47,11 @@ pub struct Need {
 impl Comparison {
     /// A verdict is its decision and its `rule_id`. Another wording of the reason is no change.
     pub(super) fn of(then: &Recorded, today: &Judgement) -> Self {
-        let lacks_a_value = |it: &&Verdict| it.rule_id == RULE_FAILED && it.reason.contains(NOT_RECORDED);
         let need = |it: &Verdict| {
-            let reason = it.reason.split_once(" failed: ").map_or(&it.reason[..], |(_, cause)| cause).into();
-            Need { rule: author(it).into(), reason, if_unknown: None }
+            let failure = it.failure.as_ref().filter(|failure| failure.kind == FailureKind::NotRecorded)?;
+            Some(Need { rule: author(it).into(), reason: failure.message.clone(), if_unknown: None })
         };
-        let not_recorded: Vec<Need> = today.verdicts().iter().filter(lacks_a_value).map(need).collect();
+        let not_recorded: Vec<Need> = today.verdicts().iter().filter_map(need).collect();
         // A record may not say whether its channel was live. Its steps are then judged as they stand.
         let is_known = |rule: &str| rule != STATE_UNREAD && not_recorded.iter().all(|need| need.rule != rule);
 

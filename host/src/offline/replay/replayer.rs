@@ -7,16 +7,16 @@ use super::candidate::Candidate;
 use super::compare::Comparison;
 use labgate_model::event::Channels;
 
-use super::answers::{Answers, OrUnknown};
+use super::answers::{Answers, IfMissing};
 use super::recorded::Recorded;
 use crate::bench::Bench;
 use crate::gate::{Gate, RULE_FAILED};
 use crate::offline::Models;
 use crate::plugin::{BenchView, PlanView};
 use labgate_ledger::Record;
-use labgate_model::Profile;
 use labgate_model::scpi::Table;
 use labgate_model::text::excerpt;
+use labgate_model::{Profile, StateSource};
 
 /// The host's own verdicts that follow from the record.
 const REMADE: [&str; 2] = ["opaque-step", "trip-cleared"];
@@ -59,8 +59,8 @@ impl<'a> Replay<'a> {
             instrument,
             steps: plan.steps(&shape.1)?.into(),
             time: plan.plan_time,
-            offline: false,
-            observer: Answers::new(plan.clone(), bench.clone()),
+            source: StateSource::Instrument,
+            observer: Answers::new(plan.clone(), bench.clone(), IfMissing::Fail),
             bench,
         };
         let judgement = self.gate.check(view.clone()).await;
@@ -68,7 +68,7 @@ impl<'a> Replay<'a> {
         let carried = plan.verdicts.iter().filter(|it| it.rule.is_none() && !REMADE.contains(&&it.rule_id[..]));
         let mut comparison = Comparison::of(&plan, &judgement.and(carried.cloned()));
         if !comparison.not_recorded.is_empty() {
-            let observer = Arc::new(OrUnknown(Answers::new(plan, view.bench.clone())));
+            let observer = Answers::new(plan, view.bench.clone(), IfMissing::Unknown);
             let blind = self.gate.check(PlanView { observer, ..view }).await;
             for need in &mut comparison.not_recorded {
                 let said = blind.verdicts().iter().find(|it| it.rule.as_ref() == Some(&need.rule));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use labgate_model::{Deadline, Effect, Observation, PastValue, Quality, Value, is_within};
+use labgate_model::{Deadline, Effect, EffectKind, Observation, PastValue, Quality, Value, is_within};
 
 /// How many values of one quantity are kept. A question that reaches further back fails.
 const KEPT: usize = 1000;
@@ -56,11 +56,12 @@ impl History {
     /// `certain` is false if it may not have happened.
     pub(super) fn add_effect(&mut self, effect: &Effect, time: Timestamp, certain: bool) {
         let switches_off = effect.quantity == "output" && effect.value != Value::Boolean(true);
-        if switches_off || effect.is_opaque() || effect.kind == "start" {
+        let upsets = effect.is_opaque() || effect.kind == EffectKind::Start;
+        if switches_off || upsets {
             self.tell_off(&effect.channel, time);
         }
         let time = time.as_duration().as_secs_f64();
-        if effect.is_opaque() || effect.kind == "start" {
+        if upsets {
             self.count += 1;
             let unknown = PastValue { time, value: Value::Unknown, certain: false };
             self.upsets.entry(effect.channel.clone()).or_default().push(self.count, unknown);

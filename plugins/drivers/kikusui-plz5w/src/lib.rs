@@ -26,6 +26,7 @@ impl Driver for Plz5w {
             default_port: Some(5025),
             models: table::models(),
             tools: load::tools(),
+            units: load::units(),
             commands: scpi::table(table::COMMANDS),
             ..Manifest::default()
         })

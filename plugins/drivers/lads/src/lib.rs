@@ -38,7 +38,7 @@ mod ua;
 mod wait;
 
 use labgate_sdk::driver::{Call, Driver, Explanation, Identification, Link, Prepared, Result, SafeSteps, StepOutcome};
-use labgate_sdk::manifest::Manifest;
+use labgate_sdk::manifest::{self, Manifest};
 use labgate_sdk::{Observation, Step, export_driver};
 use model::Server;
 
@@ -56,6 +56,10 @@ impl Driver for Lads {
             default_port: Some(4840),
             instrument_argument: Some("alias"),
             tools: control_tools::tools().into_iter().chain(tools::tools()).collect(),
+            units: manifest::units(&[
+                ("s", &["hold_s", "timeout_s", "last_s", "held_s", "waited_s", "longest_gap_s"]),
+                ("s", &["duration_s", "runtime_s", "estimated_runtime_s"]),
+            ]),
             ..Manifest::default()
         })
     }

@@ -32,6 +32,7 @@ impl Driver for Dl3000 {
             default_port: Some(5555),
             models: table::models(),
             tools: load::tools(),
+            units: load::units(),
             commands: scpi::table(table::COMMANDS),
             ..Manifest::default()
         })

@@ -35,6 +35,7 @@ impl Driver for Dp800 {
             default_port: Some(5555),
             models: models::models(),
             tools: supply::tools(),
+            units: supply::units(),
             commands: scpi::table(&[table::COMMANDS, &queries::rows()].concat()),
             ..Manifest::default()
         })

@@ -17,11 +17,22 @@ mod trust;
 mod waveform;
 
 use labgate_sdk::driver::{Call, Draft, Driver, Explanation, Link, Prepared, Result, SafeSteps, StepOutcome, all_done};
-use labgate_sdk::manifest::Manifest;
+use labgate_sdk::manifest::{self, Manifest};
 use labgate_sdk::{Observation, Step, export_driver};
 use model::Scope;
 use serde_json::{Value, json};
 use tools::{Capture, SetAcquisition, SetChannel, SetTimebase, SetTrigger};
+
+#[rustfmt::skip]
+const UNITS: &[(&str, &[&str])] = &[
+    ("V", &["offset_v", "ay_v", "by_v", "delta_v", "amplitude_v"]),
+    ("V", &["min_v", "max_v", "peak_to_peak_v", "mean_v", "rms_v", "ac_rms_v", "top_v", "base_v"]),
+    ("V/div", &["scale_v_div"]),
+    ("s", &["offset_s", "timeout_s", "ax_s", "bx_s", "delta_s", "start_s", "interval_s"]),
+    ("s", &["period_s", "rise_s", "fall_s", "rise_under_s", "fall_under_s", "high_s", "low_s"]),
+    ("Hz", &["sample_rate_hz", "inverse_delta_hz", "frequency_hz", "resolution_hz", "span_hz"]),
+    ("%", &["duty_percent", "overshoot_percent", "undershoot_percent"]),
+];
 
 /// The driver.
 pub struct RigolScope;
@@ -37,6 +48,7 @@ impl Driver for RigolScope {
             default_port: Some(5555),
             models: model::models(),
             tools: tools::all(),
+            units: manifest::units(UNITS),
             commands: table::commands(),
             ..Manifest::default()
         })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use labgate_sdk::manifest::{Channel, Command, Model, Quantity, Use};
+use labgate_sdk::manifest::{Channel, Command, Model, Quantity, Units, Use};
 use labgate_sdk::scpi;
 
 use crate::description::{self, Description};
@@ -56,6 +56,14 @@ fn words(description: &Description, name: &str) -> Option<Vec<String>> {
     let all = written.into_iter().map(String::from).chain(forms);
     let words: BTreeSet<String> = all.filter_map(|word| quantity.word(&word).text().map(String::from)).collect();
     (!words.is_empty()).then(|| words.into_iter().collect())
+}
+
+/// Of the arguments; a result gives its own. A name that two tools use with different units is left without one.
+pub fn units(description: &Description) -> Units {
+    let arguments = || description.tools.values().flat_map(|tool| &tool.arguments);
+    let is_agreed = |name: &str, unit: &str| arguments().all(|(other, it)| other != name || it.unit == unit);
+    let agreed = arguments().filter(|(name, it)| !it.unit.is_empty() && is_agreed(name, &it.unit));
+    agreed.map(|(name, it)| (name.clone(), it.unit.clone())).collect()
 }
 
 /// A row's id is its position.

@@ -51,6 +51,7 @@ impl Driver for Generic {
             default_port: description.port,
             models: declare::models(&description),
             tools: description.tools.iter().map(|(name, tool)| tools::declare(&description, name, tool)).collect(),
+            units: declare::units(&description),
             commands: declare::commands(&description),
             uses: declare::uses(&description),
             ..bare
