@@ -101,7 +101,8 @@ pub struct Method {
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (path, values) = (self.path.join("/"), joined(&self.values));
+        let path = self.path.join("/");
+        let values = joined(&self.values);
         match &self.method {
             Some(method) => write!(f, "call {path}/{}({values})", method.name),
             None => write!(f, "write {path} = {values}"),

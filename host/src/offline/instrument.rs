@@ -77,7 +77,8 @@ impl Finding {
         unknown.sort();
         unknown.dedup();
         let ok = judgement.decision() <= Decision::Warn;
-        let (steps, deadlines) = (judgement.steps().to_vec(), judgement.deadlines().to_vec());
+        let steps = judgement.steps().to_vec();
+        let deadlines = judgement.deadlines().to_vec();
         Self { ok, steps, verdicts: judgement.reported_verdicts(), unknown, deadlines }
     }
 }
@@ -110,7 +111,8 @@ impl Offline {
         let table = manifest.table(manifest.model_named(own.model())?);
         let others = bench.instruments.values().filter(|other| other.alias != own.alias);
         let view: BenchView = others.map(|other| other.configured.clone()).chain([own.clone()]).collect();
-        let (driver, state) = (DriverInstance::new(driver.clone()), State::new(own, view.clone()));
+        let driver = DriverInstance::new(driver.clone());
+        let state = State::new(own, view.clone());
         let link = Arc::new(link);
         Some(Self {
             gate: bench.gate.clone(),
@@ -163,7 +165,8 @@ impl Offline {
     pub async fn check(mut self, messages: &[&str]) -> Result<Vec<Finding>, Failure> {
         let mut plans = self.parse_all(messages)?;
         let explained = self.explain(&mut plans).await;
-        let (mut findings, mut start) = (Vec::new(), 0);
+        let mut findings = Vec::new();
+        let mut start = 0;
         for plan in plans {
             findings.push(match (plan, &explained) {
                 (Err(failure), _) => Finding::invalid(&failure),

@@ -155,7 +155,8 @@ impl Manifest {
         }
         let table = Table::new(&manifest.commands).map_err(|why| anyhow!("in its command table, {why}"))?;
         for Use { path, command, query } in &manifest.uses {
-            let (path, shown) = (excerpt(path, 200), excerpt(command, 100));
+            let path = excerpt(path, 200);
+            let shown = excerpt(command, 100);
             let parsed = table.parse_declared(command).map_err(|why| anyhow!("{path}: cannot use `{shown}`: {why}"))?;
             let is_query = parsed.as_read().is_some() && parsed.replies();
             ensure!(is_query || !query, "{path}: `{shown}` is not declared as a query");

@@ -59,6 +59,19 @@ fn the_generators_tools_send_typed_values_and_read_them_back() {
 }
 
 #[test]
+fn a_swept_argument_has_the_unit_that_the_description_gives_it() {
+    let generator = generator();
+    let labgate = generator.labgate(GENERATOR);
+    let wave = json!({"channel": "CH1", "shape": "sine", "frequency_hz": 500, "offset_v": 0});
+    let axis = json!({"tool": "generator_set_wave", "arguments": wave, "vary": "amplitude_vpp", "values": [1, 2]});
+    let result = labgate.serve().call("sweep", json!({"axes": [axis], "wait_s": 250}));
+    assert_eq!(
+        result["columns"][1],
+        json!({"name": "amplitude_vpp", "unit": "V peak to peak", "min": 1.0, "max": 2.0})
+    );
+}
+
+#[test]
 fn every_way_to_the_generators_level_shows_the_open_circuit_peak() {
     let generator = generator();
     let labgate = generator.labgate(GENERATOR);

@@ -168,7 +168,8 @@ impl<'a> Parser<'a> {
         self.take_while(is_space);
         if self.eat('E') || self.eat('e') {
             self.take_while(is_space);
-            let (sign, digits) = (self.sign(), self.take_while(|c| c.is_ascii_digit()));
+            let sign = self.sign();
+            let digits = self.take_while(|c| c.is_ascii_digit());
             if !digits.is_empty() {
                 let exponent = format!("{sign}{digits}").parse().ok();
                 let exponent = exponent.filter(|exponent| (-MAX_EXPONENT..=MAX_EXPONENT).contains(exponent));

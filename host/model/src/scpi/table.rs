@@ -157,7 +157,9 @@ impl Table {
             let Some(suffixes) = entry.pattern.matches(header) else { continue };
             match entry.parameters.check(data) {
                 Ok(arguments) => {
-                    let (id, changes, timing) = (entry.id.clone(), entry.changes, entry.timing);
+                    let id = entry.id.clone();
+                    let changes = entry.changes;
+                    let timing = entry.timing;
                     let pattern = entry.pattern.clone();
                     let declared =
                         Declared { id, changes, timing, pattern, units: entry.units.clone(), suffixes, arguments };

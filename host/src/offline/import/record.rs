@@ -83,7 +83,8 @@ impl Record {
         let values =
             required("values")?.as_object().ok_or("`values` must be an object with a number for each channel")?;
         if let Some((channel, value)) = values.iter().find(|(_, value)| !is_measured(value)) {
-            let (channel, value) = (excerpt(channel, 60), excerpt(&value.to_string(), 60));
+            let channel = excerpt(channel, 60);
+            let value = excerpt(&value.to_string(), 60);
             return Err(format!("`values` has {value} for `{channel}`, which is not a number such as 1.5"));
         }
         for key in ["unit_hints", "instrument", "raw"] {

@@ -95,7 +95,9 @@ impl Import<'_> {
 
 /// Writes the accepted records into one artifact, and the rejected ones with their verdicts into another.
 fn sort(batch: &Batch, records: &[Record], verdicts: Vec<Vec<Verdict>>) -> Result<Summary, String> {
-    let (mut accepted, mut rejected, mut rejections) = (String::new(), String::new(), Vec::new());
+    let mut accepted = String::new();
+    let mut rejected = String::new();
+    let mut rejections = Vec::new();
     let mut warnings: BTreeMap<(String, String), (Verdict, usize, usize)> = BTreeMap::new();
     for (index, (record, mut verdicts)) in records.iter().zip(verdicts).enumerate() {
         if verdicts.first().is_some_and(|verdict| verdict.decision > Decision::Warn) {
@@ -119,7 +121,8 @@ fn sort(batch: &Batch, records: &[Record], verdicts: Vec<Vec<Verdict>>) -> Resul
         batch.write(id, lines.as_bytes())?;
         batch.finish(id).map(Some)
     };
-    let (artifact, rejected_artifact) = (save("records.jsonl", &accepted)?, save("rejected.jsonl", &rejected)?);
+    let artifact = save("records.jsonl", &accepted)?;
+    let rejected_artifact = save("rejected.jsonl", &rejected)?;
     let mut warnings: Vec<_> = warnings.into_values().collect();
     warnings.sort_by_key(|(verdict, first, _)| (verdict.rule_id != judge::NOT_CHECKED, *first));
     let unchecked =

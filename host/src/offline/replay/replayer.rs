@@ -32,7 +32,8 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     /// An error is a mistake in the settings.
     pub async fn new(bench: &'a Bench, candidate: Option<Candidate>) -> anyhow::Result<Self> {
-        let (mut rules, mut settings) = (bench.catalog.rules.clone(), bench.config.rules_in_use());
+        let mut rules = bench.catalog.rules.clone();
+        let mut settings = bench.config.rules_in_use();
         if let Some(Candidate { rule, settings: own }) = candidate {
             settings.insert(rule.about.name.clone(), own);
             rules.insert(rule.about.name.clone(), rule);
@@ -51,7 +52,8 @@ impl<'a> Replay<'a> {
     pub async fn judge(&mut self, record: &Record) -> Result<Comparison, String> {
         let plan = Arc::new(Recorded::read(record)?);
         let shape = if plan.is_opcua() { opcua_shape(&plan)? } else { self.scpi_shape(&plan).await? };
-        let (alias, identity) = (plan.node_alias.clone(), plan.instrument.clone());
+        let alias = plan.node_alias.clone();
+        let identity = plan.instrument.clone();
         let instrument = Arc::new(Profile { alias, identity, treated_as: plan.treated_as.clone(), ..shape.0.clone() });
         let others = self.bench.instruments.values().filter(|other| other.alias != instrument.alias);
         let bench: BenchView = others.map(|other| other.configured.clone()).chain([instrument.clone()]).collect();
@@ -87,7 +89,8 @@ impl<'a> Replay<'a> {
         let configured = self.bench.instruments.get(&key.0);
         let shape = match configured.and_then(|it| Some((it, it.manifest.model_named(&key.1)?))) {
             Some((instrument, model)) => {
-                let (energy, channels) = (model.energy, Some(model.channels.clone()));
+                let energy = model.energy;
+                let channels = Some(model.channels.clone());
                 (
                     Profile { energy, channels, ..Profile::clone(&instrument.configured) },
                     instrument.manifest.table(model),
