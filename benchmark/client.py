@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,8 @@ HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"na
 class Program:
     command: Sequence[str]
     environment: Mapping[str, str] | None = None
+    #: Finds the service of which it is a client.
+    find_service: Callable[[], int] | None = None
 
 
 class Server:
@@ -25,12 +27,19 @@ class Server:
         assert process.stdout
         self.pid, self._input, self._output, self._id = process.pid, process.stdin, process.stdout, 0
         self.start_s = 0.0
+        #: The process that does the work, if this one is only its client.
+        self.service: int | None = None
 
     def send(self, method: str, params: Json, *, is_request: bool = True) -> None:
         self._id += 1
         message = {"jsonrpc": "2.0", "method": method, "params": params} | ({"id": self._id} if is_request else {})
         self._input.write(json.dumps(message).encode() + b"\n")
         self._input.flush()
+
+    def skip_to_last(self) -> None:
+        """Reads on to the answer to the last request, whatever the others say."""
+        while json.loads(self._output.readline()).get("id") != self._id:
+            pass
 
     def receive(self) -> Json:
         """The next result. A refusal is an error here: it would be quick, and make the figure false."""
@@ -53,10 +62,13 @@ class Server:
         return structured
 
     def memory_mib(self, key: str = "VmRSS") -> float:
-        return memory_mib(self.pid, key)
+        """A client's pages of the binary are among the service's, and count once."""
+        if self.service is None:
+            return memory_mib(self.pid, key)
+        return memory_mib(self.service, key) + memory_mib(self.pid, "RssAnon")
 
     def forget_peak(self) -> None:
-        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+        Path(f"/proc/{self.service or self.pid}/clear_refs").write_text("5")
 
 
 def memory_mib(pid: int, key: str) -> float:
@@ -79,6 +91,7 @@ def serve(program: Program) -> Iterator[Server]:
         if not server.request("tools/list", {})["tools"]:
             raise RuntimeError("the server lists no tool")
         server.start_s = time.perf_counter() - started
+        server.service = program.find_service() if program.find_service else None
         yield server
 
 

@@ -31,7 +31,7 @@ def start(scratch: Path) -> Iterator[Row]:
             partial(time_start, MINIMAL),
             rounds=9,
         )
-    yield against("Start to `tools/list`, cache warm", (warm, python), most=1 / 20)
+    yield against("Start to `tools/list`, with no service running", (warm, python), most=1 / 20)
     yield against("The same, first start ever", (first, python), most=1)
 
 
@@ -51,12 +51,12 @@ def memory_after(program: Program, call: tuple[str, Json], *counts: int) -> list
 def memory(scratch: Path) -> Iterator[Row]:
     with start_sim("dho804") as scope:
         labgate = Home(scratch, scope.table("scope", "rigol-scope")).labgate("serve")
-        early, late = memory_after(labgate, MEASURE, 1_000, 100_000)
+        early, warm, late = memory_after(labgate, MEASURE, 1_000, 20_000, 200_000)
     (python,) = memory_after(MINIMAL, MEASURE, 1_000)
     figures = f"{early:.1f} MiB", f"{python:.1f} MiB", f"{early / python:.2f}x"
     yield Row("Memory after 1,000 calls", *figures, "half", early <= python / 2)
-    # Under 11 bytes a call, which is less than the smallest allocation.
-    yield growth("The same after 100,000", late, early, "no growth", 1)
+    # Under 6 bytes a call, which is less than the smallest allocation.
+    yield growth("After 200,000 calls, beside 20,000", late, warm, "no growth", 1)
 
 
 def of_other(program: Program, call: tuple[str, Json] | None) -> Iterator[Row]:

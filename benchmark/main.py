@@ -14,9 +14,10 @@ from footprint import memory, of_other, start
 from lads import lads
 from ledger import ledger
 from rig import Home, Row
+from service import command, stop
 from support.labgate import fill_cache
 
-PARTS = {part.__name__: part for part in (start, memory, change, ledger, export, parallel, lads)}
+PARTS = {part.__name__: part for part in (start, command, stop, memory, change, ledger, export, parallel, lads)}
 
 
 def show(rows: Iterable[Row]) -> None:

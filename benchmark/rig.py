@@ -1,8 +1,10 @@
 """What the measurements share: a home for labgate, taking turns, and the rows of the result."""
 
+import json
 import os
 import socket
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -86,7 +88,15 @@ class Home:
         self.environment = {"PATH": os.defpath, "LABGATE_HOME": str(self.path), "LABGATE_CACHE_DIR": str(cache)}
 
     def labgate(self, *arguments: str) -> Program:
-        return Program([str(BINARY), *arguments], self.environment)
+        demo = ["--demo"] if "--demo" in arguments else []
+
+        def find_service() -> int:
+            return int(json.loads(self.run("status", "--json", *demo))["pid"])
+
+        return Program([str(BINARY), *arguments], self.environment, find_service)
+
+    def run(self, *arguments: str) -> bytes:
+        return subprocess.run([BINARY, *arguments], env=self.environment, check=True, stdout=subprocess.PIPE).stdout
 
     def ledger_files(self) -> list[Path]:
         return sorted(self.path.glob("witness/*.jsonl"))

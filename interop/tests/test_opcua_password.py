@@ -18,18 +18,19 @@ WRONG = "12/not-the-Passw0rd"
 class Search:
     """Makes calls, and after each searches its result and the plugins' memory."""
 
-    def __init__(self, agent):
+    def __init__(self, labgate, agent):
+        self.labgate = labgate
         self.agent = agent
 
     def __call__(self, succeeds, tool, **arguments):
         result = (self.agent.call if succeeds else self.agent.refusal)(tool, **arguments)
         assert TELLTALE not in str(result).encode(), tool
-        assert not plugin_memory().count(TELLTALE), tool
+        assert not plugin_memory(self.labgate).count(TELLTALE), tool
 
     def work(self, succeeds):
         self(succeeds, "lads_start_program", **RHEOMETER, template_name=SHORT_TEMPLATE)
         if succeeds:
-            assert plugin_memory().count(b"Measuring Head"), "the search must cover the driver"
+            assert plugin_memory(self.labgate).count(b"Measuring Head"), "the search must cover the driver"
         for tool in ["lads_list_aliases", "lads_list_witness_recent", "list_instruments"]:
             self(True, tool)
 
@@ -46,7 +47,7 @@ def test_a_password_from_the_environment_is_found_nowhere(labgate, guarded, righ
     assert TELLTALE in guarded.password.encode()
     configure(labgate, guarded.url, user=guarded.user, password_env="SECRET")
     with labgate.serve(SECRET=guarded.password if right else WRONG, RUST_LOG="trace") as agent:
-        Search(agent).work(right)
+        Search(labgate, agent).work(right)
     assert guarded.report().log_ins == [{"user": guarded.user, "accepted": right}]
     search_files(labgate)
 

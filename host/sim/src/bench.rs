@@ -101,6 +101,11 @@ impl Bench {
     pub fn instruments(&self) -> Vec<Instrument> {
         self.simulators.iter().map(|simulator| simulator.instrument.clone()).collect()
     }
+
+    /// The messages that have tried to set something, simulator by simulator.
+    pub fn changes(&self) -> Vec<String> {
+        self.simulators.iter().flat_map(|simulator| simulator.controls.report().journal.changes).collect()
+    }
 }
 
 /// What the supply feeds when these models run together.

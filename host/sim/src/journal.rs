@@ -1,6 +1,7 @@
 //! What a simulator was sent.
 
 use std::collections::VecDeque;
+use std::time::UNIX_EPOCH;
 
 use serde::Serialize;
 
@@ -11,7 +12,9 @@ const KEPT: usize = 100_000;
 pub struct Journal {
     received: VecDeque<String>,
     /// Those that tried to set something. A rejected or idle attempt counts: the gate still let it through.
-    changes: VecDeque<String>,
+    pub changes: VecDeque<String>,
+    /// When each of those came, in seconds since 1970.
+    change_times: VecDeque<f64>,
     /// How many were ever accepted; for OPC UA, how many log-ins.
     connections: u64,
 }
@@ -22,16 +25,17 @@ impl Journal {
     }
 
     pub fn record(&mut self, message: &str, is_change: bool) {
-        keep(&mut self.received, message);
+        keep(&mut self.received, message.to_owned());
         if is_change {
-            keep(&mut self.changes, message);
+            keep(&mut self.changes, message.to_owned());
+            keep(&mut self.change_times, UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64());
         }
     }
 }
 
-fn keep(list: &mut VecDeque<String>, message: &str) {
+fn keep<T>(list: &mut VecDeque<T>, item: T) {
     if list.len() == KEPT {
         list.pop_front();
     }
-    list.push_back(message.to_owned());
+    list.push_back(item);
 }

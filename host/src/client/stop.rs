@@ -38,7 +38,7 @@ impl StopRequest {
         let mut request = Self { alias: None, ignored: others.take(10).map(|(name, _)| describe(name)).collect() };
         match arguments.get("instrument") {
             None | Some(Value::Null) => {}
-            Some(Value::String(alias)) if matches!(alias.trim(), "" | "null") => {}
+            Some(Value::String(alias)) if matches!(alias.as_str(), "" | "null") => {}
             Some(Value::String(alias)) => request.alias = Some(alias.clone()),
             Some(Value::Number(alias)) => request.alias = Some(alias.to_string()),
             Some(_) => request.ignored.push(unknown("")),

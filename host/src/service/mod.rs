@@ -2,6 +2,8 @@
 
 mod attach;
 mod clients;
+mod departure;
+mod errands;
 mod life;
 mod peer;
 pub mod protocol;

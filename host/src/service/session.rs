@@ -13,17 +13,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::clients::Attached;
 use super::peer::{Outbox, Peer};
-use super::protocol::{Answer, Errand, ListedTool, Memento, Notice, Request, ToolCall, Way};
+use super::protocol::{Answer, Errand, Memento, Notice, Request, ToolCall, Way};
 use super::shared::{Ending, Service};
-use super::warnings;
+use super::{departure, errands, warnings};
 use crate::input::json::Budget;
-use crate::link::Address;
 use crate::pipeline::{
-    Call, Caller, Edits, Progress, Queue, Reply, Role, Tool, UNREADABLE_ARGUMENTS, View, is_switch_off, tree_mib,
+    Call, Caller, Edits, Progress, Queue, Reply, Role, Route, Tool, UNREADABLE_ARGUMENTS, View, is_switch_off, tree_mib,
 };
 use crate::plugin::manifest::ToolKind;
-use crate::safety::{Question, Shutdown, Wiring};
-use crate::setup;
+use crate::safety::Question;
 
 /// What one client's calls in flight may weigh. A call weighs one, and one more for each KiB of its arguments.
 const MAX_IN_FLIGHT: u32 = 8192;
@@ -53,7 +51,7 @@ pub async fn run(service: &Arc<Service>, peer: &mut Peer<Request, Notice>, attac
         kept: Mutex::default(),
     });
     let client = &session.attached.client;
-    let (errands, inbox) = mpsc::channel(64);
+    let (asked, inbox) = mpsc::channel(64);
     client.work.spawn(session.clone().dispatch(inbox));
     let mut warnings = warnings::subscribe();
     let mut edits = service.reloader.in_force.subscribe();
@@ -64,7 +62,7 @@ pub async fn run(service: &Arc<Service>, peer: &mut Peer<Request, Notice>, attac
             match request {
                 Request::Ask(id, errand) => {
                     let cancel = crate::lock(&session.cancels).entry(id).or_default().clone();
-                    let _ = errands.send((id, *errand, cancel)).await;
+                    let _ = asked.send((id, *errand, cancel)).await;
                 }
                 Request::Cancel(id) => crate::lock(&session.cancels).get(&id).into_iter().for_each(|it| it.cancel()),
                 Request::Variable { name, value } => session.attached.variables.learn(name, value),
@@ -92,11 +90,11 @@ pub async fn run(service: &Arc<Service>, peer: &mut Peer<Request, Notice>, attac
         ending = service.until_ending() => Some(ending),
     };
     ending.iter().for_each(|_| session.outbox.send(Notice::Ending));
-    drop(errands);
+    drop(asked);
     client.gone.cancel();
     client.work.close();
     if ending != Some(Ending::HandOver) {
-        session.abandon().await;
+        departure::make_safe(service, &session.attached).await;
     }
     client.work.wait().await;
     std::iter::from_fn(|| warnings.try_recv().ok()).for_each(|line| session.outbox.send(Notice::Warning(line)));
@@ -115,7 +113,9 @@ impl Session {
             let session = self.clone();
             let client = &self.attached.client;
             let Errand::Call(request) = errand else {
-                client.work.spawn(async move { session.answer(id, session.run_errand(errand).await) });
+                client.work.spawn(async move {
+                    session.answer(id, errands::run(&session.service, &session.attached, errand).await)
+                });
                 continue;
             };
             if is_edit_slow && client.tool(&view, &request.tool).is_err() {
@@ -162,7 +162,7 @@ impl Session {
     }
 
     async fn call(&self, id: u64, Admitted { call, answer, _room }: Admitted) -> Answer {
-        if call.tool.route != crate::pipeline::Route::Host || call.tool.kind == ToolKind::Change {
+        if call.tool.route != Route::Host || call.tool.kind == ToolKind::Change {
             let _ = timeout(RECOVERY_PATIENCE, self.service.recovered.cancelled()).await;
         }
         if let Some((question, yes)) = answer
@@ -205,29 +205,6 @@ impl Session {
         std::future::pending().await
     }
 
-    async fn run_errand(&self, errand: Errand) -> Answer {
-        let client = &self.attached.client;
-        let view = self.attached.view.take_in().await;
-        let answer = async {
-            match errand {
-                Errand::CheckInstruments => {
-                    Answer::Checks(setup::check_instruments(&view.bench, &client.keyring).await)
-                }
-                Errand::Identify { addresses, treat_as } => {
-                    let addresses: Vec<Address> =
-                        addresses.iter().filter_map(|it| Address::parse(it, None).ok()).collect();
-                    let survey =
-                        setup::survey(&self.service.reloader.setup, &view.bench, &addresses, treat_as.as_deref());
-                    survey.await.map_or_else(|mistake| Failure::new(format!("{mistake:#}")).into(), Answer::Survey)
-                }
-                Errand::ListTools | Errand::Call(_) => {
-                    Answer::Tools(client.tools(&view).map(|it| listed(it)).collect())
-                }
-            }
-        };
-        client.gone.run_until_cancelled(answer).await.unwrap_or_else(|| Failure::new("the service is ending").into())
-    }
-
     fn answer(&self, id: u64, answer: Answer) {
         crate::lock(&self.cancels).remove(&id);
         self.outbox.send(Notice::Answer(id, answer.into()));
@@ -242,23 +219,6 @@ impl Session {
             *kept = memento.clone();
             self.outbox.send(Notice::Keep(memento));
         }
-    }
-
-    /// Makes safe what an MCP client has changed and the operator does not want left alone.
-    async fn abandon(&self) {
-        let client = &self.attached.client;
-        let bench = self.service.reloader.view().bench;
-        let wanted =
-            bench.instruments.values().filter(|it| it.config.safe_on_disconnect && self.attached.way == Way::Mcp);
-        let mut wanted: Vec<_> = wanted.cloned().collect();
-        // A change that is under way counts too, and a cancelled call ends within moments unless it has begun to send.
-        if wanted.iter().any(|it| !client.changed.borrow().contains(&it.endpoint)) {
-            let _ = timeout(Duration::from_secs(2), client.work.wait()).await;
-        }
-        wanted.retain(|instrument| client.changed.borrow().contains(&instrument.endpoint));
-        let writer = client.writer(&bench, "labgate");
-        let keyring = self.service.clients.keyring(None);
-        Shutdown::new(&writer, &keyring, "client_disconnected", Wiring::of(&bench)).of_instruments(&wanted).await;
     }
 }
 
@@ -293,17 +253,5 @@ async fn take_answer(call: &Call, question: &Question, yes: bool) -> Result<(), 
             "nothing was sent, as the answer cannot be used: {}",
             excerpt(&error.to_string(), 1000)
         ))),
-    }
-}
-
-fn listed(tool: &Tool) -> ListedTool {
-    ListedTool {
-        name: tool.name.clone(),
-        description: tool.description.clone(),
-        schema: tool.portable_schema().as_object().cloned().unwrap_or_default(),
-        read_only: tool.read_only,
-        destructive: tool.destructive,
-        has_raw_results: tool.has_raw_results(),
-        may_switch_off: tool.may_switch_off(),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::agent::Agent;
-use crate::support::{Labgate, Sim, eventually, instrument};
+use crate::support::{Labgate, Sim, instrument};
 
 #[test]
 fn an_agent_connects_only_where_the_operator_allows() {
@@ -80,7 +80,7 @@ fn a_stop_reaches_a_server_whose_alias_now_leads_elsewhere() {
 }
 
 #[test]
-fn a_server_that_has_the_password_makes_safe_what_a_stop_without_it_could_not() {
+fn a_stop_without_the_password_uses_that_of_an_attached_client() {
     let sim = Sim::start("viscometer");
     let labgate =
         Labgate::with(&(instrument("v", "lads", &sim) + "user = \"operator\"\npassword_env = \"V_PASSWORD\"\n"));
@@ -88,6 +88,6 @@ fn a_server_that_has_the_password_makes_safe_what_a_stop_without_it_could_not() 
     server.env("V_PASSWORD", "sim-password");
     let mut agent = Agent::start(server);
     agent.call("lads_call_method", json!({"alias": "v", "function": "TemperatureController", "method_name": "Start"}));
-    assert_eq!(labgate.run(&["stop", "--json"]).json()["instruments"][0]["status"], "unconfirmed");
-    eventually("the heater is off", || sim.state()["TemperatureController"]["running"] == false);
+    assert_eq!(labgate.run(&["stop", "--json"]).json()["instruments"][0]["status"], "confirmed");
+    assert_eq!(sim.state()["TemperatureController"]["running"], false);
 }

@@ -1,79 +1,17 @@
-//! The ledger through kills, torn lines, a wrong clock and a disk that fails.
+//! The ledger through torn lines, a wrong clock and a disk that fails.
 
 use std::fs;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::property::spelling::Dice;
-use crate::support::{Labgate, Sim, instrument, load_bench};
+use crate::support::{Labgate, load_bench};
 use crate::witness::{PUBLISHED, chain, lines};
 
-const PROCESSES: usize = 4;
-const CALLS_PER_LIFE: usize = 6;
-const ALIASES: [&str; 2] = ["left", "right"];
-
 #[track_caller]
-fn verified(labgate: &Labgate) -> Value {
+pub fn verified(labgate: &Labgate) -> Value {
     let ran = labgate.run(&["witness", "verify", "--json"]);
     assert_eq!(ran.status, 0, "{ran:?}");
     ran.json()
-}
-
-/// Two processes share each load, so they contend for a lease as well as for the ledger. `LABGATE_TEST_KILLS` raises
-/// the number of kills.
-#[test]
-fn no_kill_leaves_a_change_unwitnessed_or_without_its_outcome() {
-    let kills: usize = std::env::var("LABGATE_TEST_KILLS").map_or(12, |kills| kills.parse().unwrap());
-    let loads = ALIASES.map(|_| Sim::start("plz405w"));
-    let table = |at: usize| instrument(ALIASES[at], "kikusui-plz5w", &loads[at]) + "timeout_s = 60\n";
-    let labgate = &Labgate::with(&(table(0) + &table(1))).raw();
-    let change = |at: usize, milliamperes: usize| json!({"instrument": ALIASES[at % 2], "command": format!("CURR {}", milliamperes as f64 / 1000.0)});
-    std::thread::scope(|scope| {
-        for process in 0..PROCESSES {
-            scope.spawn(move || {
-                let mut dice = Dice(process as u64);
-                for life in (process..kills).step_by(PROCESSES) {
-                    let mut agent = labgate.serve();
-                    for call in 1..=CALLS_PER_LIFE {
-                        agent.begin_call("send_raw", change(process, life * CALLS_PER_LIFE + call));
-                    }
-                    for _ in 0..=dice.below(2) {
-                        let reply = agent.wait_for(|message| message.get("result").is_some());
-                        assert_ne!(reply["result"]["isError"], true, "{reply}");
-                    }
-                    // The pause picks the moment of the kill; nothing depends on its length.
-                    std::thread::sleep(Duration::from_micros(dice.below(40_000) as u64));
-                }
-            });
-        }
-    });
-    let mut survivor = labgate.serve();
-    (0..2).for_each(|at| _ = survivor.call("send_raw", change(at, 0)));
-
-    let records = labgate.records();
-    let in_phases = |phases: &[&str]| -> Vec<&Value> {
-        records.iter().filter(|record| phases.iter().any(|phase| record["phase"] == *phase)).collect()
-    };
-    let (accepted, outcomes) = (in_phases(&["accepted"]), in_phases(&["completed", "failed", "unknown"]));
-    let mut received = 0;
-    for (alias, load) in ALIASES.iter().zip(&loads) {
-        let changes = load.changes();
-        for change in &changes {
-            let is_it = |record: &&&Value| record["node_alias"] == *alias && record["steps"][0]["text"] == **change;
-            assert_eq!(accepted.iter().filter(is_it).count(), 1, "{change} reached {alias}");
-            assert_eq!(changes.iter().filter(|other| *other == change).count(), 1, "{change} was sent again");
-        }
-        received += changes.len();
-    }
-    for record in &accepted {
-        let ends = outcomes.iter().filter(|outcome| outcome["accepted_sha256"] == record["sha256_hex"]);
-        assert_eq!(ends.count(), 1, "{record}");
-    }
-    assert!(received > kills);
-    verified(labgate);
-    let [unknown, torn] = ["unknown", "recovered"].map(|phase| in_phases(&[phase]).len());
-    println!("{kills} kills: {} accepted, {received} received, {unknown} unknown, {torn} torn", accepted.len());
 }
 
 #[test]
@@ -122,8 +60,8 @@ fn with_a_full_disk_nothing_changes_until_a_restart() {
     fs::remove_file(month).unwrap();
     agent.refusal("load_set", json!({"current_a": 1}), "labgate service stop");
     assert_eq!(load.changes(), [""; 0]);
-    drop(agent);
-    labgate.serve().call("load_set", json!({"current_a": 1}));
+    assert_eq!(labgate.run(&["service", "stop"]).status, 0);
+    agent.call("load_set", json!({"current_a": 1}));
     verified(&labgate);
 }
 

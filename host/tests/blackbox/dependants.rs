@@ -1,10 +1,8 @@
 //! When labgate switches something off by itself, what depends on it goes first.
 
-use std::process::Stdio;
-
 use serde_json::json;
 
-use crate::support::calls::{entry, interlock, is_on, output, supply_bench};
+use crate::support::calls::{entry, interlock, is_on, output, supply_bench, volts};
 use crate::support::wired::Wired;
 use crate::support::{Labgate, Sim, eventually, instrument};
 
@@ -81,7 +79,7 @@ fn in_a_stop_from_the_shell_whether_the_rules_are_new_or_no_longer_load() {
 #[test]
 fn when_the_client_goes() {
     let (bench, labgate) = running("safe_on_disconnect = true");
-    assert!(labgate.command(&["serve"]).stdin(Stdio::null()).status().unwrap().success());
+    labgate.serve().call("supply_set", volts("CH3", 1.0));
     assert_went_in_order(&bench);
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::plugins::{rebuilt, sha256};
-use crate::sandbox::{DRIVER, RULE};
+use crate::sandbox::RULE;
 use crate::support::agent::Agent;
 use crate::support::load_bench;
 
@@ -66,7 +66,6 @@ fn a_half_saved_configuration_keeps_the_limits() {
         (format!("# edited\n{head}[rules.kikusui-conductance]\n"), "half saved"),
         (whole[..whole.len() - 2].into(), "half saved"),
         (whole[..whole.len() - 8].into(), "labgate.toml:5"),
-        (whole.replace("[rules.", "model = \"PLZ405W\"\n[rules.").replace("= 0.25", "= 1"), "needs a restart"),
         (whole.clone() + "[[rules.limits.bounds]]\ninstrument = \"lod\"\n", "rule `limits`"),
     ] {
         labgate.configure(&text);
@@ -136,14 +135,4 @@ fn new_settings_are_held_against_the_connected_instrument() {
     let bound = "[[rules.limits.bounds]]\ninstrument = \"load\"\nchannel = \"CH7\"\nquantity = \"current\"\nmax = 1\n";
     labgate.configure(&(std::fs::read_to_string(labgate.home().join("labgate.toml")).unwrap() + bound));
     assert!(fault(&mut agent).contains("CH7"), "{}", fault(&mut agent));
-}
-
-#[test]
-fn a_new_driver_waits_for_a_restart() {
-    let (_load, labgate) = load_bench("");
-    let mut agent = labgate.serve();
-    let tools = agent.tool_names();
-    labgate.write("plugins/unruly.wasm", DRIVER);
-    assert_eq!(agent.call("list_rules", json!({}))["needs_restart"], json!(["unruly-driver"]));
-    assert_eq!(agent.tool_names(), tools);
 }

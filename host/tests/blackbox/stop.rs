@@ -1,7 +1,6 @@
 //! The emergency stop, judged by the state that the simulators end in.
 
 use std::net::TcpListener;
-use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -245,15 +244,16 @@ fn the_operator_can_ask_for_the_safe_state_when_the_client_goes() {
     let (psu, labgate) =
         live_supply(&format!("safe_on_disconnect = true\n{}", instrument("load", "kikusui-plz5w", &load)));
     load.panel("INP ON");
-    assert!(labgate.command(&["serve"]).stdin(Stdio::null()).status().unwrap().success());
-    assert!(is_off(&psu) && load.state()["input"] == true);
+    labgate.serve().call("supply_set", json!({"channel": "CH3", "voltage_v": 1}));
+    eventually("the outputs are off", || is_off(&psu));
+    assert_eq!(load.state()["input"], true);
     let mut agent = labgate.serve();
     agent.call("supply_set_output", json!({"channel": "CH2", "on": true}));
     if cfg!(unix) {
         agent.signal("TERM");
         eventually("the output is off", || is_off(&psu));
     }
-    assert_eq!(labgate.records()[0]["operation"], "client_disconnected");
+    assert!(labgate.records().iter().any(|record| record["operation"] == "client_disconnected"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A sweep whose process is killed is concluded by the next one.
+//! A sweep whose service is killed is concluded by the next one.
 
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ fn the_next_start_ends_a_killed_sweep_once_with_its_rows_and_leaves_a_live_one_a
     let rows = begin(&mut first, "first");
     call();
     assert!(ended(&labgate).is_empty());
-    drop(first);
+    labgate.crash(first);
     call();
     call();
     let [record] = &ended(&labgate)[..] else { panic!("{:?}", labgate.phases()) };
@@ -48,7 +48,7 @@ fn the_next_start_ends_a_killed_sweep_once_with_its_rows_and_leaves_a_live_one_a
     assert_eq!(second.refusal("sweep", order("first"), "labgate ended before")["csv"], record["result"]["csv"]);
     assert_eq!(load.changes(), sent);
     begin(&mut second, "second");
-    drop(second);
+    labgate.crash(second);
     let _servers = [labgate.serve(), labgate.serve()];
     eventually("a server has ended it", || ended(&labgate).len() >= 2);
     call();

@@ -55,7 +55,9 @@ fn an_output_goes_off_with_no_further_call_and_only_that_one() {
 #[test]
 fn a_restart_keeps_the_deadline_and_the_spent_budget() {
     let (psu, labgate) = bench("total = \"3 s\", window = \"1 h\"");
-    labgate.serve().call("supply_set_output", output(true));
+    let mut first = labgate.serve();
+    first.call("supply_set_output", output(true));
+    labgate.crash(first);
     assert!(is_on(&psu) && safe_states(&labgate).is_empty());
     let mut agent = labgate.serve();
     eventually("the new server has switched it off", || !is_on(&psu));
@@ -115,22 +117,30 @@ fn an_unknown_outcome_keeps_its_deadline_and_a_failed_switch_off_is_tried_again(
 }
 
 #[test]
-fn no_deadline_is_left_with_nobody_to_keep_it_unless_the_caller_is_told() {
+fn the_service_stays_for_a_deadline_and_meets_it_early_if_it_is_told_to_end() {
     let (psu, labgate) = bench("max_on = \"1 h\"");
     let ran = labgate.run(&["call", "supply_set_output", &output(true).to_string()]);
-    assert!(ran.status == 0 && ran.stderr.contains("no `labgate serve` is running"), "{ran:?}");
-    let keeper = labgate.serve();
+    assert_eq!((ran.status, &ran.stderr[..]), (0, ""));
     assert_eq!(labgate.run(&["serve"]).status, 0);
-    assert!(is_on(&psu));
-    drop(keeper);
-    assert_eq!(labgate.run(&["serve"]).status, 0);
+    assert!(is_on(&psu) && labgate.status()["running"] == true);
+    assert_eq!(labgate.run(&["service", "stop"]).status, 0);
     assert!(!is_on(&psu) && safe_states(&labgate)[0]["operation"] == "deadline_unattended");
+}
+
+#[test]
+fn a_deadline_is_met_with_no_client() {
+    let (psu, labgate) = bench("max_on = 1");
+    assert_eq!(labgate.run(&["call", "supply_set_output", &output(true).to_string()]).status, 0);
+    eventually("it is off, and the service has gone", || !is_on(&psu) && labgate.status()["running"] == false);
+    assert_eq!(safe_states(&labgate)[0]["operation"], "deadline");
 }
 
 #[test]
 fn a_call_from_the_shell_meets_a_deadline_that_has_passed_before_it_reads() {
     let (_psu, labgate) = bench("max_on = 2");
-    let on = labgate.run(&["call", "supply_set_output", &output(true).to_string()]).json();
+    let mut agent = labgate.serve();
+    let on = agent.call("supply_set_output", output(true));
+    labgate.crash(agent);
     eventually("it is due", || Timestamp::now() > time(&on["deadlines"][0]["due"]));
     assert_eq!(labgate.run(&["call", "supply_get_state"]).json()["channels"]["CH1"]["output_on"], false);
 }

@@ -1,17 +1,19 @@
-"""Reads the memory of the plugins in the labgate that this test started. Linux only."""
+"""Reads the memory of the plugins in the service that this test started. Linux only."""
 
+import json
+import subprocess
 from itertools import pairwise
 from pathlib import Path
 
-from support.labgate import BINARY
+from support.labgate import BINARY, Labgate
 
 GIB = 1 << 30
 
 
-def plugin_memory() -> bytes:
+def plugin_memory(labgate: Labgate) -> bytes:
     """wasmtime puts each linear memory at the start of 4 GiB of address space that is otherwise inaccessible."""
-    children = " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/children")).split()
-    (process,) = (Path("/proc", pid) for pid in children if Path("/proc", pid, "exe").resolve() == BINARY.resolve())
+    status = subprocess.run([BINARY, "status", "--json"], env=labgate.environment, check=True, stdout=subprocess.PIPE)
+    process = Path("/proc", str(json.loads(status.stdout)["pid"]))
     regions = []
     for line in (process / "maps").read_text().splitlines():
         span, access = line.split()[:2]

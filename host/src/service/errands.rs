@@ -1,0 +1,39 @@
+//! What a client asks of the service that is no tool call.
+
+use labgate_model::Failure;
+
+use super::clients::Attached;
+use super::protocol::{Answer, Errand, ListedTool};
+use super::shared::Service;
+use crate::link::Address;
+use crate::pipeline::{Edits, Tool};
+use crate::setup;
+
+pub async fn run(service: &Service, attached: &Attached, errand: Errand) -> Answer {
+    let client = &attached.client;
+    let view = attached.view.take_in().await;
+    let answer = async {
+        match errand {
+            Errand::CheckInstruments => Answer::Checks(setup::check_instruments(&view.bench, &client.keyring).await),
+            Errand::Identify { addresses, treat_as } => {
+                let addresses: Vec<Address> = addresses.iter().filter_map(|it| Address::parse(it, None).ok()).collect();
+                let survey = setup::survey(&service.reloader.setup, &view.bench, &addresses, treat_as.as_deref());
+                survey.await.map_or_else(|mistake| Failure::new(format!("{mistake:#}")).into(), Answer::Survey)
+            }
+            Errand::ListTools | Errand::Call(_) => Answer::Tools(client.tools(&view).map(|it| listed(it)).collect()),
+        }
+    };
+    client.gone.run_until_cancelled(answer).await.unwrap_or_else(|| Failure::new("the service is ending").into())
+}
+
+fn listed(tool: &Tool) -> ListedTool {
+    ListedTool {
+        name: tool.name.clone(),
+        description: tool.description.clone(),
+        schema: tool.portable_schema().as_object().cloned().unwrap_or_default(),
+        read_only: tool.read_only,
+        destructive: tool.destructive,
+        has_raw_results: tool.has_raw_results(),
+        may_switch_off: tool.may_switch_off(),
+    }
+}
