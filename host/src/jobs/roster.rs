@@ -77,7 +77,7 @@ impl Jobs {
             let hint = hint(handle, jobs.iter().map(|job| &job.handle));
             let handle = excerpt(handle, 40);
             Failure::new(format!(
-                "this server has no sweep `{handle}`; {hint}. Earlier ones are in the ledger, by job_id"
+                "the service has no sweep `{handle}`; {hint}. Earlier ones are in the ledger, by job_id"
             ))
         })
     }

@@ -92,7 +92,7 @@ async fn a_change_is_witnessed_and_sent_once_however_often_its_id_comes() {
     let again = rig.call("load_set", order).await.unwrap();
     assert!(first["witness_hash"].is_string() && first["witness_hash"] == again["witness_hash"]);
     assert_eq!(rig.load.changes(), [":CURRent 1"]);
-    assert_eq!(rig.phases().await, ["accepted", "completed"]);
+    assert_eq!(rig.phases().await, ["accepted", "completed", "observed"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
