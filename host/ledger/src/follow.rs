@@ -41,7 +41,7 @@ impl Ledger {
                     if files::content(line).is_some_and(|content| !visit(Mark(file, offset), content)) {
                         return Ok(());
                     }
-                    offset = offset + line.len() as u64;
+                    offset += line.len() as u64;
                     rest = after;
                 }
             }

@@ -13,6 +13,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::frozen;
 use super::site::Site;
 use crate::home::WITNESS_DIR_VARIABLES;
 use crate::service::protocol::{Files, Hello, Notice, Request, VERSION, Welcome};
@@ -20,8 +21,8 @@ use crate::service::{self, Peer};
 
 /// A service that is ending may need this long to make a dead instrument safe, before the next can start.
 const PATIENCE: Duration = Duration::from_secs(90);
-/// After this long, whoever waits is told for what.
-const SILENCE: Duration = Duration::from_secs(10);
+/// After so many, whoever waits is told for what.
+const SIGNS_BEFORE_A_WORD: u32 = 10;
 
 /// Taken early, since an upgrade that replaces the file changes what the system calls it.
 static PROGRAM: LazyLock<io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
@@ -72,26 +73,32 @@ pub async fn attach(site: &Site, hello: &Hello) -> anyhow::Result<(ServicePeer, 
 }
 
 /// None if the service is ending.
-async fn greet(
+pub async fn greet(
     mut peer: ServicePeer,
     pid: Option<u32>,
     hello: &Hello,
 ) -> anyhow::Result<Option<(ServicePeer, Welcome)>> {
     peer.send(Request::Hello(hello.clone().into()));
-    let notice = match timeout(SILENCE, peer.next()).await {
-        Ok(notice) => notice,
-        Err(_) => {
-            let which = pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-            tracing::warn!(
-                "waiting for the service{which}, which is compiling or frozen. `labgate stop` works without it"
-            );
-            peer.next().await
+    let mut silence = 0;
+    let mut signs = 0;
+    loop {
+        match timeout(frozen::TICK, peer.next()).await {
+            Ok(Some(Notice::Welcome(welcome))) => return Ok(Some((peer, Welcome { pid, ..welcome }))),
+            Ok(Some(Notice::Refused(why))) => bail!(why),
+            Ok(Some(Notice::Alive)) => {
+                silence = 0;
+                signs += 1;
+                if signs == SIGNS_BEFORE_A_WORD {
+                    tracing::warn!(
+                        "waiting for the service, which is compiling plugins. `labgate stop` works without it"
+                    );
+                }
+            }
+            Ok(_) => return Ok(None),
+            Err(_) if silence < frozen::TICKS_IF_WAITING => silence += 1,
+            Err(_) if frozen::end(pid) => return Ok(None),
+            Err(_) => bail!("the service does not answer; end its process. `labgate stop` works without it"),
         }
-    };
-    match notice {
-        Some(Notice::Welcome(welcome)) => Ok(Some((peer, welcome))),
-        Some(Notice::Refused(why)) => Err(anyhow!(why)),
-        _ => Ok(None),
     }
 }
 

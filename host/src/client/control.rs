@@ -1,4 +1,4 @@
-//! Asking the service how it stands, and to end. None of this starts one.
+//! Asking the service how it stands, and to end.
 
 use std::time::Duration;
 
@@ -7,8 +7,9 @@ use labgate_model::event::StopSummary;
 use tokio::time::timeout;
 
 use super::attach::reach;
+use super::connection::Connection;
 use super::site::Site;
-use crate::service::protocol::{Notice, Request};
+use crate::service::protocol::{Notice, Request, Way};
 use crate::service::{Status, without_service};
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -24,6 +25,12 @@ pub async fn status(site: &Site) -> Status {
 
 /// Gives what went safe for it to end. None if there was no service.
 pub async fn end_service(site: &Site) -> anyhow::Result<Option<Vec<StopSummary>>> {
+    let ended = ask_to_end(site, Request::End).await?;
+    if ended.is_some() || site.is_demo || !without_service(&site.setup()).await.has_duties() {
+        return Ok(ended);
+    }
+    // One has died, and it takes another to make safe what that has left.
+    let _keeper = Connection::open(site.clone(), Way::Inspection, Default::default()).await?;
     ask_to_end(site, Request::End).await
 }
 

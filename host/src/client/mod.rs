@@ -3,6 +3,8 @@
 mod attach;
 mod connection;
 mod control;
+mod frozen;
+mod relay;
 mod site;
 mod stop;
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::attach::{self, ServicePeer, oblige};
+use super::frozen::kill;
 use super::site::Site;
 use crate::instruments::{Instrument, Keyring};
 use crate::pipeline::UNREADABLE_ARGUMENTS;
@@ -147,15 +148,4 @@ async fn follow(peer: &mut ServicePeer) -> Option<Stopped> {
 
 async fn is_frozen(peer: &mut ServicePeer) -> bool {
     timeout(Duration::from_millis(100), peer.next()).await.is_err()
-}
-
-#[cfg(unix)]
-fn kill(pid: u32) -> bool {
-    use rustix::process::{Pid, Signal, kill_process};
-    pid.try_into().ok().and_then(Pid::from_raw).is_some_and(|pid| kill_process(pid, Signal::KILL).is_ok())
-}
-
-#[cfg(not(unix))]
-fn kill(_: u32) -> bool {
-    false
 }

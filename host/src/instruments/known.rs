@@ -12,6 +12,7 @@ use labgate_model::{Dependency, Endpoint, Identity};
 const MAX_BYTES: u64 = 4 << 20;
 const CHANGED: &str = "changed";
 const IDENTITY: &str = "identity";
+const LEDGER: &str = "ledger.json";
 const DEPENDENCIES: &str = "dependencies.json";
 
 #[derive(Clone)]
@@ -31,6 +32,21 @@ pub struct Changed {
 pub struct Declared {
     pub configuration_sha256: String,
     pub dependencies: Vec<Dependency>,
+}
+
+/// What a service leaves about an instrument for the next one.
+#[derive(Clone, Copy)]
+pub enum Note {
+    /// An MCP client has changed it, and it has `safe_on_disconnect`.
+    Attended,
+}
+
+impl Note {
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Attended => "attended",
+        }
+    }
 }
 
 impl Known {
@@ -68,6 +84,27 @@ impl Known {
 
     pub fn changed_file(&self, endpoint: &Endpoint) -> PathBuf {
         self.path(endpoint, CHANGED)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, endpoint: &Endpoint, note: Note) -> Option<T> {
+        read(&self.path(endpoint, note.extension()))
+    }
+
+    pub fn keep(&self, endpoint: &Endpoint, note: Note, content: &impl Serialize) {
+        write(&self.path(endpoint, note.extension()), content);
+    }
+
+    pub fn forget(&self, endpoint: &Endpoint, note: Note) {
+        let _ = std::fs::remove_file(self.path(endpoint, note.extension()));
+    }
+
+    /// The folder of the ledger that the last service used, if that was not this one.
+    pub fn other_ledger(&self, ours: &Path) -> Option<PathBuf> {
+        read(&self.dir.join(LEDGER)).filter(|last: &PathBuf| last != ours)
+    }
+
+    pub fn keep_ledger(&self, ours: &Path) {
+        write(&self.dir.join(LEDGER), &ours);
     }
 
     pub fn declared(&self) -> Declared {

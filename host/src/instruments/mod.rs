@@ -19,7 +19,7 @@ mod task;
 pub use crate::link::Credentials;
 pub use instrument::Instrument;
 pub use keyring::{Keyring, Variables};
-pub use known::{Changed, Declared};
+pub use known::{Changed, Declared, Known, Note};
 pub use no_link::NoLink;
 pub use pool::Pool;
 pub use session::Session;

@@ -108,7 +108,7 @@ impl ServerHandler for Server {
             arguments: json!(arguments).to_string(),
             initiator,
             wants_progress: context.meta.get_progress_token().is_some(),
-            answer: answered.and_then(|(question, yes)| Some((question, yes?))),
+            answer: answered.and_then(|(question, yes)| Some((question.into(), yes?))),
             resumes: None,
         };
         loop {

@@ -46,8 +46,9 @@ pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>) -> Result<Reply
     let accepted = accepted.receipt(call).await;
     let result = confirm::confirm(call, &session, &plan, &mut outcome).await;
     let recorded = call.record_outcome(&accepted, outcome.phase(), outcome.event(call.event())).await;
-    drop(session);
+    // A repeat of its `request_id` may be next in the queue, and must find the result.
     let result = read::conclude(call, result).await;
+    drop(session);
     report(&plan, &outcome, result, accepted.ok().map(|it| it.accepted_sha256.clone()), recorded.err())
 }
 

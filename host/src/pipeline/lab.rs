@@ -18,6 +18,8 @@ pub struct Lab {
     pub approvals: Approvals,
     /// Told when a record has set a deadline.
     pub deadline_set: Notify,
+    /// Told when the service may have lost a reason to stay.
+    pub duty_ended: Notify,
     changed: Mutex<BTreeMap<Endpoint, Arc<Instrument>>>,
 }
 
@@ -30,6 +32,7 @@ impl Lab {
             latch,
             approvals: Approvals::new(&home.root),
             deadline_set: Notify::new(),
+            duty_ended: Notify::new(),
             changed: Mutex::default(),
         })
     }

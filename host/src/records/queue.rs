@@ -98,6 +98,10 @@ impl Records {
         block_in_place(|| self.state(ask)).map_err(unusable)
     }
 
+    pub fn inherit_deadlines(&self, from: Ledger) {
+        let _ = block_in_place(|| self.follower.inherit_deadlines(Follower::new(from)));
+    }
+
     /// None if the record is damaged, which is left for `witness verify` to report.
     pub fn event_at(&self, mark: Mark) -> Result<Option<Event>, Failure> {
         Ok(self.ledger.record_at(mark).map_err(unusable)?.map(|record| record.event()))

@@ -53,7 +53,7 @@ impl RecordWriter {
 
     pub async fn record(&self, phase: Phase, event: Event) -> Result<Receipt, String> {
         let is_bulk = matches!(phase, Phase::Noted | Phase::Refused | Phase::Observed | Phase::Imported);
-        let _lane = if is_bulk { Some(self.lane.lock().await) } else { None };
+        let _lane = if is_bulk && event.accepted_sha256.is_none() { Some(self.lane.lock().await) } else { None };
         self.records.write(move |_, locked| locked.append(phase, &event)).await
     }
 

@@ -53,6 +53,7 @@ pub async fn attach(
     peer.send(Notice::Welcome(Welcome {
         client: id,
         is_alone,
+        pid: None,
         files: service.files.clone(),
         instructions: instructions(&view.bench),
         large_tools: large.map(|tool| (tool.name.clone(), tool.max_argument_bytes)).collect(),

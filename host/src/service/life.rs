@@ -4,20 +4,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use labgate_ledger::Ledger;
 use labgate_model::Endpoint;
 use labgate_model::event::StopSummary;
-use serde_json::json;
+use tokio::sync::SetOnce;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 
+use super::attend::{CLOSING_PATIENCE, Connection, FIRST_WORD, attend};
 use super::clients::Clients;
+use super::departure;
 use super::peer::Peer;
-use super::protocol::{Files, Notice, Request};
+use super::protocol::Files;
 use super::reload::Reloader;
 use super::shared::{Ending, Service};
 use super::socket::Socket;
-use super::{attach, session, status, stop};
 use crate::config::Setup;
+use crate::instruments::Known;
 use crate::jobs::{Jobs, end_killed_sweeps};
 use crate::pipeline::Lab;
 use crate::supervisor::Deadlines;
@@ -25,9 +28,6 @@ use crate::tools::Toolbox;
 
 /// How often it looks at the operator's files, so that an edit takes effect with no call.
 const TICK: Duration = Duration::from_secs(1);
-/// How long a new service waits for the client that started it, and a connection for its first word.
-const FIRST_WORD: Duration = Duration::from_secs(3);
-const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Life {
@@ -35,8 +35,6 @@ pub enum Life {
     OnDemand,
     Lasting,
 }
-
-type Connection = Peer<Request, Notice>;
 
 /// Gives what went safe for it to end.
 pub async fn run(
@@ -46,12 +44,22 @@ pub async fn run(
     life: Life,
     told_to_end: impl Future<Output = ()>,
 ) -> anyhow::Result<Vec<StopSummary>> {
-    let service = open(setup, files, life).await?;
+    let mut connections: JoinSet<Connection> = JoinSet::new();
+    // Clients are taken in at once, as added plugins can take minutes to compile.
+    let opened = Arc::new(SetOnce::new());
+    let mut opening = Box::pin(open(setup, files, life));
+    let service = loop {
+        tokio::select! {
+            biased;
+            service = &mut opening => break service?,
+            peer = accept(&mut socket) => drop(connections.spawn(attend(opened.clone(), peer))),
+        }
+    };
+    let _ = opened.set(service.clone());
     let mut duties = JoinSet::new();
     duties.spawn(recover(service.clone()));
     duties.spawn(compile_plugins(service.clone()));
     duties.spawn(follow_edits(service.clone()));
-    let mut connections: JoinSet<Connection> = JoinSet::new();
     // A client knows that the links and the home are free once its connection closes, so those are closed last.
     let mut last: Option<Connection> = None;
     let mut tick = interval_at(Instant::now() + FIRST_WORD, TICK);
@@ -60,12 +68,9 @@ pub async fn run(
     let mut ended = std::pin::pin!(end(&service));
     let made_safe = loop {
         tokio::select! {
-            accepted = socket.accept() => match accepted {
-                Ok(stream) => _ = connections.spawn(attend(service.clone(), Peer::new(stream))),
-                Err(_) => sleep(Duration::from_millis(50)).await,
-            },
+            peer = accept(&mut socket) => drop(connections.spawn(attend(opened.clone(), peer))),
             Some(closed) = connections.join_next() => last = closed.ok(),
-            () = service.deadlines.met.notified() => {}
+            () = service.lab.duty_ended.notified() => {}
             () = service.recovered.cancelled(), if last.is_some() && !service.recovered.is_cancelled() => {}
             _ = tick.tick() => {
                 if !socket.is_in_place() {
@@ -88,11 +93,25 @@ pub async fn run(
     Ok(made_safe)
 }
 
+async fn accept(socket: &mut Socket) -> Connection {
+    loop {
+        match socket.accept().await {
+            Ok(stream) => return Peer::new(stream),
+            Err(_) => sleep(Duration::from_millis(50)).await,
+        }
+    }
+}
+
 async fn open(setup: Setup, files: Files, life: Life) -> anyhow::Result<Arc<Service>> {
     let lab = Lab::new(&setup.home);
     if setup.simulators.is_some() {
         // These simulators are new, so no earlier stop is about them.
         lab.latch.reset(&lab.latch.stored()?)?;
+    }
+    // A deadline is about the instrument, whichever ledger holds it.
+    let known = Known::new(&setup.home.root);
+    if let Some(last) = known.other_ledger(&setup.home.witness).filter(|last| last.is_dir()) {
+        lab.records.inherit_deadlines(Ledger::new(last));
     }
     let jobs = Arc::new(Jobs::default());
     let reloader = Reloader::open(setup, Toolbox::new(&jobs), lab.records.clone()).await?;
@@ -116,6 +135,7 @@ async fn open(setup: Setup, files: Files, life: Life) -> anyhow::Result<Arc<Serv
         is_on_demand: life == Life::OnDemand,
         recovered: Default::default(),
         work: Default::default(),
+        awaited: Default::default(),
         ending: Default::default(),
         ended: Default::default(),
     }))
@@ -141,11 +161,13 @@ async fn recover(service: Arc<Service>) {
         let _ = tokio::task::spawn_blocking(move || end_killed_sweeps(&records, &home.artifacts)).await;
     };
     let at_work = service.work.token();
+    departure::expect_clients(&service);
     service.deadlines.find_instruments().await;
     let recovering = async {
         tokio::join!(service.deadlines.overdue_tried(), conclude);
         service.recovered.cancel();
         drop(at_work);
+        departure::see_to_those_gone(&service).await;
     };
     tokio::join!(recovering, service.deadlines.clone().keep());
 }
@@ -170,47 +192,6 @@ async fn follow_edits(service: Arc<Service>) {
         sleep(TICK).await;
         service.reloader.take_in().await;
     }
-}
-
-async fn attend(service: Arc<Service>, mut peer: Connection) -> Connection {
-    let first = timeout(FIRST_WORD, peer.next()).await.ok().flatten();
-    match first {
-        // It will start another.
-        Some(Request::Attach { .. }) if service.ending.borrow().is_some() => {}
-        Some(Request::Attach { version }) => {
-            let _at_work = service.work.token();
-            if let Some((id, attached)) = attach::attach(&service, &mut peer, &version).await {
-                session::run(&service, &mut peer, attached).await;
-                service.clients.remove(id);
-                if service.clients.all().is_empty() && service.is_on_demand {
-                    let _ = timeout(CLOSING_PATIENCE, service.reloader.view().bench.pool.disconnect()).await;
-                }
-            }
-        }
-        Some(Request::Stop(order)) => service.work.track_future(stop::run(&service, &mut peer, order)).await,
-        Some(Request::Status) => peer.send(Notice::Status(json!(status::of(&service)))),
-        Some(Request::End) => see_out(&service, &peer, Ending::ForGood).await,
-        Some(Request::TakeOver(files)) => {
-            let mut obstacles = attach::differences(&service, &files);
-            obstacles.retain(|_| service.needed_by().is_some());
-            obstacles.extend((!service.is_on_demand).then(|| "it was started with `labgate service`".into()));
-            obstacles.extend((!service.jobs.running().is_empty()).then(|| "it is running a job".into()));
-            match obstacles.is_empty() {
-                true => see_out(&service, &peer, Ending::HandOver).await,
-                false => peer.send(Notice::Refused(obstacles.join("; "))),
-            }
-        }
-        _ => {}
-    }
-    peer.finish().await;
-    peer
-}
-
-async fn see_out(service: &Service, peer: &Connection, how: Ending) {
-    peer.send(Notice::Ending);
-    service.end(how);
-    let made_safe = service.ended.subscribe().wait_for(Option::is_some).await.map(|ended| ended.clone());
-    peer.send(Notice::Ended(made_safe.ok().flatten().unwrap_or_default()));
 }
 
 async fn end(service: &Service) -> Vec<StopSummary> {

@@ -1,6 +1,7 @@
 //! The one process that owns a home: its life, its clients, and the operator's edits.
 
 mod attach;
+mod attend;
 mod clients;
 mod departure;
 mod errands;

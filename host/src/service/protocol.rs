@@ -51,6 +51,8 @@ pub enum Notice {
     Wants(String),
     Keep(Memento),
     Warning(String),
+    /// Sent to an attached client each second, so that it can tell a service that is busy from one that is frozen.
+    Alive,
     /// It ends in good order, so no client need start another before it has a call to make.
     Ending,
     /// What went safe for it to end.
@@ -106,6 +108,9 @@ pub struct Memento {
 pub struct Welcome {
     pub client: u64,
     pub is_alone: bool,
+    /// The service's, as the client's system tells it.
+    #[serde(skip)]
+    pub pid: Option<u32>,
     /// Those in force, which the client names if it has to start another service.
     pub files: Files,
     pub instructions: String,
@@ -131,7 +136,7 @@ pub struct ToolCall {
     pub initiator: String,
     pub wants_progress: bool,
     /// The user's answer to the question that the same call came back with.
-    pub answer: Option<(Question, bool)>,
+    pub answer: Option<(Box<Question>, bool)>,
     /// When that call came, if the client has had it in hand since.
     pub resumes: Option<Arrival>,
 }
@@ -139,7 +144,7 @@ pub struct ToolCall {
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     Done { result: Object, images_base64: Vec<String> },
-    Failed { failure: Failure, kind: FailureKind, question: Option<(Question, Arrival)> },
+    Failed { failure: Failure, kind: FailureKind, question: Option<(Box<Question>, Arrival)> },
     Tools(Vec<ListedTool>),
     Checks(Vec<Check>),
     Survey(Survey),

@@ -67,6 +67,7 @@ impl Reloader {
         if bench.fault.is_none() {
             LastInForce::of(&self.setup.home.root, &bench.config.source).update();
             bench.publish();
+            bench.pool.known.keep_ledger(&self.setup.home.witness);
         }
     }
 

@@ -74,7 +74,10 @@ pub async fn run(service: &Arc<Service>, peer: &mut Peer<Request, Notice>, attac
         loop {
             tokio::select! {
                 Ok(line) = warnings.recv() => session.outbox.send(Notice::Warning(line)),
-                Ok(()) = changed.changed() => session.update_memento(),
+                Ok(()) = changed.changed() => {
+                    departure::note_changes(service, &session.attached);
+                    session.update_memento();
+                }
                 Ok(()) = edits.changed() => {
                     let old = std::mem::replace(&mut tools, edits.borrow().tools.clone());
                     if !old.iter().map(|it| (&it.name, it.schema())).eq(tools.iter().map(|it| (&it.name, it.schema()))) {
@@ -184,7 +187,8 @@ impl Session {
                 images_base64: images.iter().map(|png| BASE64_STANDARD.encode(png)).collect(),
             },
             Err(failure) => {
-                let question = call.facts().question.take().map(|question| (question, call.caller.turn.arrival()));
+                let question =
+                    call.facts().question.take().map(|question| (question.into(), call.caller.turn.arrival()));
                 Answer::Failed { kind: failure.kind, failure, question }
             }
         }
@@ -224,7 +228,7 @@ impl Session {
 
 struct Admitted {
     call: Arc<Call>,
-    answer: Option<(Question, bool)>,
+    answer: Option<(Box<Question>, bool)>,
     _room: Option<OwnedSemaphorePermit>,
 }
 

@@ -1,7 +1,8 @@
 //! What the service's connections share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use labgate_model::Endpoint;
 use labgate_model::event::StopSummary;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -35,6 +36,8 @@ pub struct Service {
     pub recovered: CancellationToken,
     /// The attached clients and the stops, which it sees out before it ends.
     pub work: TaskTracker,
+    /// The instruments with `safe_on_disconnect` whose clients an earlier service had, and that may yet come back.
+    pub awaited: Mutex<Vec<Endpoint>>,
     pub ending: watch::Sender<Option<Ending>>,
     /// What went safe for it to end.
     pub ended: watch::Sender<Option<Vec<StopSummary>>>,
@@ -58,6 +61,8 @@ impl Service {
             Some("another client is attached")
         } else if self.reloader.setup.simulators.is_none() && !self.deadlines.pending().is_empty() {
             Some("a channel has a deadline")
+        } else if !crate::lock(&self.awaited).is_empty() {
+            Some("it waits for the clients of the one before")
         } else {
             None
         }

@@ -42,6 +42,13 @@ pub struct Status {
     pub files: Option<Files>,
 }
 
+impl Status {
+    /// Whether there is work that takes a service.
+    pub fn has_duties(&self) -> bool {
+        !self.deadlines.is_empty()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct ClientStatus {
     pub pid: u32,

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use labgate_model::event::{SafeStatus, StopSummary};
 use serde_json::json;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -51,20 +51,11 @@ pub struct Deadlines {
     known: Mutex<Vec<Duty>>,
     /// Those whose time has come, in a service that is new.
     tried: watch::Sender<HashSet<(String, String)>>,
-    /// Told when one has been met.
-    pub met: Notify,
 }
 
 impl Deadlines {
     pub fn new(lab: Arc<Lab>, in_force: watch::Receiver<View>, keyring: Arc<Keyring>) -> Arc<Self> {
-        Arc::new(Self {
-            lab,
-            in_force,
-            keyring,
-            known: Mutex::default(),
-            tried: Default::default(),
-            met: Notify::new(),
-        })
+        Arc::new(Self { lab, in_force, keyring, known: Mutex::default(), tried: Default::default() })
     }
 
     pub fn pending(&self) -> Vec<Duty> {
@@ -128,7 +119,7 @@ impl Deadlines {
             pause = MAX_RETRY_PAUSE.min(pause * 2);
         }
         self.note_tried(&duty);
-        self.met.notify_one();
+        self.lab.duty_ended.notify_one();
     }
 
     fn note_tried(&self, duty: &Duty) {

@@ -59,6 +59,7 @@ mod service_edits;
 mod service_kills;
 mod service_life;
 mod service_load;
+mod service_losses;
 mod service_rights;
 mod service_stop;
 mod settling;

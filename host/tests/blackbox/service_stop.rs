@@ -74,7 +74,7 @@ fn a_stop_does_not_wait_for_a_drivers_rest() {
         channels = [{ name = "CH1", role = "supply" }]
         commands = [
           { setting = "OUTPut[:STATe] <boolean>", sets = ["output"] },
-          { setting = "[SOURce:]VOLTage <V>", sets = ["voltage"]["setpoint"], rest_s = 10 },
+          { setting = "[SOURce:]VOLTage <V>", sets = ["voltage"], rest_s = 10 },
         ]
         safe_state = { send = ["OUTP OFF"], expect = { output = false } }
         quantities.output = { type = "switch", query = "OUTP?" }

@@ -43,6 +43,21 @@ impl Follower {
         Ok(ask(memory))
     }
 
+    /// They go into the snapshot at once, as no record of this ledger holds them.
+    pub fn inherit_deadlines(&self, other: Self) -> Result<(), Error> {
+        if other.with(|theirs| theirs.deadlines().next().is_none())? {
+            return Ok(());
+        }
+        self.with(|_| ())?;
+        if let (Some((memory, unsaved)), Some((theirs, _))) =
+            (crate::lock(&self.memory).as_mut(), crate::lock(&other.memory).take())
+        {
+            memory.inherit_deadlines(theirs);
+            *unsaved = SNAPSHOT_EVERY + 1;
+        }
+        self.with(|_| ())
+    }
+
     /// False if the last record that `memory` has seen is no longer in its place.
     fn catch_up(&self, memory: &mut LedgerState, unsaved: &mut usize) -> Result<bool, Error> {
         let mut expected = memory.last.clone();
