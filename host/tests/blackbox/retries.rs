@@ -57,8 +57,8 @@ fn after_kill_9_the_run_is_unknown_and_only_a_person_can_start_it_again() {
     eventually("the run has started", || sim.changes().len() == 1);
     let mut bystander = labgate.serve();
     bystander.call("list_rules", json!({}));
-    assert_eq!(labgate.phases(), ["accepted"], "a live process's change is no orphan");
-    drop(agent);
+    assert_eq!(labgate.phases(), ["accepted"], "a live service's change is no orphan");
+    labgate.signal_service("KILL");
 
     let mut agent = labgate.serve();
     eventually("the orphan has its outcome", || labgate.phases() == ["accepted", "unknown"]);
