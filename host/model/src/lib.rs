@@ -17,7 +17,9 @@ mod step;
 #[cfg(test)]
 mod tests;
 pub mod text;
+mod time_on;
 mod verdict;
+mod watch;
 
 pub use approval::{Approval, Via};
 pub use dependency::Dependency;
@@ -30,4 +32,6 @@ pub use reading::{Reading, Recollection, Unread};
 pub use signal::Signal;
 pub use state::{InstrumentState, StateSource, last_effects};
 pub use step::{Action, Request, Step, StepOutcome, StepStatus, only_switches_off};
+pub use time_on::{RecordedTimeOn, TimeOn};
 pub use verdict::{Deadline, Decision, Verdict};
+pub use watch::{Demand, DemandKey, LiveChannel};

@@ -1,5 +1,7 @@
 //! One quantity of one channel of one instrument.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
@@ -28,5 +30,11 @@ impl Signal {
                 Some((own, others)) => own == others,
                 None => is_named(&other.channel, &self.channel),
             }
+    }
+}
+
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {} of {}", self.quantity, self.channel, self.instrument)
     }
 }

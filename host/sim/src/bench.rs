@@ -12,7 +12,7 @@ use crate::scope::{self, ScopeOptions};
 use crate::simulator::{Instrument, Simulator};
 use crate::site::{Lead, Site};
 use crate::trace::Trace;
-use crate::{dl3021, dp832, plz405w, viscometer};
+use crate::{dl3021, dp832, heater, plz405w, viscometer};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Model {
@@ -32,6 +32,15 @@ pub enum Model {
     Dho802,
     /// A LADS viscometer (OPC UA); log in anonymously, or as "operator" with the password "sim-password"
     Viscometer,
+    /// A bath with a heater, a pump and a watchdog (SCPI over raw TCP), for the driver `scpi-generic`
+    Heater,
+}
+
+impl Model {
+    /// In TOML, for a model that has no driver of its own.
+    pub fn description(self) -> Option<&'static str> {
+        (self == Self::Heater).then_some(heater::DESCRIPTION)
+    }
 }
 
 /// How simulators depart from their usual selves.
@@ -40,6 +49,8 @@ pub struct Options {
     /// In place of the one that is made from the port.
     pub serial: Option<String>,
     pub scope: ScopeOptions,
+    /// Whether CH3 of the supply starts with a board on it.
+    pub has_board: bool,
 }
 
 /// Running simulators. They stop when this is dropped.
@@ -52,8 +63,8 @@ pub struct Bench {
 impl Bench {
     /// Starts the demo bench, each on a free port.
     pub async fn start() -> anyhow::Result<Self> {
-        let models = [Model::Dp832, Model::Plz405w, Model::Ds1054z, Model::Viscometer];
-        Self::start_with(&models, 0, &Options::default()).await
+        let models = [Model::Dp832, Model::Plz405w, Model::Ds1054z, Model::Viscometer, Model::Heater];
+        Self::start_with(&models, 0, &Options { has_board: true, ..Options::default() }).await
     }
 
     /// Starts these simulators on consecutive ports from `first_port`, or on free ones if that is 0.
@@ -75,13 +86,16 @@ impl Bench {
             let serial = options.serial.clone().unwrap_or(own_serial);
             let site = Site { listener, serial, trace: bench.trace.clone(), stop: stop.clone() };
             bench.add(match model {
-                Model::Dp832 => dp832::start(site, [ch1.rail.clone(), ch2.rail.clone()], &wiring(models))?,
+                Model::Dp832 => {
+                    dp832::start(site, [ch1.rail.clone(), ch2.rail.clone()], &wiring(models), options.has_board)?
+                }
                 Model::Dl3021 => dl3021::start(site, ch2.clone())?,
                 Model::Plz405w => plz405w::start(site, ch1.clone())?,
                 Model::Ds1054z => scope::start(&scope::DS1054Z, site, ch1.clone(), &options.scope)?,
                 Model::Ds1074zS => scope::start(&scope::DS1074Z_S, site, ch1.clone(), &options.scope)?,
                 Model::Dho804 => scope::start(&scope::DHO804, site, ch1.clone(), &options.scope)?,
                 Model::Dho802 => scope::start(&scope::DHO802, site, ch1.clone(), &options.scope)?,
+                Model::Heater => heater::start(site)?,
                 Model::Viscometer => viscometer::start(site)?,
             });
         }

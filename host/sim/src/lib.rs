@@ -9,6 +9,7 @@ pub mod control;
 mod dl3021;
 mod dp832;
 mod fault;
+mod heater;
 mod journal;
 mod plz405w;
 mod scope;

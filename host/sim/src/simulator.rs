@@ -16,6 +16,9 @@ pub struct Instrument {
     pub model: String,
     pub address: String,
     pub description: String,
+    /// For a described instrument, as TOML.
+    #[serde(skip)]
+    pub settings: Option<&'static str>,
 }
 
 #[derive(Clone)]

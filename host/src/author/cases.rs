@@ -11,12 +11,16 @@ use crate::config::Source;
 use crate::schema::{Problem, Schema};
 use labgate_model::{Decision, Effect, Object, Verdict};
 
+/// For watching an instrument that no driver knows: by channel and quantity, the unit.
+pub type Channels = BTreeMap<String, BTreeMap<String, String>>;
+
 /// `model` and `settings` hold for each case that has none of its own.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cases {
     pub(super) model: Option<String>,
     pub(super) settings: Object,
+    pub(super) channels: Channels,
     pub(super) case: Vec<Case>,
     #[serde(skip)]
     pub(super) source: Source,
@@ -33,7 +37,15 @@ pub struct Case {
     pub state: BTreeMap<String, Object>,
     #[serde(default)]
     pub timeline: Vec<Event>,
-    pub command: String,
+    /// A case has either this or `live`.
+    pub command: Option<String>,
+    /// The channels that are live while the rule watches.
+    pub live: Option<Vec<String>>,
+    /// For how long they have been.
+    #[schemars(range(min = 0))]
+    pub live_s: Option<f64>,
+    trips: Option<bool>,
+    for_s: Option<f64>,
     #[schemars(with = "Option<String>", extend("enum" = ["allow", "warn", "ask", "deny"]))]
     verdict: Option<Decision>,
     rule_id: Option<String>,
@@ -81,14 +93,9 @@ impl Cases {
         let source = Source::read(path)?;
         let json = Schema::of::<Self>().read(source.json()?).map_err(|problem| source.explain(problem))?;
         let cases = Self { source, ..serde_json::from_value(json)? };
-        let idle = cases
-            .case
-            .iter()
-            .position(|case| case.verdict.is_none() && case.effects.is_none() && case.deadline_s.is_none());
-        let problem = match idle {
-            Some(index) => {
-                Problem::new(format!("/case/{index}"), "this case expects nothing; give `verdict` or `effects`")
-            }
+        let mistake = |(index, case): (usize, &Case)| Some(Problem::new(format!("/case/{index}"), case.mistake()?));
+        let problem = match cases.case.iter().enumerate().find_map(mistake) {
+            Some(problem) => problem,
             None if cases.case.is_empty() => Problem::new("", "there are no cases; start each with a line `[[case]]`"),
             None => return Ok(cases),
         };
@@ -97,6 +104,21 @@ impl Cases {
 }
 
 impl Case {
+    fn mistake(&self) -> Option<&'static str> {
+        let expects_of_plan = self.verdict.is_some() || self.effects.is_some() || self.deadline_s.is_some();
+        let is_of_watch = self.trips.is_some() || self.for_s.is_some() || self.live_s.is_some();
+        match (&self.command, &self.live) {
+            (Some(_), None) if is_of_watch => {
+                Some("`trips`, `for_s` and `live_s` go with `live`, in place of `command`")
+            }
+            (Some(_), None) => (!expects_of_plan).then_some("this case expects nothing; give `verdict` or `effects`"),
+            (None, Some(_)) => {
+                (expects_of_plan || self.trips.is_none()).then_some("a case with `live` expects `trips`")
+            }
+            _ => Some("give either `command`, or `live` for a rule that watches"),
+        }
+    }
+
     /// `is_fault` says that the host gave the verdict, for want of one from the plugin. A case that expects a refusal
     /// must not pass on that, unless it names it.
     pub fn differences(
@@ -116,6 +138,8 @@ impl Case {
             compare("outcome", json!("the plugin's answer"), json!(verdict.rule_id));
         }
         compare("verdict", json!(self.verdict), json!(verdict.decision));
+        compare("trips", json!(self.trips), json!(verdict.decision == Decision::Deny));
+        compare("for_s", json!(self.for_s), json!(verdict.detail.get("for_s")));
         compare("rule_id", json!(self.rule_id), json!(verdict.rule_id));
         compare("fix", json!(self.fix), json!(verdict.suggested_fix));
         compare("deadline_s", json!(self.deadline_s.map(f64::round)), json!(deadline_s.map(f64::round)));

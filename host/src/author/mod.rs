@@ -5,6 +5,7 @@ mod cases;
 mod install;
 mod scaffold;
 mod trial;
+mod watching;
 
 pub use build::build;
 pub use cases::Cases;

@@ -21,6 +21,8 @@ const SDK_FOLDER: &str = "vendor/labgate/sdk";
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Kind {
     Rule,
+    /// A rule that watches live channels
+    Watch,
     Driver,
 }
 
@@ -49,6 +51,12 @@ fn templates(kind: Kind, language: Language) -> Vec<File> {
             from!("examples/plugins/rule/", "rule_app.py"),
             ("cases.toml", include_str!("../../../examples/plugins/rule/python-cases.toml")),
         ],
+        (Kind::Watch, Language::Rust) => {
+            &[from!("examples/plugins/watch/", "src/lib.rs"), from!("examples/plugins/watch/", "cases.toml")]
+        }
+        (Kind::Watch, Language::Python) => {
+            &[from!("examples/plugins/watch/", "watch_app.py"), from!("examples/plugins/watch/", "cases.toml")]
+        }
         (Kind::Driver, Language::Rust) => {
             &[from!("examples/plugins/driver/", "src/lib.rs"), from!("examples/plugins/driver/", "cases.toml")]
         }
@@ -113,9 +121,10 @@ pub fn scaffold(name: &str, kind: Kind, language: Language) -> anyhow::Result<Ve
         }
         created => created.with_context(|| format!("cannot create the folder {name}"))?,
     }
-    let world = match kind {
-        Kind::Rule => "rule",
-        Kind::Driver => "driver",
+    let (word, world) = match kind {
+        Kind::Rule => ("rule", "rule"),
+        Kind::Watch => ("watch", "watching-rule"),
+        Kind::Driver => ("driver", "driver"),
     };
     let mut paths = Vec::new();
     let mut write = |path: PathBuf, content: &[u8]| {
@@ -126,8 +135,11 @@ pub fn scaffold(name: &str, kind: Kind, language: Language) -> anyhow::Result<Ve
         written.with_context(|| format!("cannot write {}", file.display()))
     };
     for (path, template) in templates(kind, language) {
-        let content =
-            template.replace(EXAMPLE_NAME, name).replace("{kind}", world).replace("{crate}", &name.replace('-', "_"));
+        let content = template
+            .replace(EXAMPLE_NAME, name)
+            .replace("{kind}", word)
+            .replace("{world}", world)
+            .replace("{crate}", &name.replace('-', "_"));
         write(path.into(), content.as_bytes())?;
     }
     for (path, content) in copies(language) {

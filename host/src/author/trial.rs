@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::cases::{Case, Cases, Difference, Event};
+use super::watching;
 use crate::bench::Bench;
 use crate::config::{Config, Setup};
 use crate::gate::Gate;
 use crate::home::Home;
 use crate::offline::{Models, Offline, word_value};
-use crate::plugin::Plugin;
+use crate::plugin::{Plugin, RulePlugin};
 use crate::schema::Problem;
 use labgate_model::text::{excerpt, hint};
-use labgate_model::{Effect, Failure, PastValue, Value, Verdict};
+use labgate_model::{Effect, Failure, PastValue, Profile, Value, Verdict};
 
 /// What a rule's settings call the instrument of a case.
 const ALIAS: &str = "dut";
@@ -57,6 +59,7 @@ struct Trial<'a> {
 impl<'a> Trial<'a> {
     async fn run(&mut self, case: &Case, place: &str) -> Result<Outcome, Problem> {
         let at = |key: &str, failure: Failure| Problem::new(format!("{place}/{key}"), failure.message);
+        let Some(command) = &case.command else { return self.watch(case, place).await };
         let mut offline = self.bench_for(case, place).await?;
         let now = offline.time.as_duration().as_secs_f64();
         for (index, Event { ago_s, channel, quantity, value, certain }) in case.timeline.iter().enumerate() {
@@ -70,7 +73,7 @@ impl<'a> Trial<'a> {
                 assumed.map_err(|failure| at(&format!("state/{channel}/{quantity}"), failure))?;
             }
         }
-        let findings = offline.check(&[case.command.trim()]).await.map_err(|failure| at("command", failure))?;
+        let findings = offline.check(&[command.trim()]).await.map_err(|failure| at("command", failure))?;
         let effects: Vec<&Effect> = findings.iter().flat_map(|it| &it.steps).flat_map(|it| &it.effects).collect();
         let is_fault = |verdict: &Verdict| FAULTS.contains(&&verdict.rule_id[..]);
         // What the host says of an opaque step is not the rule's verdict.
@@ -80,13 +83,46 @@ impl<'a> Trial<'a> {
         let due = findings.iter().flat_map(|finding| &finding.deadlines).map(|deadline| deadline.due).min();
         let deadline_s = due.map(|due| due.as_duration().as_secs_f64() - now);
         let differences = case.differences(&verdict, is_fault(&verdict), &effects, deadline_s);
-        let name = case.name.clone().unwrap_or_else(|| case.command.clone());
+        let name = case.name.clone().unwrap_or_else(|| command.clone());
         Ok(Outcome {
             name,
             ok: differences.is_empty(),
             differences,
             verdict,
             effects: effects.into_iter().cloned().collect(),
+        })
+    }
+
+    async fn watch(&mut self, case: &Case, place: &str) -> Result<Outcome, Problem> {
+        let Plugin::Rule(rule) = self.plugin else { return Err(Problem::new(place, "a driver watches nothing")) };
+        let profile = match self.cases.channels.is_empty() || case.model.is_some() {
+            true => self.bench_for(case, place).await?.profile().clone(),
+            false => watching::profile(ALIAS, &self.cases.channels),
+        };
+        let gate = self.gate_of(rule, case, place, &profile).await?;
+        let moment = watching::moment(profile, case, state_value).map_err(|problem| problem.under(place))?;
+        let verdict = watching::verdict(&gate, moment).await;
+        let differences = case.differences(&verdict, FAULTS.contains(&&verdict.rule_id[..]), &[], None);
+        let name = case.name.clone().unwrap_or_else(|| {
+            format!("watching {}", case.live.iter().flatten().cloned().collect::<Vec<_>>().join(", "))
+        });
+        Ok(Outcome { name, ok: differences.is_empty(), differences, verdict, effects: Vec::new() })
+    }
+
+    async fn gate_of(
+        &self,
+        rule: &Arc<RulePlugin>,
+        case: &Case,
+        place: &str,
+        profile: &Arc<Profile>,
+    ) -> Result<Gate, Problem> {
+        let name = &rule.about.name;
+        let rules = BTreeMap::from([(name.clone(), rule.clone())]);
+        let configured =
+            BTreeMap::from([(name.clone(), case.settings.as_ref().unwrap_or(&self.cases.settings).clone())]);
+        Gate::new(&rules, &configured, &[profile.clone()].into()).await.map_err(|Problem { path, message }| {
+            let settings = format!("{}/settings", if case.settings.is_some() { place } else { "" });
+            Problem::new(path.trim_start_matches(&format!("/rules/{name}")), message).under(&settings)
         })
     }
 
@@ -104,13 +140,8 @@ impl<'a> Trial<'a> {
             Plugin::Rule(rule) => {
                 let found = self.models.find(model).await.map_err(|failure| in_model(failure.message))?;
                 let offline = found.ok_or_else(|| unknown(hint(model, self.models.names())))?.alone_as(ALIAS);
-                let name = &rule.about.name;
-                let rules = BTreeMap::from([(name.clone(), rule.clone())]);
-                let configured = BTreeMap::from([(name.clone(), settings.clone())]);
-                let gate = Gate::new(&rules, &configured, &[offline.profile().clone()].into()).await;
-                Ok(offline.judged_by(gate.map_err(|Problem { path, message }| {
-                    in_settings(Problem::new(path.trim_start_matches(&format!("/rules/{name}")), message))
-                })?))
+                let gate = self.gate_of(rule, case, place, offline.profile()).await?;
+                Ok(offline.judged_by(gate))
             }
             Plugin::Driver(driver) => {
                 let settings = &driver.manifest.about.read_settings(settings.clone()).map_err(in_settings)?;

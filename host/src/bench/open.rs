@@ -13,6 +13,7 @@ use crate::config::environment::{SCOPE, scope_at};
 use crate::config::{Choice, Config, InstrumentConfig, Provenance, Setup};
 use crate::gate::Gate;
 use crate::instruments::{Instrument, Pool};
+use crate::link::port_behind;
 use crate::plugin::{BenchView, Catalog, DriverPlugin};
 use crate::schema::Problem;
 
@@ -96,7 +97,8 @@ impl Bench {
             })?;
             let instrument = self.instrument(alias, wanted, &driver).await.map_err(here)?;
             // Limits are set by alias, so a second alias would be a way round them.
-            if let Some(twin) = instruments.values().find(|other| other.endpoint == instrument.endpoint) {
+            let port = |it: &Instrument| port_behind(&it.endpoint).unwrap_or_else(|| it.endpoint.clone());
+            if let Some(twin) = instruments.values().find(|other| port(other) == port(&instrument)) {
                 return Err(here(Problem::new("/address", format!("`{}` has the same address", twin.alias))));
             }
             instruments.insert(alias.clone(), instrument);
@@ -119,7 +121,7 @@ impl Bench {
         }
     }
 
-    fn as_last_seen(&self) -> BenchView {
+    pub fn as_last_seen(&self) -> BenchView {
         self.instruments.values().map(|instrument| instrument.profile()).collect()
     }
 }

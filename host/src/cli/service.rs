@@ -36,7 +36,7 @@ enum Start {
 
 #[derive(Subcommand)]
 enum Action {
-    /// End the service in good order. Sweeps end, and channels with a deadline go safe
+    /// End the service in good order. Sweeps end, and channels that are watched or have a deadline go safe
     #[command(after_help = examples!["labgate service stop"])]
     Stop,
 }
@@ -102,8 +102,8 @@ fn report(global: &Global, made_safe: Option<Vec<StopSummary>>) -> Result<(), Ex
         for StopSummary { instrument, channel, error, .. } in &made_safe {
             let name = channel.iter().fold(instrument.clone(), |name, channel| format!("{name} {channel}"));
             output::line(&match error {
-                None => format!("{name} had a deadline, and is safe now."),
-                Some(error) => format!("{name} had a deadline, and is NOT confirmed as safe: {error}"),
+                None => format!("{name} had a deadline or was watched, and is safe now."),
+                Some(error) => format!("{name} had a deadline or was watched, and is NOT confirmed as safe: {error}"),
             });
         }
         output::line(if was_running { "The service has ended." } else { "No service is running." });

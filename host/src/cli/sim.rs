@@ -22,7 +22,7 @@ const CONTROL_HELP: &str = r#"Take one JSON command per line of stdin, answer ea
   {"command": "fault", "fault": {"kind": "delay", "ms": 500, "on": "MEAS", "lasting": true}}
   {"command": "trace", "aliases": ["psu", "load"]}
 
-Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), ending (text), suffix (text), header, echo, prompt (text), plain_errors, no_serial, unended (counted), two_blocks, drop, errors (errors), reject, ignore, stuck (function) and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop."#;
+Add "alias" when several simulators run. The kinds of fault are delay (ms), split, stray_before (text), stray_after (text), silence, nonsense (text), truncated (close), oversized, resized (bytes), ending (text), suffix (text), header, echo, prompt (text), plain_errors, no_serial, unended (counted), two_blocks, drop, errors (errors), reject, ignore, stuck (function) and clear. The viscometer takes delay, silence, reject and clear, for its writes and calls; its panel takes a controller's name and then a number, start or stop. The panel of the DP832 also takes `BOARD OHMS[,SECONDS]`, and that of the heater `BLOCK ON`."#;
 
 #[derive(Args)]
 #[command(after_help = examples![
@@ -52,6 +52,9 @@ pub struct Sim {
     /// Make a scope as slow as the real one, and as easy to hang
     #[arg(long, requires = "model")]
     realistic: bool,
+    /// Print the description that the driver `scpi-generic` needs for the model, and end
+    #[arg(long, requires = "model")]
+    description: bool,
 }
 
 fn fault(text: &str) -> serde_json::Result<Value> {
@@ -59,13 +62,20 @@ fn fault(text: &str) -> serde_json::Result<Value> {
 }
 
 pub async fn run(global: &Global, sim: Sim) -> Result<(), Exit> {
+    if sim.description {
+        let text =
+            sim.model.and_then(Model::description).ok_or_else(|| anyhow!("only `heater` needs a description"))?;
+        text.lines().for_each(output::line);
+        return Ok(());
+    }
     let is_scope = matches!(sim.model, Some(Model::Ds1054z | Model::Ds1074zS | Model::Dho804 | Model::Dho802));
     if !is_scope && (sim.play.is_some() || sim.realistic) {
         return Err(anyhow!("--play and --realistic are for oscilloscopes, such as `labgate sim ds1054z`").into());
     }
     let capture = sim.play.as_deref().map(Capture::open).transpose()?.map(Into::into);
     let models = if sim.model.is_some() { sim.model.as_slice() } else { clap::ValueEnum::value_variants() };
-    let options = Options { serial: sim.serial, scope: ScopeOptions { capture, realistic: sim.realistic } };
+    let options =
+        Options { serial: sim.serial, scope: ScopeOptions { capture, realistic: sim.realistic }, ..Options::default() };
     let bench = Bench::start_with(models, sim.port.unwrap_or(0), &options).await?;
     for fault in &sim.fault {
         let answer = control::answer(&bench, json!({ "command": "fault", "fault": fault }).to_string().as_bytes());

@@ -17,14 +17,25 @@ pub async fn run(global: &Global) -> Result<(), Exit> {
     output::line(&match (status.running, status.answering) {
         (true, true) => format!("The service{pid} is running, with {}.", status.configuration),
         (true, false) => format!("The service{pid} DOES NOT ANSWER. `labgate stop` works without it."),
-        (false, _) if status.deadlines.is_empty() => "No service is running. The first client starts one.".into(),
-        (false, _) => "No service is running, so NOTHING KEEPS THE DEADLINES. Any `labgate call` starts one.".into(),
+        (false, _) if !status.has_duties() => "No service is running. The first client starts one.".into(),
+        (false, _) => "No service is running, so NOTHING GUARDS WHAT IS LIVE. Any `labgate call` starts one.".into(),
     });
     status.fault.iter().for_each(|fault| output::line(&format!("Changes are refused until this is mended: {fault}")));
-    let stops = status.stops.into_iter();
-    let stops =
-        stops.map(|it| [it.instrument.unwrap_or("all instruments".into()), it.since.map(time).unwrap_or_default()]);
-    section(["STOPPED", "SINCE"], stops);
+    let stops = status.stops.into_iter().map(|it| {
+        let why = it.cause.map_or("emergency stop".into(), |cause| format!("tripped: {cause}"));
+        [it.instrument.unwrap_or("all instruments".into()), it.since.map(time).unwrap_or_default(), why]
+    });
+    section(["STOPPED", "SINCE", "WHY"], stops);
+    let signals = status.signals.into_iter().map(|it| {
+        let value = it.value.map(|value| format!("{value} {}", it.unit).trim_end().into());
+        let age = it.age_s.map_or("not read".into(), |age| format!("{age:.1} s ago"));
+        [
+            it.signal.to_string(),
+            value.unwrap_or_default(),
+            it.error.iter().fold(age, |age, error| format!("{age}: {error}")),
+        ]
+    });
+    section(["WATCHED", "VALUE", "READ"], signals);
     let deadlines = status.deadlines.into_iter();
     section(
         ["DEADLINE", "DUE", "RULE"],

@@ -9,13 +9,18 @@ use serde_json::{Value, json};
 use crate::client::Connection;
 use crate::mcp::Client;
 
+pub const RULES: &str = r#"[rules.limits]
+bounds = [{ instrument = "psu", channel = "CH3", quantity = "measured-current", max = "500 mA", for = "200 ms" }]
+"#;
+
 pub async fn tour(service: &Arc<Connection>, print: fn(&str)) -> anyhow::Result<()> {
     let guide = Guide { client: Client::connect(service.clone()).await?, print };
     print("An MCP client is talking to labgate. The instruments are simulators on loopback.");
     short_circuit(&guide).await?;
     viscosity_run(&guide).await?;
+    trip(&guide).await?;
 
-    guide.chapter("3. All of it is in the witness ledger.");
+    guide.chapter("4. All of it is in the witness ledger.");
     let ledger = labgate_ledger::Ledger::new(service.site.home().witness);
     let records = ledger.newest_first()?.collect::<Result<Vec<_>, _>>()?;
     for record in records.iter().rev() {
@@ -65,6 +70,25 @@ async fn viscosity_run(guide: &Guide) -> anyhow::Result<()> {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     bail!("the simulated run did not end")
+}
+
+async fn trip(guide: &Guide) -> anyhow::Result<()> {
+    guide.chapter("3. The agent gives 5 V to a board that is made for 3.3 V. The operator has a bound on its current.");
+    guide.done("supply_set", json!({"channel": "CH3", "voltage_v": 5})).await?;
+    let on = json!({"channel": "CH3", "on": true});
+    guide.done("supply_set_output", on.clone()).await?;
+    guide.say("Sent. A second later the board latches up, with no call under way.");
+    for _ in 0..300 {
+        if let Some(trip) = guide.quietly("list_instruments", json!({})).await?["trips"].get(0) {
+            text(&trip["text"]).split_inclusive(". ").for_each(|sentence| guide.say(sentence.trim()));
+            let refusal = guide.refused("supply_set_output", on).await?;
+            ensure!(refusal["tripped"].is_string(), "the refusal does not give the trip");
+            guide.say("REFUSED, with that cause.");
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    bail!("the simulated board did not trip")
 }
 
 struct Guide {

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use labgate_model::Failure;
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::attach::attach;
-use super::relay::{Asked, Command, Relay};
+use super::relay::{Asked, Command, Notices, Relay};
 use super::site::Site;
 use crate::pipeline::{Progress, Rights};
 use crate::safety::Latch;
@@ -26,7 +26,7 @@ pub struct Connection {
     pub latch: Arc<Latch>,
     /// The latest.
     pub welcome: watch::Receiver<Welcome>,
-    pub tools_changed: Arc<Notify>,
+    pub notices: Arc<Notices>,
     commands: mpsc::UnboundedSender<Command>,
     count: AtomicU64,
 }
@@ -51,10 +51,10 @@ impl Connection {
         let (welcomed, welcome) = watch::channel(first);
         let (commands, inbox) = mpsc::unbounded_channel();
         let latch = Arc::new(Latch::new(&site.home().root));
-        let tools_changed = Arc::new(Notify::new());
-        let relay = Relay::new(site.clone(), hello, peer, latch.clone(), welcomed, tools_changed.clone());
+        let notices = Arc::new(Notices { tools_changed: Notify::new(), trips: broadcast::Sender::new(64) });
+        let relay = Relay::new(site.clone(), hello, peer, latch.clone(), welcomed, notices.clone());
         tokio::spawn(relay.run(inbox));
-        Ok(Self { site, latch, welcome, tools_changed, commands, count: AtomicU64::new(0) })
+        Ok(Self { site, latch, welcome, notices, commands, count: AtomicU64::new(0) })
     }
 
     pub fn reserve(&self) -> Slot {

@@ -5,15 +5,22 @@ use std::sync::Arc;
 
 use futures::future::OptionFuture;
 use labgate_model::Failure;
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::attach::{ServicePeer, attach, greet, oblige, reach};
 use super::frozen;
 use super::site::Site;
 use crate::pipeline::Progress;
+use crate::records::News;
 use crate::safety::Latch;
 use crate::service::protocol::{Answer, Errand, Hello, Notice, Request, VERSION, Welcome};
+
+/// What the service says unasked, and an MCP client passes on.
+pub struct Notices {
+    pub tools_changed: Notify,
+    pub trips: broadcast::Sender<News>,
+}
 
 pub enum Command {
     Ask(oneshot::Receiver<(u64, Asked)>),
@@ -37,7 +44,7 @@ pub struct Relay {
     hello: Hello,
     latch: Arc<Latch>,
     welcomed: watch::Sender<Welcome>,
-    tools_changed: Arc<Notify>,
+    notices: Arc<Notices>,
     peer: Option<ServicePeer>,
     sent: u64,
     /// Whether the service has said that it ends.
@@ -56,14 +63,14 @@ impl Relay {
         peer: ServicePeer,
         latch: Arc<Latch>,
         welcomed: watch::Sender<Welcome>,
-        tools_changed: Arc<Notify>,
+        notices: Arc<Notices>,
     ) -> Self {
         Self {
             site,
             hello,
             latch,
             welcomed,
-            tools_changed,
+            notices,
             peer: Some(peer),
             sent: GREETING,
             is_ending: false,
@@ -150,7 +157,8 @@ impl Relay {
             Some(Notice::Progress(id, report)) => {
                 _ = self.asked.get(&id).and_then(|asked| asked.progress.as_ref()).map(|it| it.send_replace(report));
             }
-            Some(Notice::ToolsChanged) => self.tools_changed.notify_one(),
+            Some(Notice::ToolsChanged) => self.notices.tools_changed.notify_one(),
+            Some(Notice::Trip(news)) => _ = self.notices.trips.send(news),
             Some(Notice::Keep(memento)) => self.hello.memento = memento,
             Some(Notice::Ending) => self.is_ending = true,
             _ => {}
@@ -184,7 +192,7 @@ impl Relay {
 
     fn adopt(&mut self, peer: ServicePeer, welcome: Welcome) {
         if welcome.instructions != self.welcomed.send_replace(welcome.clone()).instructions {
-            self.tools_changed.notify_one();
+            self.notices.tools_changed.notify_one();
         }
         self.peer = Some(peer);
         self.sent = GREETING;

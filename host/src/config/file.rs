@@ -12,6 +12,7 @@ use serde::Deserialize;
 use super::choice::{Choice, Choices};
 use super::instrument::InstrumentConfig;
 use super::source::Source;
+use super::supervision::{Supervision, Timing, Webhook};
 use crate::schema::{Problem, Schema};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -25,6 +26,11 @@ pub struct Config {
     /// Each rule's settings, under its name.
     pub rules: BTreeMap<String, Object>,
     pub plugins: Choices,
+    pub(super) supervision: Supervision,
+    pub notify: Vec<Webhook>,
+    /// What `supervision` comes to.
+    #[serde(skip)]
+    pub timing: Timing,
     #[serde(skip)]
     pub source: Source,
 }
@@ -98,6 +104,7 @@ impl Config {
         let plugins = plugins.map(|(name, table)| (name.clone(), Choice::salvage(table))).collect();
         let (mut config, mut unusable) =
             (Self { connect, plugins, source: source.clone(), ..Self::default() }, Vec::new());
+        config.notify = Vec::deserialize(&readable["notify"]).unwrap_or_default();
         for (alias, table) in readable["instruments"].as_object().into_iter().flatten() {
             let read = |table| Self::from_json(serde_json::json!({"instruments": {alias: table}}), source.clone());
             match read(table.clone()).or_else(|error| read(for_stopping(table)).map_err(|_| error)) {
@@ -123,6 +130,10 @@ impl Config {
     fn from_json(json: serde_json::Value, source: Source) -> anyhow::Result<Self> {
         let json = Schema::of::<Self>().read(json).map_err(|problem| source.explain(problem))?;
         let mut config = Self { source, ..serde_json::from_value(json)? };
+        config.timing = config.supervision.read().map_err(|problem| config.source.explain(problem))?;
+        for (index, webhook) in config.notify.iter().enumerate() {
+            webhook.check().map_err(|problem| config.source.explain(problem.under(&format!("/notify/{index}"))))?;
+        }
         config.read_settings_files()?;
         Ok(config)
     }

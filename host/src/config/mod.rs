@@ -6,6 +6,7 @@ mod file;
 mod instrument;
 mod setup;
 mod source;
+mod supervision;
 mod whole;
 
 pub use choice::{Choice, Choices};
@@ -13,4 +14,5 @@ pub use file::{AskPolicy, Config};
 pub use instrument::{InstrumentConfig, Provenance, SecurityMode, SecurityPolicyName};
 pub use setup::Setup;
 pub use source::Source;
+pub use supervision::{Timing, Webhook};
 pub use whole::{LastInForce, check_whole};

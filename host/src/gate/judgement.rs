@@ -6,7 +6,7 @@ use std::time::Duration;
 use labgate_model::event::Event;
 
 use labgate_ledger::Synced;
-use labgate_model::{Approval, Reading, Recollection, Unread};
+use labgate_model::{Approval, Reading, Recollection, RecordedTimeOn, Unread};
 use labgate_model::{Deadline, Decision, Effect, Failure, Step, Verdict, only_switches_off};
 
 /// A plan with its verdicts. Only the gate makes one.
@@ -17,6 +17,7 @@ pub struct Judgement {
     pub(super) verdicts: Vec<Verdict>,
     pub(super) readings: Vec<Reading>,
     pub(super) history: Vec<Recollection>,
+    pub(super) time_on: Vec<RecordedTimeOn>,
     pub(super) unread: Vec<Unread>,
     pub(super) deadlines: Vec<Deadline>,
     /// The time that the rules were shown.
@@ -134,6 +135,7 @@ impl Judgement {
             verdicts: Some(self.verdicts.clone()),
             observations: Some(self.readings.clone()),
             history: self.history.clone(),
+            time_on: self.time_on.clone(),
             unread: self.unread.clone(),
             deadlines: self.deadlines.clone(),
             plan_time: Some(self.plan_time),

@@ -10,5 +10,5 @@ mod switch_off;
 mod tests;
 
 pub use judgement::{Checked, Cleared, Judgement};
-pub use rule::RULE_FAILED;
+pub use rule::{RULE_FAILED, Rule};
 pub use rules::{Gate, STATE_UNREAD};

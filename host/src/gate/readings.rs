@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use crate::plugin::Observer;
 use labgate_model::text::excerpt;
-use labgate_model::{Failure, FailureKind, Observation, PastValue, Profile, Reading, Recollection, Signal, Unread};
+use labgate_model::{
+    Failure, FailureKind, Observation, PastValue, Profile, Reading, Recollection, RecordedTimeOn, Signal, TimeOn,
+    Unread,
+};
 
 /// Keeps the ledger record of one plan well under its size limit.
 const MAX_READINGS: usize = 256;
@@ -19,6 +22,7 @@ pub struct Recorder {
     observer: Arc<dyn Observer>,
     answers: Mutex<Vec<Answered>>,
     history: Mutex<Vec<Recollection>>,
+    time_on: Mutex<Vec<RecordedTimeOn>>,
     /// By alias and role.
     reached: Mutex<BTreeMap<[String; 2], Reached>>,
     /// At most one for each rule, since a failure ends it.
@@ -28,8 +32,8 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
-        let (answers, history, reached, unread, last_failure) = Default::default();
-        Arc::new(Self { observer, answers, history, reached, unread, last_failure })
+        let (answers, history, time_on, reached, unread, last_failure) = Default::default();
+        Arc::new(Self { observer, answers, history, time_on, reached, unread, last_failure })
     }
 
     pub fn unread(&self) -> Vec<Unread> {
@@ -55,6 +59,10 @@ impl Recorder {
 
     pub fn recollections(&self) -> Vec<Recollection> {
         crate::lock(&self.history).clone()
+    }
+
+    pub fn times_on(&self) -> Vec<RecordedTimeOn> {
+        crate::lock(&self.time_on).clone()
     }
 
     pub fn readings(&self) -> Vec<Reading> {
@@ -93,6 +101,17 @@ impl Observer for Recorder {
         }
         history.push(Recollection { signal: signal.clone(), from, values: values.clone() });
         Ok(values)
+    }
+
+    async fn time_on(&self, output: &Signal, from: f64, now: f64) -> Result<TimeOn, Failure> {
+        let failed = |failure| self.note_failure(output, Some(from), failure);
+        let sum = self.observer.time_on(output, from, now).await.map_err(failed)?;
+        let mut sums = crate::lock(&self.time_on);
+        if sums.len() >= MAX_READINGS {
+            return Err(failed(Failure::new(format!("the rules may get at most {MAX_READINGS} sums for one plan"))));
+        }
+        sums.push(RecordedTimeOn { signal: output.clone(), from, sum });
+        Ok(sum)
     }
 
     async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use labgate_model::event::Enforce;
 use labgate_model::text::excerpt;
-use labgate_model::{Decision, Dependency, Failure, Object, Verdict};
+use labgate_model::{Decision, Demand, Dependency, Failure, Object, Verdict};
 use serde_json::Value;
 
 use super::readings::Recorder;
-use crate::plugin::{BenchView, PlanView, RulePlugin, Validated};
+use crate::plugin::{BenchView, Moment, PlanView, RulePlugin, Validated, Watched};
 use crate::schema::Problem;
 
 /// The `rule_id` of a rule that gave no verdict.
@@ -23,6 +23,8 @@ pub struct Rule {
     /// What the settings enforce, in the rule's own words.
     pub notes: Vec<String>,
     pub(super) dependencies: Vec<Dependency>,
+    /// False also for a bundled rule with no settings, which has nothing to watch.
+    pub watches: bool,
 }
 
 impl Rule {
@@ -41,12 +43,38 @@ impl Rule {
                 settings: "{}".into(),
                 notes,
                 dependencies: Vec::new(),
+                watches: false,
             });
         }
         let settings = Value::Object(plugin.about.read_settings(settings)?).to_string();
         let Validated { notes, mut dependencies } = plugin.validate(&settings, bench.clone()).await?;
         dependencies.retain(|_| enforce != Enforce::Monitor);
-        Ok(Self { plugin: plugin.clone(), enforce, settings, notes, dependencies })
+        Ok(Self { plugin: plugin.clone(), enforce, settings, notes, dependencies, watches: plugin.watches().await })
+    }
+
+    /// Differs if the rule may judge otherwise.
+    pub fn fingerprint(&self) -> String {
+        crate::short_hash(&format!("{} {:?} {}", self.plugin.origin.sha256, self.enforce, self.settings))
+    }
+
+    /// Its demands at a moment or, if it fails, the verdict that stands in for them.
+    pub async fn watch(&self, moment: Arc<Moment>) -> Result<Watched, Box<Verdict>> {
+        let name = &self.plugin.about.name;
+        self.plugin.watch(moment, &self.settings).await.map_err(|cause| {
+            let verdict = Verdict::new(Decision::Deny, RULE_FAILED, format!("the rule `{name}` failed: {cause}"));
+            Verdict { rule: Some(name.clone()), ..verdict }.into()
+        })
+    }
+
+    /// What a breach of one of its demands amounts to.
+    pub fn verdict_on(&self, demand: &Demand, reason: &str) -> Verdict {
+        let decision = if self.enforce == Enforce::Monitor { Decision::Warn } else { Decision::Deny };
+        let detail = Object::from_iter([("for_s".into(), demand.for_s.into())]);
+        Verdict {
+            rule: Some(self.plugin.about.name.clone()),
+            detail,
+            ..Verdict::new(decision, &demand.key.rule_id, reason)
+        }
     }
 
     pub(super) async fn check(&self, plan: &Arc<PlanView>, recorder: &Recorder) -> Verdict {

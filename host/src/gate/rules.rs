@@ -46,6 +46,10 @@ impl Gate {
         &self.rules
     }
 
+    pub fn watchers(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| rule.watches)
+    }
+
     /// What must go safe before what.
     pub fn dependencies(&self) -> Vec<Dependency> {
         self.rules.iter().flat_map(|rule| rule.dependencies.clone()).collect()
@@ -101,6 +105,7 @@ impl Gate {
             verdicts,
             readings: recorder.readings(),
             history: recorder.recollections(),
+            time_on: recorder.times_on(),
             unread: recorder.unread(),
             deadlines,
             plan_time: plan.time,

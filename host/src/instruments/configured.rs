@@ -69,7 +69,11 @@ pub fn configured_profile(alias: &str, config: &InstrumentConfig, manifest: &Man
             model
         }
         (Some(Err(unknown)), None) => return Err(unknown),
-        (None, None) => return Ok(profile),
+        // A bound on a meter guards the bench before the meter has been asked anything.
+        (None, None) => match &manifest.models[..] {
+            [first, ..] if manifest.models.iter().all(|it| !it.energy && it.channels == first.channels) => first,
+            _ => return Ok(profile),
+        },
     };
     Ok(Profile { energy: model.energy, channels: Some(model.channels.clone()), ..profile })
 }

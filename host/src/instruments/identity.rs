@@ -55,7 +55,7 @@ impl Instrument {
     }
 
     /// The model that it is, or is treated as, as far as that is known.
-    pub(super) fn model(&self) -> Option<&Model> {
+    pub fn model(&self) -> Option<&Model> {
         self.manifest.model_named(self.profile().model())
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use labgate_model::event::Event;
-use labgate_model::{Endpoint, Profile};
+use labgate_model::{Endpoint, Failure, Profile, Signal};
 
 use super::configured::{check_protocol, configured_profile, place};
 use super::connection::unique;
@@ -91,6 +91,13 @@ impl Instrument {
     /// What the instrument said of itself when it was last connected, or else what is configured.
     pub fn profile(&self) -> Arc<Profile> {
         crate::lock(&self.profile).clone()
+    }
+
+    /// Where a signal is, under the instrument's own names.
+    pub fn place(&self, signal: &Signal) -> Result<(&Endpoint, Signal), Failure> {
+        let profile = self.profile();
+        let (channel, quantity) = profile.quantity(&signal.channel, &signal.quantity)?;
+        Ok((&self.endpoint, Signal::new(&self.alias, &channel.name, &quantity.name)))
     }
 
     pub fn timeout(&self) -> Duration {

@@ -1,17 +1,20 @@
 //! What a stop must know of the bench when neither the configuration, the rules nor the ledger can tell it. These are
 //! files in `known/`, and whatever cannot be written there is done without.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::config::InstrumentConfig;
+use crate::link::port_behind;
 use labgate_model::{Dependency, Endpoint, Identity};
 
 const MAX_BYTES: u64 = 4 << 20;
 const CHANGED: &str = "changed";
 const IDENTITY: &str = "identity";
+const REVIEWED: &str = "reviewed.json";
 const LEDGER: &str = "ledger.json";
 const DEPENDENCIES: &str = "dependencies.json";
 
@@ -39,12 +42,18 @@ pub struct Declared {
 pub enum Note {
     /// An MCP client has changed it, and it has `safe_on_disconnect`.
     Attended,
+    /// Its channels that are being watched, and the signals read for them.
+    Watched,
+    /// It has tripped, and is not yet confirmed as safe.
+    Tripped,
 }
 
 impl Note {
     fn extension(self) -> &'static str {
         match self {
             Self::Attended => "attended",
+            Self::Watched => "watched",
+            Self::Tripped => "tripped",
         }
     }
 }
@@ -79,11 +88,26 @@ impl Known {
     }
 
     pub fn forget_changed(&self, endpoint: &Endpoint) {
-        let _ = std::fs::remove_file(self.changed_file(endpoint));
+        for endpoint in port_behind(endpoint).iter().chain([endpoint]) {
+            let _ = std::fs::remove_file(self.changed_file(endpoint));
+        }
     }
 
     pub fn changed_file(&self, endpoint: &Endpoint) -> PathBuf {
         self.path(endpoint, CHANGED)
+    }
+
+    pub fn has_any(&self, notes: &[Note]) -> bool {
+        self.files_of(notes).next().is_some()
+    }
+
+    pub fn forget_all(&self, notes: &[Note]) {
+        self.files_of(notes).for_each(|file| _ = std::fs::remove_file(file));
+    }
+
+    fn files_of(&self, notes: &[Note]) -> impl Iterator<Item = PathBuf> {
+        let files = self.dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        files.filter(|file| notes.iter().any(|note| file.extension().is_some_and(|it| it == note.extension())))
     }
 
     pub fn get<T: DeserializeOwned>(&self, endpoint: &Endpoint, note: Note) -> Option<T> {
@@ -105,6 +129,15 @@ impl Known {
 
     pub fn keep_ledger(&self, ours: &Path) {
         write(&self.dir.join(LEDGER), &ours);
+    }
+
+    /// By name, a hash of each rule with its settings, as the live channels were last held against them.
+    pub fn reviewed(&self) -> BTreeMap<String, String> {
+        read(&self.dir.join(REVIEWED)).unwrap_or_default()
+    }
+
+    pub fn keep_reviewed(&self, rules: &BTreeMap<String, String>) {
+        write(&self.dir.join(REVIEWED), rules);
     }
 
     pub fn declared(&self) -> Declared {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use labgate_model::{Failure, Object, Observation, Profile, Value};
 
-use super::session::Session;
+use super::session::{GaveWay, Purpose, Session};
 use crate::plugin::{Access, AccessGuard, DriverLink};
 
 impl Session {
@@ -13,6 +14,7 @@ impl Session {
     /// reply, with the true one still to come, so the next call connects anew.
     pub async fn settle<T>(&self, returned: Result<T, Failure>) -> Result<T, Failure> {
         if returned.is_err()
+            && crate::lock(&self.gave_way).is_none()
             && let Ok(mut connection) = self.connection().await
         {
             connection.link.distrust();
@@ -24,6 +26,12 @@ impl Session {
     pub async fn vouch(&self) -> Result<(), Failure> {
         let mut connections = self.connections().await?;
         let Some(connection) = connections.current.as_mut().filter(|_| self.has_connected()) else { return Ok(()) };
+        // A fault that a signal has met was told to nobody else, and may have been of this call's replies too.
+        if self.instrument.task.passage.unfinished.load(Ordering::SeqCst) == connection.id
+            && !connection.link.is_usable()
+        {
+            return Err(Failure::new("the link was lost meanwhile; try again"));
+        }
         connection.link.vouch().await
     }
 
@@ -64,6 +72,17 @@ impl DriverLink for Session {
 
     fn label(&self, key: String, value: serde_json::Value) {
         crate::lock(&self.labels).insert(key, value);
+    }
+
+    fn may_select(&self) -> Result<(), Failure> {
+        let is_passing = matches!(self.purpose, Purpose::Signals { .. }) && crate::lock(&self.hold).is_none();
+        if is_passing { Err(self.give_way(GaveWay::ToSelection)) } else { Ok(()) }
+    }
+
+    fn signal_since(&self) -> Option<Instant> {
+        let Purpose::Signals { began } = self.purpose else { return None };
+        let long_ago = || began.into_std().checked_sub(Duration::from_secs(1));
+        self.instrument.pool.last_change.get().or_else(long_ago)
     }
 
     async fn access(&self) -> Result<AccessGuard<'_>, Failure> {

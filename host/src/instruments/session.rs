@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::connection::{Connection, Connections};
 use super::instrument::Instrument;
 use super::keyring::Keyring;
+use super::passage::GoingSafe;
 use super::task::{Hold, Priority, Shared};
 use crate::link::{Credentials, Unopened};
 
@@ -20,12 +21,24 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a stop waits for another stop, or for a call that does not let go.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
-enum Purpose {
+pub(super) enum Purpose {
     Call,
     /// It may use any client's log-in. The instrument may not listen before `deaf_until`.
     GoingSafe {
         deaf_until: Option<Instant>,
+        _marker: GoingSafe,
     },
+    /// It may use any client's log-in too. With no hold, it goes between the messages of whoever has one.
+    Signals {
+        began: Instant,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum GaveWay {
+    ToSafeState,
+    /// Its driver needs a readout, which takes a hold of its own.
+    ToSelection,
 }
 
 pub struct Session {
@@ -33,9 +46,11 @@ pub struct Session {
     /// Cancelled when a stop has taken the instrument. The link is then out of reach.
     pub interrupt: CancellationToken,
     keyring: Arc<Keyring>,
-    purpose: Purpose,
+    pub(super) purpose: Purpose,
     /// None while it rests.
-    hold: Mutex<Option<Hold>>,
+    pub(super) hold: Mutex<Option<Hold>>,
+    /// Why a session for signals has stood back.
+    pub(super) gave_way: Mutex<Option<GaveWay>>,
     connections: Shared,
     pub(super) connection_id: AtomicU64,
     /// Whether the instrument took the last connection, but did not say who it is.
@@ -60,6 +75,7 @@ impl Session {
     /// out of reach, it opens one of its own.
     pub async fn seize(instrument: &Arc<Instrument>, keyring: &Arc<Keyring>, courtesy: Duration) -> Arc<Self> {
         let task = &instrument.task;
+        let _marker = task.passage.begin_going_safe();
         let never = CancellationToken::new();
         let mut deaf_until = None;
         let taken = timeout(courtesy + STOP_PATIENCE, async {
@@ -76,6 +92,7 @@ impl Session {
                 _ = task.connections.lock() => {}
                 () = async {
                     tokio::time::sleep(Duration::from_millis(5)).await;
+                    task.passage.cut();
                     deaf_until = task.pace.cut_rest();
                     std::future::pending().await
                 } => {}
@@ -85,22 +102,28 @@ impl Session {
         let hold = taken.await.ok();
         let deaf_until = deaf_until.max(task.pace.cut_rest());
         let connections = if hold.is_some() { task.connections.clone() } else { Shared::default() };
-        let purpose = Purpose::GoingSafe { deaf_until };
+        let purpose = Purpose::GoingSafe { deaf_until, _marker };
         Arc::new(Self { purpose, connections, ..Self::new(instrument, keyring, hold) })
     }
 
-    fn new(instrument: &Arc<Instrument>, keyring: &Arc<Keyring>, hold: Option<Hold>) -> Self {
+    pub(super) fn new(instrument: &Arc<Instrument>, keyring: &Arc<Keyring>, hold: Option<Hold>) -> Self {
         Self {
             instrument: instrument.clone(),
             interrupt: CancellationToken::new(),
             keyring: keyring.clone(),
             purpose: Purpose::Call,
             hold: Mutex::new(hold),
+            gave_way: Mutex::default(),
             connections: instrument.task.connections.clone(),
             connection_id: AtomicU64::default(),
             is_mute: AtomicBool::default(),
             labels: Mutex::default(),
         }
+    }
+
+    pub(super) fn give_way(&self, why: GaveWay) -> Failure {
+        *crate::lock(&self.gave_way) = Some(why);
+        Failure::new("another call is using it")
     }
 
     /// Ends once a change is waiting for this instrument.
@@ -111,14 +134,14 @@ impl Session {
 
     /// The end of the rest that going safe has cut short.
     pub fn deaf_until(&self) -> Option<Instant> {
-        if let Purpose::GoingSafe { deaf_until } = self.purpose { deaf_until } else { None }
+        if let Purpose::GoingSafe { deaf_until, .. } = self.purpose { deaf_until } else { None }
     }
 
     /// The log-ins to try in turn. Whatever an agent has given, the operator's is among them, or why it cannot be.
     pub async fn logins(&self) -> Vec<Result<Credentials, Failure>> {
         let instrument = &self.instrument;
         let mut known = self.keyring.agents(&instrument.endpoint);
-        if let Purpose::GoingSafe { .. } = self.purpose {
+        if !matches!(self.purpose, Purpose::Call) {
             known.extend(instrument.task.logins());
         }
         let mut logins: Vec<Result<Credentials, Failure>> = Vec::new();
@@ -134,7 +157,7 @@ impl Session {
     /// nobody out.
     pub async fn reconnect(self: &Arc<Self>) -> Result<(), Failure> {
         let last = self.keyring.connection(&self.instrument.endpoint);
-        let is_ours = |it: &Connection| Some(it.id) == last || matches!(self.purpose, Purpose::GoingSafe { .. });
+        let is_ours = |it: &Connection| Some(it.id) == last || !matches!(self.purpose, Purpose::Call);
         if let Some(open) = self.connections().await?.current.as_mut()
             && open.opened_for == self.instrument.id
             && is_ours(open)
@@ -254,6 +277,11 @@ impl Session {
 
     pub(super) async fn connections(&self) -> Result<MutexGuard<'_, Connections>, Failure> {
         let connections = self.connections.lock().await;
+        if let Purpose::Signals { began } = self.purpose
+            && self.instrument.task.passage.going_safe_since().is_some_and(|since| since > began)
+        {
+            return Err(self.give_way(GaveWay::ToSafeState));
+        }
         let is_resting = matches!(self.purpose, Purpose::Call) && crate::lock(&self.hold).is_none();
         match (self.interrupt.is_cancelled(), is_resting) {
             (true, _) => Err(Failure::new("the call was cut short by a stop, to make an instrument safe")),

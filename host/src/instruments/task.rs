@@ -1,5 +1,5 @@
-//! The task for one endpoint. It owns the link, and lends it to one call at a time: a stop first, then a switch-off,
-//! and then changes and reads in turn. A stop takes it from whoever has it.
+//! The task for one endpoint. It owns the link, and lends it to one call at a time: a stop first, then signals,
+//! then a switch-off, and then changes and reads in turn. A stop takes it from whoever has it.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{Connections, unique};
+use super::passage::Passage;
 use crate::link::{Credentials, Pace};
 
 /// An idle link that shuts others out is closed after this long, so that other software can use the instrument.
@@ -23,6 +24,7 @@ pub enum Priority {
     Stop,
     /// Goes as early, and lets the holder finish.
     Deadline,
+    Signal,
     SwitchOff,
     Change,
     /// A plan that is gathering its instruments. It asks no other to give way.
@@ -77,6 +79,7 @@ pub struct Task {
     requests: mpsc::UnboundedSender<Request>,
     pub(super) connections: Shared,
     pub pace: Pace,
+    pub passage: Arc<Passage>,
     /// By channel, the latest call that has switched it off.
     switched_off: Mutex<HashMap<String, Arrival>>,
     /// The log-ins that have let clients in, the latest first.
@@ -88,9 +91,17 @@ impl Task {
     pub(super) fn spawn() -> Arc<Self> {
         let (requests, inbox) = mpsc::unbounded_channel();
         let connections = Shared::default();
-        tokio::spawn(serve(inbox, connections.clone()));
+        let passage = Arc::<Passage>::default();
+        tokio::spawn(serve(inbox, connections.clone(), passage.clone()));
         let pace = Pace::default();
-        Arc::new(Self { requests, connections, pace, switched_off: Mutex::default(), logins: Mutex::default() })
+        Arc::new(Self {
+            requests,
+            connections,
+            pace,
+            passage,
+            switched_off: Mutex::default(),
+            logins: Mutex::default(),
+        })
     }
 
     /// The request has its place in the queue at once, and loses it if the future is dropped.
@@ -103,8 +114,11 @@ impl Task {
         }
     }
 
-    /// Closes the links, once no call is using them.
+    /// Closes the links, once no call is using them, unless signals are being read.
     pub async fn disconnect(&self) {
+        if self.passage.is_in_use() {
+            return;
+        }
         let _hold = self.take(Priority::Read, &CancellationToken::new()).await;
         self.close_links().await;
     }
@@ -134,6 +148,11 @@ impl Task {
             && crate::lock(&self.switched_off).iter().any(|(channel, later)| *later > arrival && overlaps(channel))
     }
 
+    /// Whether a channel was told to go off by a call that came after `arrival`, or by labgate itself.
+    pub fn was_switched_off(&self, channel: &str, arrival: Arrival) -> bool {
+        crate::lock(&self.switched_off).iter().any(|(outer, later)| *later > arrival && is_within(channel, outer))
+    }
+
     pub(super) fn note_login(&self, credentials: &Credentials) {
         let mut logins = crate::lock(&self.logins);
         logins.retain(|known| known != credentials);
@@ -146,7 +165,7 @@ impl Task {
     }
 }
 
-async fn serve(mut inbox: mpsc::UnboundedReceiver<Request>, connections: Shared) {
+async fn serve(mut inbox: mpsc::UnboundedReceiver<Request>, connections: Shared, passage: Arc<Passage>) {
     let mut waiting = Waiting::default();
     let mut holder: Option<Holder> = None;
     loop {
@@ -165,7 +184,7 @@ async fn serve(mut inbox: mpsc::UnboundedReceiver<Request>, connections: Shared)
             Some(_) = futures::future::OptionFuture::from(holder.as_mut().map(|it| &mut it.done)) => holder = None,
             () = tokio::time::sleep(IDLE), if is_free => {
                 // Closing waits out a rest, which a stop must be able to cut short.
-                if let Ok(mut idle) = connections.clone().try_lock_owned() {
+                if !passage.is_in_use() && let Ok(mut idle) = connections.clone().try_lock_owned() {
                     tokio::spawn(async move { idle.close_if(|it| it.link.is_exclusive()).await });
                 }
             }
@@ -177,6 +196,7 @@ async fn serve(mut inbox: mpsc::UnboundedReceiver<Request>, connections: Shared)
 #[derive(Default)]
 struct Waiting {
     stops: VecDeque<Request>,
+    signals: VecDeque<Request>,
     switch_offs: VecDeque<Request>,
     changes: VecDeque<Request>,
     reads: VecDeque<Request>,
@@ -187,6 +207,7 @@ impl Waiting {
     fn push(&mut self, request: Request) {
         let queue = match request.priority {
             Priority::Stop | Priority::Deadline => &mut self.stops,
+            Priority::Signal => &mut self.signals,
             Priority::SwitchOff => &mut self.switch_offs,
             Priority::Change | Priority::Plan => &mut self.changes,
             Priority::Read => &mut self.reads,
@@ -201,7 +222,10 @@ impl Waiting {
         self.is_turn_of_reads = !self.is_turn_of_reads;
         let mut calls = [&mut self.changes, &mut self.reads];
         calls.rotate_left(self.is_turn_of_reads.into());
-        [&mut self.stops, &mut self.switch_offs].into_iter().chain(calls).find_map(VecDeque::pop_front)
+        [&mut self.stops, &mut self.signals, &mut self.switch_offs]
+            .into_iter()
+            .chain(calls)
+            .find_map(VecDeque::pop_front)
     }
 
     fn grant(&mut self) -> Option<Holder> {
@@ -209,7 +233,7 @@ impl Waiting {
             let Request { priority, interrupt, grant } = self.pop()?;
             let (_done, done) = oneshot::channel();
             let wanted = CancellationToken::new();
-            let mut behind = self.stops.iter().chain(&self.switch_offs).chain(&self.changes);
+            let mut behind = self.stops.iter().chain(&self.signals).chain(&self.switch_offs).chain(&self.changes);
             if behind.any(|request| request.priority.asks_way()) {
                 wanted.cancel();
             }

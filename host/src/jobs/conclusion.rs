@@ -8,6 +8,7 @@ use super::run::{self, Run};
 use crate::artifacts::Batch;
 use crate::pipeline::Reply;
 use crate::plot;
+use crate::records::{News, Topic};
 use crate::safety::{Shutdown, Wiring};
 use labgate_ledger::Phase;
 use labgate_model::FailureKind;
@@ -29,6 +30,7 @@ pub async fn conduct(mut run: Run) -> Result<Reply, Failure> {
         if call.flag("dry_run") {
             return Ok(None);
         }
+        run.claim()?;
         run.try_reads().await?;
         run.survey().await?;
         begin(&run).await.map(Some)
@@ -61,7 +63,7 @@ async fn begin(Run { call, job, .. }: &Run) -> Result<Begun, Failure> {
 }
 
 async fn conclude(run: Run, Begun { hash: begun, journal }: Begun, fault: Option<Failure>) -> Result<Reply, Failure> {
-    let Run { call, job, order, table, mut changed, unsettled, outages, .. } = run;
+    let Run { call, job, order, table, mut changed, unsettled, outages, claim, .. } = run;
     let state = match &fault {
         None => "completed",
         Some(_) if job.is_stopped(call.lab()) => "stopped",
@@ -77,6 +79,9 @@ async fn conclude(run: Run, Begun { hash: begun, journal }: Begun, fault: Option
         let made_safe = shutdown.of_instruments(&changed).await;
         result.insert("made_safe".into(), made_safe.iter().map(|entry| json!(entry.summary())).collect());
     }
+    drop(claim);
+    let text = format!("The sweep {} has ended as {state}, with {} rows.", job.handle, table.rows());
+    call.lab().records.announce(News::new(Topic::JobEnded, None, text));
     result.extend(table.summary());
     result.insert("witness_hash".into(), begun.clone().into());
     result.extend(order.settle.as_ref().map(|_| ("rows_not_settled".into(), unsettled.into())));
@@ -92,7 +97,10 @@ async fn conclude(run: Run, Begun { hash: begun, journal }: Begun, fault: Option
         }
     }
     let fault = fault.map(|fault| match state {
-        "stopped" => Failure::new("an emergency stop ended the sweep"),
+        "stopped" => Failure::new(match job.trip(call.lab()) {
+            Some(cause) => format!("a trip ended the sweep: {cause}"),
+            None => "an emergency stop ended the sweep".into(),
+        }),
         _ => fault.about("the sweep ended early"),
     });
     let ended = Event {

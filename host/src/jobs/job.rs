@@ -58,11 +58,18 @@ impl Job {
         crate::lock(&self.instruments).iter().any(|(it, was)| !was && lab.latch.check(&it.endpoint).is_err())
     }
 
-    /// The alias of an instrument that is no longer as the sweep takes it to be.
-    pub fn went_safe(&self, lab: &Lab) -> Option<String> {
+    pub fn trip(&self, lab: &Lab) -> Option<String> {
+        crate::lock(&self.instruments).iter().find_map(|(instrument, _)| lab.latch.cause(&instrument.endpoint))
+    }
+
+    /// The alias of an instrument that has gone safe as a whole, or in a channel that the sweep uses.
+    pub fn went_safe(&self, lab: &Lab, uses: impl Fn(&Instrument, &str) -> bool) -> Option<String> {
         let instruments = crate::lock(&self.instruments).clone();
-        let last = |it: &Instrument| lab.records.remember(|past| past.history(&it.endpoint)?.last_made_safe).ok()?;
-        instruments.iter().find(|(it, _)| last(it) >= Some(self.began)).map(|(it, _)| it.alias.clone())
+        let has_gone = |it: &Instrument| {
+            let gone = lab.records.remember(|past| Some(past.history(&it.endpoint)?.made_safe_since(self.began)));
+            gone.ok().flatten().iter().flatten().any(|channel| channel.is_empty() || uses(it, channel))
+        };
+        instruments.iter().find(|(it, _)| has_gone(it)).map(|(it, _)| it.alias.clone())
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Running a sweep. Each change and each reading is an ordinary tool call, so it passes the same gate and ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,10 +14,10 @@ use super::outputs::{Findings, Outage, Outputs};
 use super::reading::{Cell, Reading, Warning};
 use super::table::Table;
 use crate::instruments::Instrument;
-use crate::pipeline::{Call, Caller, Lab, PredictedState, Progress, Reply, View, call_instrument};
+use crate::pipeline::{Call, Caller, Claim, Lab, PredictedState, Progress, Reply, View, call_instrument};
 use crate::plugin::manifest::Units;
 use labgate_model::text::{excerpt, hint};
-use labgate_model::{Decision, Failure, Object, Signal, Verdict};
+use labgate_model::{Decision, Endpoint, Failure, Object, Signal, Verdict, is_within};
 
 /// By alias and channel, a call that set it.
 type Varied = BTreeMap<(String, String), (Arc<Call>, Arc<Instrument>)>;
@@ -32,6 +32,11 @@ pub struct Run {
     pub unsettled: usize,
     /// The outputs whose going off has ended the sweep.
     pub outages: Vec<Outage>,
+    pub claim: Option<Claim>,
+    /// The channels that its axes change.
+    driven: Vec<(Endpoint, String)>,
+    /// Those that its reads name, with `""` for a read that names none.
+    measured: BTreeSet<(Endpoint, String)>,
     outputs: Outputs,
     /// The instrument of each axis.
     axis_aliases: Vec<String>,
@@ -56,6 +61,9 @@ impl Run {
             changed: Vec::new(),
             unsettled: 0,
             outages: Vec::new(),
+            claim: None,
+            driven: Vec::new(),
+            measured: BTreeSet::new(),
             outputs: Outputs::default(),
             axis_aliases: Vec::new(),
             axis_units: Default::default(),
@@ -84,6 +92,11 @@ impl Run {
                 }
                 self.axis_aliases.extend((point == 0).then(|| instrument.alias.clone()));
                 predicted.apply(&instrument.alias, judgement.effects());
+                for place in judgement.effects().map(|effect| (instrument.endpoint.clone(), effect.channel.clone())) {
+                    if !self.driven.contains(&place) {
+                        self.driven.push(place);
+                    }
+                }
                 for effect in judgement.effects().filter(|effect| effect.is_set()) {
                     let place = (instrument.alias.clone(), effect.channel.clone());
                     varied.insert(place, (call.clone(), instrument.clone()));
@@ -108,6 +121,23 @@ impl Run {
                 format!("the sweep sets what is switched off, so the readings may be flat: {}", off.join(", "));
             self.job.warn(&Verdict::new(Decision::Warn, "sweep-output-off", reason).suggest("switch it on first"));
         }
+    }
+
+    /// Keeps others from the channels that it changes.
+    pub fn claim(&mut self) -> Result<(), Failure> {
+        self.claim = Some(self.call.lab().claims.claim(&self.job.handle, self.driven.clone())?);
+        Ok(())
+    }
+
+    /// A read of a whole instrument counts for its channel only if it has no other.
+    fn uses(&self, instrument: &Instrument, channel: &str) -> bool {
+        let profile = instrument.profile();
+        let is_alone = profile.channels.iter().flatten().all(|it| !it.has("output") || is_within(&it.name, channel));
+        let mut places = self.driven.iter().chain(&self.measured).filter(|(at, _)| *at == instrument.endpoint);
+        places.any(|(_, used)| match profile.channel(used) {
+            Ok(used) => is_within(&used.name, channel) || is_within(channel, &used.name),
+            Err(_) => is_alone,
+        })
     }
 
     /// Reads once before anything is sent, so that a mistake in a read costs no change.
@@ -159,7 +189,8 @@ impl Run {
         });
         row.cells.insert(0, Cell::new("time_s".into(), "s", json!(start.elapsed().as_millis() as f64 / 1000.0)));
         let outages = self.check_outputs().await;
-        if let Some(alias) = self.job.went_safe(self.call.lab()).filter(|_| !order.axes.is_empty()) {
+        let went_safe = self.job.went_safe(self.call.lab(), |instrument, channel| self.uses(instrument, channel));
+        if let Some(alias) = went_safe.filter(|_| !order.axes.is_empty()) {
             return Err(Failure::new(format!("{alias} has gone to its safe state, as it does when a deadline passes")));
         }
         row.warnings.extend(outages?);
@@ -233,6 +264,8 @@ impl Run {
         for Read { tool, arguments, pick } in &order.reads {
             let (call, reply) = self.invoke(tool, arguments.clone(), None).await?;
             let alias = call.facts().instrument.as_ref().map_or(tool.clone(), |it| it.alias.clone());
+            let channel = call.text("channel").unwrap_or_default();
+            self.measured.extend(call.facts().instrument.as_ref().map(|it| (it.endpoint.clone(), channel.into())));
             let prefix = prefix(&alias, arguments, &reply);
             let mut found = Reading::of(&prefix, &reply.json, &units(&call));
             if let Some(why) = reply.json.get("frozen").and_then(Value::as_str) {
@@ -290,6 +323,7 @@ impl Run {
             cancel: self.job.cancel.clone(),
             predicted,
             began_on: Some(view.bench.clone()),
+            job: Some(self.job.handle.clone()),
             has_dwelt: self.has_dwelt,
             ..Caller::default()
         };

@@ -9,6 +9,7 @@ mod protocols;
 pub mod scpi;
 
 pub use address::Address;
+pub use address::port_behind;
 pub use connector::{Adopt, Capabilities, Connector, Credentials, Target, Unopened};
 pub use open::{OpenLink, Unresolved};
 pub use pace::Pace;

@@ -21,6 +21,7 @@ use super::elicit::{Asked, Elicitations};
 use super::framing;
 use crate::client::{Asker, Connection, StopRequest, stop_all, stop_named};
 use crate::pipeline::Progress;
+use crate::records::News;
 use crate::safety::Stopped;
 use crate::service::protocol::{Answer, Errand, ListedTool, ToolCall};
 use crate::tools::STOP;
@@ -39,9 +40,12 @@ where
         Ok(running) => {
             let client = running.peer().clone();
             let telling = async {
+                let mut trips = service.notices.trips.subscribe();
                 loop {
-                    service.tools_changed.notified().await;
-                    let _ = client.notify_tool_list_changed().await;
+                    tokio::select! {
+                        () = service.notices.tools_changed.notified() => drop(client.notify_tool_list_changed().await),
+                        Ok(trip) = trips.recv() => tell_of_trip(&client, &trip).await,
+                    }
                 }
             };
             tokio::select! {
@@ -55,16 +59,35 @@ where
     Ok(())
 }
 
+#[expect(deprecated, reason = "no other notification can tell of a trip")]
+async fn tell_of_trip(client: &rmcp::Peer<RoleServer>, trip: &News) {
+    let message = rmcp::model::LoggingMessageNotificationParam::new(rmcp::model::LoggingLevel::Emergency, json!(trip));
+    let _ = client.notify_logging_message(message.with_logger("labgate")).await;
+}
+
 struct Server {
     service: Arc<Connection>,
     elicitations: Elicitations,
 }
 
 impl ServerHandler for Server {
+    #[expect(deprecated, reason = "no other notification can tell of a trip")]
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("labgate", env!("CARGO_PKG_VERSION")))
-            .with_instructions(self.service.welcome.borrow().instructions.clone())
+        ServerConfig::new(
+            ServerCapabilities::builder().enable_logging().enable_tools().enable_tool_list_changed().build(),
+        )
+        .with_server_info(Implementation::new("labgate", env!("CARGO_PKG_VERSION")))
+        .with_instructions(self.service.welcome.borrow().instructions.clone())
+    }
+
+    /// A trip is all that it logs, and no level keeps that back.
+    #[expect(deprecated, reason = "no other notification can tell of a trip")]
+    async fn set_level(
+        &self,
+        _: rmcp::model::SetLevelRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
     }
 
     async fn on_custom_request(

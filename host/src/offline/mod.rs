@@ -5,8 +5,10 @@ mod instrument;
 mod models;
 pub mod replay;
 pub mod script;
+mod signals;
 mod state;
 
 pub use instrument::{Finding, Offline};
 pub use models::{Models, model_key};
+pub use signals::GivenSignals;
 pub use state::word_value;

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 use super::call::Call;
 use super::held::Held;
 use crate::gate::{Checked, Judgement};
+use crate::records::{News, Topic};
 use crate::safety::Question;
 use labgate_model::{Decision, Failure, Reading, Via, is_within};
 
@@ -28,6 +29,12 @@ pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<
     let id = question.id.clone();
     let posted = policy.via.contains(&Via::Terminal).then(|| approvals.post(&question));
     question.is_posted = matches!(posted, Some(Ok(())));
+    if question.is_posted {
+        let alias = &question.alias;
+        let text =
+            format!("`{}` on {alias} is waiting for approval. Run `labgate approve {id}` to see it.", call.tool.name);
+        call.lab().records.announce(News::new(Topic::Approval, Some(alias), text));
+    }
     let how = match posted {
         Some(Ok(())) => format!("Ask the operator to run `labgate approve {id}`, then make the same call again."),
         Some(Err(error)) => format!("It cannot be left for `labgate approve`: {error}."),

@@ -39,6 +39,8 @@ pub struct Caller {
     pub predicted: Option<Arc<PredictedState>>,
     /// For a step of a job, the bench that the job began on. Its rules hold too, whatever has been edited since.
     pub began_on: Option<Arc<Bench>>,
+    /// For a step of a job, its handle.
+    pub job: Option<String>,
     /// Whether it has chosen its own time to read after a change, in place of the settling time.
     pub has_dwelt: bool,
     /// Its place among the calls of its client.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::select_all;
-use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Signal, Step, only_switches_off};
+use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Signal, Step, TimeOn, only_switches_off};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -129,6 +129,13 @@ impl Held {
         Ok((session, Signal::new(&signal.instrument, &channel.name, &quantity.name)))
     }
 
+    /// The signal's instrument, once each of its changes has an outcome in the ledger.
+    async fn with_whole_past(&self, signal: &Signal) -> Result<Arc<Instrument>, Failure> {
+        let (session, _) = self.find(signal).await.map_err(|failure| failure.about(&signal.instrument))?;
+        self.client.lab.records.conclude_cut_off_at(&session.instrument.endpoint).await?;
+        Ok(session.instrument.clone())
+    }
+
     /// Fails unless all that was read, of any instrument, can be relied on.
     pub async fn vouch(&self) -> Result<(), Failure> {
         for other in self.others.lock().await.iter() {
@@ -174,13 +181,11 @@ impl Observer for Held {
     }
 
     async fn history(&self, signal: &Signal, from: f64) -> Result<Vec<PastValue>, Failure> {
-        let (session, exact) = self.find(signal).await.map_err(|it| it.about(&signal.instrument))?;
-        let endpoint = &session.instrument.endpoint;
-        let records = &self.client.lab.records;
-        records.conclude_cut_off_at(endpoint).await?;
-        let values = records
-            .remember(|past| past.history(endpoint).map(|it| it.since(&exact.channel, &exact.quantity, from)))?;
-        values.unwrap_or(Ok(Vec::new())).map_err(Failure::new)
+        self.client.lab.records.history(self.with_whole_past(signal).await?.place(signal)?, from)
+    }
+
+    async fn time_on(&self, output: &Signal, from: f64, now: f64) -> Result<TimeOn, Failure> {
+        self.client.lab.records.time_on(self.with_whole_past(output).await?.place(output)?, from, now)
     }
 
     async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure> {

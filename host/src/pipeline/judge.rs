@@ -76,6 +76,9 @@ impl<'a> Rounds<'a> {
         let doubt = if self.is_switch_off { None } else { retry::doubt(call, &held.own, &steps).await? };
         let judgement = check(call, self.instrument, steps, jiff::Timestamp::now(), held.clone()).await.and(doubt);
         call.facts().judgement = Some(judgement.clone());
+        if call.caller.predicted.is_none() {
+            call.lab().live.note_readings(&judgement, &call.bench().instruments);
+        }
         if let Some(others) = held.all_wanted().await.filter(|_| Instant::now() < self.give_up()) {
             self.others = others;
             return Ok(None);

@@ -1,12 +1,14 @@
 //! What all calls share, for as long as the service lives.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use labgate_ledger::Ledger;
 use labgate_model::Endpoint;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
+use super::claims::Claims;
+use super::liveness::Liveness;
 use crate::home::Home;
 use crate::instruments::Instrument;
 use crate::records::Records;
@@ -20,6 +22,10 @@ pub struct Lab {
     pub deadline_set: Notify,
     /// Told when the service may have lost a reason to stay.
     pub duty_ended: Notify,
+    pub live: Liveness,
+    /// The instruments that calls have read since the supervisor last looked, and that may be on by hand.
+    pub read: watch::Sender<BTreeSet<Endpoint>>,
+    pub claims: Claims,
     changed: Mutex<BTreeMap<Endpoint, Arc<Instrument>>>,
 }
 
@@ -33,6 +39,9 @@ impl Lab {
             approvals: Approvals::new(&home.root),
             deadline_set: Notify::new(),
             duty_ended: Notify::new(),
+            live: Liveness::default(),
+            read: watch::Sender::default(),
+            claims: Claims::default(),
             changed: Mutex::default(),
         })
     }

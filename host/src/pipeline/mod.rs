@@ -3,6 +3,7 @@
 mod ask;
 mod call;
 mod change;
+mod claims;
 mod client;
 mod confirm;
 mod door;
@@ -10,6 +11,7 @@ mod driver_services;
 mod held;
 mod judge;
 mod lab;
+mod liveness;
 mod obstacles;
 mod predicted;
 mod proposal;
@@ -29,8 +31,10 @@ mod turn;
 mod twins;
 
 pub use call::{Call, Caller, Progress};
+pub use claims::Claim;
 pub use client::{Client, Edits, View};
 pub use lab::Lab;
+pub use liveness::{Ending, Mark};
 pub use predicted::PredictedState;
 pub use proposal::is_switch_off;
 pub use redact::is_false_alias;

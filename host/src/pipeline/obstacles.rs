@@ -22,6 +22,9 @@ pub async fn check(
     }
     check_unconnected(call, instrument, earlier)?;
     check_order(call, instrument, steps)?;
+    for effect in steps.iter().flat_map(|step| &step.effects) {
+        call.lab().claims.check(call.caller.job.as_deref(), &instrument.endpoint, &effect.channel)?;
+    }
     validate_settings(call, session).await?;
     twins::check(call, instrument)
 }

@@ -46,10 +46,14 @@ pub async fn run(call: &Arc<Call>, work: impl Future<Output = Result<Reply, Fail
 pub async fn call_instrument(call: &Arc<Call>) -> Result<Reply, Failure> {
     let work = async {
         let instrument = call.addressee().await?;
-        match call.tool.kind {
+        let result = match call.tool.kind {
             ToolKind::Change => change::run(call, &instrument).await,
             ToolKind::Read | ToolKind::Measure => read::run(call, &instrument).await,
+        };
+        if result.is_ok() && call.bench().gate.watchers().next().is_some() {
+            call.lab().read.send_if_modified(|read| read.insert(instrument.endpoint.clone()));
         }
+        result
     };
     run(call, Box::pin(work)).await
 }

@@ -9,9 +9,8 @@ use super::call::Call;
 use super::held::Held;
 use super::read_back::ReadBack;
 use crate::gate::{Cleared, Judgement};
-use crate::records::{LedgerState, Pending};
 use labgate_ledger::Phase;
-use labgate_model::{Failure, Object, Observation, StepOutcome, StepStatus};
+use labgate_model::{Failure, Object, Observation, StepOutcome, StepStatus, is_within};
 
 /// How long a stop waits for the answer to a step that has left.
 const GRACE: Duration = Duration::from_millis(300);
@@ -93,6 +92,7 @@ pub async fn send(call: &Call, held: &Arc<Held>, plan: &Cleared) -> Outcome {
     for effect in plan.effects().filter(|effect| effect.quantity == "output" && effect.switches_off()) {
         instrument.task.note_switch_off(&effect.channel, call.caller.turn.arrival());
     }
+    let going_live = call.lab().live.begin(instrument, plan, call.caller.turn.arrival());
     for (index, step) in plan.steps().iter().enumerate() {
         let outcome = match sent.failed_step() {
             Some(_) if !plan.is_switch_off() || is_ordered() => Err(Failure::new("")),
@@ -102,6 +102,7 @@ pub async fn send(call: &Call, held: &Arc<Held>, plan: &Cleared) -> Outcome {
         sent.steps.push(RecordedStep::sent(step.action.to_string(), outcome));
     }
     instrument.note_change(plan.effects());
+    drop(going_live);
     sent.read_back = call.unless_interrupted(read_back_deadlines(call, held, plan)).await.unwrap_or_default();
     sent
 }
@@ -110,12 +111,21 @@ pub async fn send(call: &Call, held: &Arc<Held>, plan: &Cleared) -> Outcome {
 async fn read_back_deadlines(call: &Call, held: &Held, plan: &Judgement) -> Result<Vec<Observation>, Failure> {
     let mut read_back: Vec<Observation> = Vec::new();
     for effect in plan.effects().filter(|effect| effect.quantity == "output" && !effect.energises()) {
-        let is_on_it = |it: &Pending| it.deadline.channel == effect.channel;
-        let has_one = |past: &LedgerState| {
-            past.history(&held.own.instrument.endpoint).is_some_and(|it| it.deadlines.iter().any(is_on_it))
-        };
-        if !read_back.iter().any(|read| read.channel == effect.channel) && call.lab().records.remember(has_one)? {
-            read_back.push(held.own.observe(&effect.channel, "output").await?);
+        let limited = call.lab().records.remember(|past| {
+            let deadlines = past.history(&held.own.instrument.endpoint).into_iter().flat_map(|it| &it.deadlines);
+            deadlines
+                .map(|it| it.deadline.channel.clone())
+                .filter(|it| is_within(&effect.channel, it))
+                .min_by_key(String::len)
+        })?;
+        let profile = held.own.instrument.profile();
+        // A unit is on while any of its controllers is.
+        for part in profile.channels.iter().flatten().filter(|it| it.has("output")) {
+            if limited.as_ref().is_some_and(|it| is_within(&part.name, it))
+                && read_back.iter().all(|read| read.channel != part.name)
+            {
+                read_back.push(held.own.observe(&part.name, "output").await?);
+            }
         }
     }
     if !read_back.is_empty() {
@@ -156,6 +166,7 @@ async fn send_step(
     if !plan.is_switch_off() {
         call.lab().latch.check(&session.instrument.endpoint)?;
     }
+    session.instrument.task.passage.note_send();
     let given_up = async {
         call.interrupt.cancelled().await;
         if !session.instrument.task.pace.is_resting() {

@@ -9,6 +9,7 @@ pub mod rule {
         imports: {
             "labgate:plugin/rules.[method]plan.observe": async | trappable,
             "labgate:plugin/rules.[method]plan.history": async | trappable,
+            "labgate:plugin/rules.[method]plan.time-on": async | trappable,
             "labgate:plugin/rules.[method]plan.reach": async | trappable,
             default: trappable,
         },
@@ -19,6 +20,22 @@ pub mod rule {
             "labgate:plugin/rules.bench": crate::plugin::handles::BenchView,
             "labgate:plugin/rules.plan": crate::plugin::handles::PlanHandle,
             "labgate:plugin/rules.verdict": labgate_model::Verdict,
+        },
+    });
+}
+
+pub mod watch {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "watch",
+        imports: { default: trappable },
+        exports: { default: async },
+        with: {
+            "labgate:plugin/types": super::types,
+            "labgate:plugin/model": super::model,
+            "labgate:plugin/rules": super::rules,
+            "labgate:plugin/watches.moment": crate::plugin::handles::MomentHandle,
+            "labgate:plugin/watches.demand": crate::plugin::handles::DemandHandle,
         },
     });
 }
@@ -41,3 +58,4 @@ pub mod driver {
 
 pub use driver::labgate::plugin::{artifacts, drivers, opcua, scpi};
 pub use rule::labgate::plugin::{model, rules, types};
+pub use watch::labgate::plugin::watches;

@@ -13,7 +13,7 @@ use super::code::Code;
 use super::convert::{MAX_TEXT_CHARS, all};
 use super::engine::Linked;
 use super::handles::{DriverLink, LinkHandle};
-use super::manifest::Manifest;
+use super::manifest::{Manifest, Watchdog};
 use super::origin::Origin;
 use super::sandbox::{self, Meter, Sandbox};
 use crate::input::json::{self, Budget};
@@ -33,12 +33,26 @@ pub struct Explanation {
     pub effects: Vec<Effect>,
 }
 
-/// A step of a declared safe state: the only change that a link sends without the gate and the ledger.
+/// A step of a declared safe state or watchdog: the only change that a link sends without the gate and the ledger.
 pub struct SafeStep(Request);
 
 impl SafeStep {
     pub fn request(&self) -> &Request {
         &self.0
+    }
+}
+
+impl Watchdog {
+    pub fn arming(&self) -> Vec<SafeStep> {
+        self.arm.iter().cloned().map(Request::Scpi).map(SafeStep).collect()
+    }
+
+    pub fn feeding(&self) -> Vec<SafeStep> {
+        vec![SafeStep(Request::Scpi(self.feed.clone()))]
+    }
+
+    pub fn disarming(&self) -> Vec<SafeStep> {
+        self.disarm.iter().cloned().map(Request::Scpi).map(SafeStep).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Strategy};
 
-use super::bindings::{driver, rule};
+use super::bindings::{driver, rule, watches};
 use super::cache::Cache;
 use super::sandbox::Sandbox;
 use labgate_model::text::excerpt;
@@ -48,6 +48,7 @@ impl Engine {
         wasmtime_wasi::p2::add_to_linker_async(&mut rules)?;
         let mut drivers = rules.clone();
         rule::Rule::add_to_linker::<_, HasSelf<_>>(&mut rules, |sandbox| sandbox)?;
+        watches::add_to_linker::<_, HasSelf<_>>(&mut rules, |sandbox| sandbox)?;
         driver::Driver::add_to_linker::<_, HasSelf<_>>(&mut drivers, |sandbox| sandbox)?;
         Ok(Self { engine, cache, rules, drivers })
     }

@@ -1,9 +1,11 @@
 //! What stands behind the resources of the WIT.
 
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use labgate_model::{Failure, Observation, PastValue, Profile, Request, Signal, StateSource, Step};
+use labgate_model::{
+    Failure, LiveChannel, Observation, PastValue, Profile, Request, Signal, StateSource, Step, TimeOn,
+};
 
 use super::protocol::AccessGuard;
 use crate::artifacts::{Batch, Id};
@@ -22,6 +24,10 @@ pub trait Observer: Send + Sync {
     async fn observe(&self, signal: &Signal) -> Result<Observation, Failure>;
     /// The values since `from`, in seconds since 1970, behind those that tell the state at that time.
     async fn history(&self, signal: &Signal, from: f64) -> Result<Vec<PastValue>, Failure>;
+    /// Of an output, from `from` until `now`.
+    async fn time_on(&self, output: &Signal, from: f64, now: f64) -> Result<TimeOn, Failure> {
+        Ok(TimeOn::of(&self.history(output, from).await?, from, now))
+    }
     /// An instrument as it is once connected. None if it is absent, or cannot have a channel of this role.
     async fn reach(&self, alias: &str, role: &str) -> Result<Option<Arc<Profile>>, Failure>;
 }
@@ -41,6 +47,31 @@ pub struct PlanView {
 
 pub type PlanHandle = Arc<PlanView>;
 
+/// The signals at one moment.
+pub trait Signals: Send + Sync {
+    /// None until it has first been read.
+    fn latest(&self, signal: &Signal) -> Option<Observation>;
+    /// The good readings since `from`, in seconds since 1970.
+    fn recent(&self, signal: &Signal, from: f64) -> Vec<PastValue>;
+}
+
+/// All that a watching rule is shown.
+#[derive(Clone)]
+pub struct Moment {
+    pub bench: BenchView,
+    pub time: jiff::Timestamp,
+    pub live: Vec<LiveChannel>,
+    pub signals: Arc<dyn Signals>,
+}
+
+pub type MomentHandle = Arc<Moment>;
+
+pub struct DemandHandle {
+    pub moment: MomentHandle,
+    /// Among those that the rule has made in this call.
+    pub index: usize,
+}
+
 /// All that a driver can do to its instrument. None of it sends a change.
 #[async_trait::async_trait]
 pub trait DriverLink: Send + Sync {
@@ -50,6 +81,14 @@ pub trait DriverLink: Send + Sync {
     fn connection_id(&self) -> Option<u64>;
     fn label(&self, key: String, value: serde_json::Value);
     async fn access(&self) -> Result<AccessGuard<'_>, Failure>;
+    /// Fails if a readout would change what another call has selected.
+    fn may_select(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+    /// Set if this is for a signal: the time after which a value must have been read to stand for it.
+    fn signal_since(&self) -> Option<Instant> {
+        None
+    }
 }
 
 /// What the host does for a driver that is running a tool.

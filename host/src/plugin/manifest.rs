@@ -107,6 +107,17 @@ pub struct Model {
     /// A unit that does not know this query has no energy, and none of the channels that have an `output`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs_query: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watchdog: Option<Watchdog>,
+}
+
+/// A timer in the instrument that makes it safe unless it is fed.
+#[derive(Deserialize, Serialize)]
+pub struct Watchdog {
+    pub timeout_s: f64,
+    pub(super) arm: Vec<String>,
+    pub(super) feed: String,
+    pub(super) disarm: Vec<String>,
 }
 
 impl Model {
@@ -171,6 +182,20 @@ impl Manifest {
             if let Some(query) = model.error_query.as_ref().filter(|query| !query.is_empty()) {
                 let parsed = manifest.table(model).parse_query(query);
                 parsed.map_err(|why| anyhow!("the `error_query` of `{name}` must be one declared query, but {why}"))?;
+            }
+            if let Some(Watchdog { timeout_s, arm, feed, disarm }) = &model.watchdog {
+                ensure!(
+                    (1.0..=3600.0).contains(timeout_s),
+                    "the `timeout_s` of the watchdog of `{name}` must be 1 to 3600"
+                );
+                ensure!(arm.len().max(disarm.len()) <= 16, "the watchdog of `{name}` has a list of over 16 commands");
+                let table = manifest.table(model);
+                for command in arm.iter().chain([feed]).chain(disarm) {
+                    let shown = excerpt(command, 100);
+                    table
+                        .parse_declared(command)
+                        .map_err(|why| anyhow!("the watchdog of `{name}` cannot use `{shown}`: {why}"))?;
+                }
             }
             if let Some(query) = &model.outputs_query {
                 let parsed = manifest.table(model).parse_query(query);

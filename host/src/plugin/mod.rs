@@ -23,11 +23,13 @@ mod rule;
 mod rule_imports;
 mod sandbox;
 mod scpi_imports;
+mod watch_imports;
 
 pub use catalog::{Catalog, Listed, Standing};
 pub use driver::{DriverInstance, DriverPlugin, Explanation, Prepared, SafeStep, SafeSteps};
-pub use handles::{BenchView, DriverLink, LinkHandle, Observer, PlanView, ToolCall};
+pub use handles::{BenchView, DriverLink, LinkHandle, Moment, Observer, PlanView, Signals, ToolCall};
 pub use origin::Origin;
 pub use probe::{Plugin, Probed, files_in, read_file};
 pub use protocol::{Access, AccessGuard, OpcuaAccess, Protocol, ScpiAccess};
 pub use rule::{RulePlugin, Validated};
+pub use sandbox::Watched;

@@ -33,7 +33,14 @@ impl opcua::Host for Sandbox {
         attributes: Vec<(String, u32)>,
     ) -> Answer<Vec<opcua::DataValue>> {
         let link = self.link(&link)?;
-        Ok(self.ask(async { link.access().await?.opcua()?.read(&attributes).await }).await?.map(all))
+        let read = async {
+            let mut access = link.access().await?;
+            match link.signal_since() {
+                Some(since) => access.opcua()?.read_signal(&attributes, since).await,
+                None => access.opcua()?.read(&attributes).await,
+            }
+        };
+        Ok(self.ask(read).await?.map(all))
     }
 
     async fn history(

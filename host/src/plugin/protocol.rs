@@ -2,6 +2,7 @@
 
 use std::ops::DerefMut;
 use std::sync::Arc;
+use std::time::Instant;
 
 use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
 use labgate_model::scpi::{Read, Table};
@@ -68,6 +69,8 @@ pub trait OpcuaAccess: Send {
     fn namespaces(&self) -> Vec<String>;
     async fn browse(&mut self, nodes: &[String], kind: &str, forward: bool) -> Result<Vec<Vec<Reference>>, Failure>;
     async fn read(&mut self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure>;
+    /// The same by a subscription, with values that were read after `since`.
+    async fn read_signal(&mut self, attributes: &[(String, u32)], since: Instant) -> Result<Vec<DataValue>, Failure>;
     async fn history(&mut self, node: &str, start: &str, end: &str) -> Result<History, Failure>;
     async fn read_file(&mut self, node: &str, sink: Sink<'_>) -> Result<u64, Failure>;
     async fn recent_events(&mut self) -> Result<EventLog, Failure>;

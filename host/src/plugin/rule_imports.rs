@@ -10,7 +10,7 @@ use super::convert::{self, MAX_TEXT_CHARS, all};
 use super::handles::{BenchView, InstrumentHandle, PlanHandle, StepHandle};
 use super::sandbox::Sandbox;
 use labgate_model::text::excerpt;
-use labgate_model::{Decision, Dependency, PastValue, Signal, StateSource, Verdict};
+use labgate_model::{Decision, Dependency, PastValue, Signal, StateSource, TimeOn, Verdict};
 
 impl rules::Host for Sandbox {}
 
@@ -103,6 +103,23 @@ impl rules::HostPlan for Sandbox {
         let past = past.map_err(|why| format_err!("it could not get the history of {quantity} on {channel}: {why}"))?;
         let convert = |PastValue { time, value, certain }| rules::PastValue { time, value: value.into(), certain };
         Ok(past.into_iter().map(convert).collect())
+    }
+
+    async fn time_on(
+        &mut self,
+        plan: Resource<PlanHandle>,
+        alias: String,
+        channel: String,
+        seconds: f64,
+    ) -> Result<rules::TimeOn> {
+        let plan = self.table.get(&plan)?.clone();
+        ensure!(seconds >= 0.0, "it asked for the time on within {seconds} seconds");
+        let now = plan.time.as_duration().as_secs_f64();
+        let output = Signal::new(&alias, &channel, "output");
+        let sum = self.request(plan.observer.time_on(&output, (now - seconds).max(0.0), now)).await?;
+        let TimeOn { seconds, first, since } =
+            sum.map_err(|why| format_err!("it could not get the history of output on {channel}: {why}"))?;
+        Ok(rules::TimeOn { seconds, first, since })
     }
 
     fn drop(&mut self, plan: Resource<PlanHandle>) -> Result<()> {

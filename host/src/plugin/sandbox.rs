@@ -1,6 +1,6 @@
 //! The budgets that a plugin runs under, and a WASI that grants nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,8 +11,8 @@ use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, W
 
 use super::limiter::Limiter;
 use super::output::Output;
-use labgate_model::Dependency;
 use labgate_model::text::excerpt;
+use labgate_model::{Demand, Dependency};
 
 const MIB: usize = 1 << 20;
 const RANDOM_BYTES: u64 = 64 << 10;
@@ -59,8 +59,19 @@ pub const DRIVER: Budget = Budget {
 #[derive(Default)]
 pub struct Declared {
     pub dependencies: Vec<Dependency>,
+    pub watched: Watched,
     /// By channel and quantity.
     pub choices: BTreeMap<(String, String), Vec<String>>,
+}
+
+/// What a rule has made of a moment.
+#[derive(Default)]
+pub struct Watched {
+    pub demands: Vec<Demand>,
+    /// Whether it may say something else of the same readings later.
+    pub depends_on_time: bool,
+    /// The instruments that it has a demand on, and that have not told their channels.
+    pub unknown: BTreeSet<String>,
 }
 
 /// The data of a plugin's store.

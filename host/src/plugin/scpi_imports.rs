@@ -49,6 +49,9 @@ impl scpi::Host for Sandbox {
 }
 
 async fn text(link: &dyn DriverLink, spelling: &str, kind: Kind) -> Result<String, Failure> {
+    if matches!(kind, Kind::Readout) {
+        link.may_select()?;
+    }
     let mut access = link.access().await?;
     let command = access.table().parse_declared(spelling).map_err(|why| not_allowed(link, spelling, &why))?;
     let read = as_read(link, &command, spelling, kind)?;

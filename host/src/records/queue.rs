@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use labgate_ledger::{Error, Ledger, Locked, Mark, Phase};
 use labgate_model::event::{Event, RecordedStep};
-use labgate_model::{Endpoint, Failure, StepStatus};
-use tokio::sync::Semaphore;
+use labgate_model::{Endpoint, Failure, PastValue, Signal, StepStatus, TimeOn};
+use tokio::sync::{Semaphore, broadcast};
 use tokio::task::{block_in_place, spawn_blocking};
 
+use super::news::News;
 use super::state::{Follower, LedgerState};
 
 const MAX_READERS: usize = 4;
@@ -17,6 +18,7 @@ const DIED: &str = "labgate ended before it had recorded the outcome";
 
 pub struct Records {
     pub ledger: Ledger,
+    pub news: broadcast::Sender<News>,
     follower: Follower,
     /// Holds when and how another process last kept the ledger locked.
     pen: Arc<tokio::sync::Mutex<Option<(Instant, String)>>>,
@@ -42,6 +44,7 @@ impl Records {
         Arc::new(Self {
             follower: Follower::new(ledger.clone()),
             ledger,
+            news: broadcast::Sender::new(256),
             pen: Arc::default(),
             readers: Arc::new(Semaphore::new(MAX_READERS)),
             underway: Arc::default(),
@@ -70,6 +73,10 @@ impl Records {
         written.await.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())
     }
 
+    pub fn announce(&self, news: News) {
+        let _ = self.news.send(news);
+    }
+
     /// Waits for the writes that have been asked for so far.
     pub async fn flush(&self) {
         drop(self.pen.lock().await);
@@ -96,6 +103,19 @@ impl Records {
     /// The same for a call.
     pub fn remember<T>(&self, ask: impl FnOnce(&LedgerState) -> T) -> Result<T, Failure> {
         block_in_place(|| self.state(ask)).map_err(unusable)
+    }
+
+    /// Of a signal that is named in full.
+    pub fn history(&self, (endpoint, signal): (&Endpoint, Signal), from: f64) -> Result<Vec<PastValue>, Failure> {
+        let values =
+            self.remember(|past| Some(past.history(endpoint)?.since(&signal.channel, &signal.quantity, from)))?;
+        values.unwrap_or(Ok(Vec::new())).map_err(Failure::new)
+    }
+
+    pub fn time_on(&self, (endpoint, output): (&Endpoint, Signal), from: f64, now: f64) -> Result<TimeOn, Failure> {
+        self.remember(|past| {
+            past.history(endpoint).map(|it| it.time_on(&output.channel, from, now)).unwrap_or_default()
+        })
     }
 
     pub fn inherit_deadlines(&self, from: Ledger) {

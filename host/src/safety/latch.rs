@@ -1,15 +1,19 @@
 //! The stop latch. While it is set no change is sent, until the operator resets it.
 //!
 //! It is an empty file in `stops/`, which needs no block of the disk. Where not even that can be made, a spare file is
-//! renamed.
+//! renamed. A trip's file holds its cause, if there is room for that.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use labgate_model::{Endpoint, Failure};
 use tokio::sync::watch;
+
+use crate::link::port_behind;
 
 const ALL: &str = "all.stopped";
 const SPARE: &str = "spare";
@@ -19,11 +23,23 @@ pub struct Latch {
     /// A stop that could not be stored.
     held: AtomicBool,
     stops: watch::Sender<()>,
+    trips: Mutex<BTreeMap<Endpoint, Trip>>,
+}
+
+struct Trip {
+    cause: String,
+    /// Until it is, it holds with no file.
+    is_stored: bool,
 }
 
 impl Latch {
     pub fn new(home: &Path) -> Self {
-        Self { dir: home.join("stops"), held: AtomicBool::new(false), stops: watch::Sender::default() }
+        Self {
+            dir: home.join("stops"),
+            held: AtomicBool::new(false),
+            stops: watch::Sender::default(),
+            trips: Mutex::default(),
+        }
     }
 
     /// Puts the spare in place while there is room for it.
@@ -42,6 +58,32 @@ impl Latch {
             self.hold();
             format!("the stop holds only while labgate runs, as {} cannot be made: {error}", path.display())
         })
+    }
+
+    /// Stops one endpoint at once, with no disk. [`Self::store_trip`] must follow.
+    pub fn trip(&self, endpoint: &Endpoint, cause: &str) {
+        crate::lock(&self.trips).insert(endpoint.clone(), Trip { cause: cause.into(), is_stored: false });
+        self.announce();
+    }
+
+    /// This blocks.
+    pub fn store_trip(&self, endpoint: &Endpoint, cause: &str) -> Result<(), String> {
+        let stored = self.set(Some(endpoint));
+        let is_written = fs::write(self.path(Some(endpoint)), cause).is_ok();
+        self.sync();
+        let mut trips = crate::lock(&self.trips);
+        trips.entry(endpoint.clone()).and_modify(|trip| trip.is_stored = true);
+        trips.retain(|at, _| at != endpoint || !is_written);
+        stored
+    }
+
+    /// Why an endpoint has tripped, for as long as that holds.
+    pub fn cause(&self, endpoint: &Endpoint) -> Option<String> {
+        let is_set = || self.is_held() || self.path(None).exists() || self.path(Some(endpoint)).exists();
+        let mut trips = crate::lock(&self.trips);
+        trips.retain(|at, trip| at != endpoint || !trip.is_stored || is_set());
+        let stored = || fs::read_to_string(self.path(Some(endpoint))).ok().filter(|cause| !cause.is_empty());
+        trips.get(endpoint).map(|trip| trip.cause.clone()).or_else(stored)
     }
 
     /// Makes what was set outlast a power cut. A disk can be slow, so this comes after the instruments.
@@ -75,7 +117,17 @@ impl Latch {
     /// A latch that cannot be read counts as set.
     pub fn check(&self, endpoint: &Endpoint) -> Result<(), Failure> {
         let stopped = |why: &str| Err(Failure::new(why).with("stopped", true));
-        match self.path(None).try_exists().and_then(|all| Ok(all || self.path(Some(endpoint)).try_exists()?)) {
+        if let Some(cause) = self.cause(endpoint) {
+            let why = format!(
+                "it has tripped: {cause}. Reading, switching off and emergency_stop still work; other changes are refused \
+                 until the operator has found the cause and run `labgate reset`"
+            );
+            return stopped(&why).map_err(|failure: Failure| failure.with("tripped", cause));
+        }
+        // The port may have been stopped under its own name.
+        let port = port_behind(endpoint);
+        let mut stops = [None, Some(endpoint)].into_iter().chain(port.as_ref().map(Some));
+        match stops.try_fold(false, |is_set, stop| Ok::<_, io::Error>(is_set || self.path(stop).try_exists()?)) {
             Ok(true) => stopped(
                 "an emergency stop is in force. Reading, switching off and emergency_stop still work; other changes \
                  are refused until the operator runs `labgate reset`",

@@ -161,6 +161,7 @@ fn method_of(step: &SafeStep) -> Option<&String> {
 
 async fn send(session: &Session, step: &SafeStep) -> Result<RecordedStep, Failure> {
     let connection = &mut *session.connection().await?;
+    session.instrument.task.passage.note_send();
     let patience = if connection.link.is_exclusive() { STEP_PATIENCE } else { Duration::MAX };
     let sent = timeout(patience, connection.link.send_safe(step)).await;
     let silent =

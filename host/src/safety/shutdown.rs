@@ -1,4 +1,4 @@
-//! Every switch-off that labgate makes by itself: for a stop, a deadline, a sweep that ends early or a client that goes.
+//! Every switch-off that labgate makes by itself: for a stop, a trip, a deadline, a sweep that ends early or a client that goes.
 //! All instruments are at work at once, and each part waits its turn for a bounded time.
 
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::precedence::{Part, Precedence, Scope, Wiring};
 use super::safe::{self, Report};
 use crate::instruments::{Arrival, Instrument, Keyring, Session};
-use crate::records::RecordWriter;
+use crate::records::{News, RecordWriter, Topic};
 use labgate_ledger::Phase;
 use labgate_model::{Failure, Observation, is_within};
 
@@ -53,6 +53,8 @@ pub struct Shutdown<'a> {
     pub wiring: Wiring,
     /// An instrument that the caller has seized already.
     pub held: Option<Arc<Session>>,
+    /// Whether it has failed before. Another failure is then no news, and gets no record.
+    pub is_retry: bool,
 }
 
 /// A shutdown under way.
@@ -65,7 +67,7 @@ struct Run<'a> {
 
 impl<'a> Shutdown<'a> {
     pub fn new(writer: &'a RecordWriter, keyring: &'a Arc<Keyring>, why: &'a str, wiring: Wiring) -> Self {
-        Self { writer, keyring, why, params: labgate_model::Object::new().into(), wiring, held: None }
+        Self { writer, keyring, why, params: labgate_model::Object::new().into(), wiring, held: None, is_retry: false }
     }
 
     pub async fn of_instruments(&self, instruments: &[Arc<Instrument>]) -> Vec<Entry> {
@@ -127,7 +129,16 @@ impl Run<'_> {
         }
         let mut entries = Vec::new();
         for report in reports {
-            let Shutdown { writer, why, params, .. } = self.shutdown;
+            let Shutdown { writer, why, params, is_retry, .. } = self.shutdown;
+            let alias = &instrument.alias;
+            if report.status == SafeStatus::Unconfirmed && *is_retry {
+                entries.push(Entry { instrument: alias.clone(), report });
+                continue;
+            } else if report.status == SafeStatus::Unconfirmed {
+                let error = report.error.as_deref().unwrap_or_default();
+                let text = format!("{alias} is NOT confirmed as safe, so someone must check by hand, now: {error}");
+                writer.records.announce(News::new(Topic::Unconfirmed, Some(alias), text));
+            }
             let event = Event {
                 params: params.clone(),
                 status: Some(report.status),

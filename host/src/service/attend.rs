@@ -15,6 +15,7 @@ use super::{attach, session, status, stop};
 /// How long a new service waits for the client that started it, and a connection for its first word.
 pub const FIRST_WORD: Duration = Duration::from_secs(3);
 pub const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
+const SETTLING_PATIENCE: Duration = Duration::from_secs(1);
 const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 
 pub type Connection = Peer<Request, Notice>;
@@ -45,6 +46,8 @@ async fn serve(service: &Arc<Service>, peer: &mut Connection, first: Option<Requ
             let _at_work = service.work.token();
             if let Some((id, attached)) = attach::attach(service, peer, &version).await {
                 session::run(service, peer, attached).await;
+                // Whether the service stays may depend on what the client has just switched on, or off.
+                let _ = timeout(SETTLING_PATIENCE, service.supervisor.settled()).await;
                 service.clients.remove(id);
                 if service.clients.all().is_empty() && service.is_on_demand {
                     let _ = timeout(CLOSING_PATIENCE, service.reloader.view().bench.pool.disconnect()).await;

@@ -7,14 +7,27 @@ use super::protocol::{Answer, Errand, ListedTool};
 use super::shared::Service;
 use crate::link::Address;
 use crate::pipeline::{Edits, Tool};
-use crate::setup;
+use crate::setup::{self, Check, Health};
 
 pub async fn run(service: &Service, attached: &Attached, errand: Errand) -> Answer {
     let client = &attached.client;
     let view = attached.view.take_in().await;
     let answer = async {
         match errand {
-            Errand::CheckInstruments => Answer::Checks(setup::check_instruments(&view.bench, &client.keyring).await),
+            Errand::CheckInstruments => {
+                let mut checks = setup::check_instruments(&view.bench, &client.keyring).await;
+                // One that does not answer would be waited for again and again.
+                if checks.iter().all(|check| check.status != Health::Fault) {
+                    checks.extend(setup::check_watches(&view.bench, &client.keyring).await);
+                }
+                service.notifier.learn(&*attached.variables).await;
+                checks.extend(view.bench.config.notify.iter().map(|webhook| {
+                    let found =
+                        service.notifier.address(webhook).map(|_| "it has an address; nothing was posted".into());
+                    Check::of("webhook", found.ok_or("the variable that `url_env` names holds no address".into()))
+                }));
+                Answer::Checks(checks)
+            }
             Errand::Identify { addresses, treat_as } => {
                 let addresses: Vec<Address> = addresses.iter().filter_map(|it| Address::parse(it, None).ok()).collect();
                 let survey = setup::survey(&service.reloader.setup, &view.bench, &addresses, treat_as.as_deref());

@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use labgate_ledger::Ledger;
 use labgate_model::Endpoint;
 use labgate_model::event::StopSummary;
 use tokio::sync::SetOnce;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::attend::{CLOSING_PATIENCE, Connection, FIRST_WORD, attend};
 use super::clients::Clients;
@@ -20,10 +23,10 @@ use super::reload::Reloader;
 use super::shared::{Ending, Service};
 use super::socket::Socket;
 use crate::config::Setup;
-use crate::instruments::Known;
+use crate::instruments::{Known, Note};
 use crate::jobs::{Jobs, end_killed_sweeps};
 use crate::pipeline::Lab;
-use crate::supervisor::Deadlines;
+use crate::supervisor::{Context, Deadlines, Notifier, Supervisor};
 use crate::tools::Toolbox;
 
 /// How often it looks at the operator's files, so that an edit takes effect with no call.
@@ -48,7 +51,7 @@ pub async fn run(
     // Clients are taken in at once, as added plugins can take minutes to compile.
     let opened = Arc::new(SetOnce::new());
     let mut opening = Box::pin(open(setup, files, life));
-    let service = loop {
+    let (service, supervision) = loop {
         tokio::select! {
             biased;
             service = &mut opening => break service?,
@@ -57,7 +60,8 @@ pub async fn run(
     };
     let _ = opened.set(service.clone());
     let mut duties = JoinSet::new();
-    duties.spawn(recover(service.clone()));
+    duties.spawn(recover(service.clone(), supervision));
+    duties.spawn(service.notifier.clone().run());
     duties.spawn(compile_plugins(service.clone()));
     duties.spawn(follow_edits(service.clone()));
     // A client knows that the links and the home are free once its connection closes, so those are closed last.
@@ -102,10 +106,11 @@ async fn accept(socket: &mut Socket) -> Connection {
     }
 }
 
-async fn open(setup: Setup, files: Files, life: Life) -> anyhow::Result<Arc<Service>> {
+async fn open(setup: Setup, files: Files, life: Life) -> anyhow::Result<(Arc<Service>, BoxFuture<'static, ()>)> {
     let lab = Lab::new(&setup.home);
     if setup.simulators.is_some() {
-        // These simulators are new, so no earlier stop is about them.
+        // These simulators are new, so no earlier stop or watch is about them.
+        Known::new(&setup.home.root).forget_all(&[Note::Watched, Note::Tripped]);
         lab.latch.reset(&lab.latch.stored()?)?;
     }
     // A deadline is about the instrument, whichever ledger holds it.
@@ -125,8 +130,13 @@ async fn open(setup: Setup, files: Files, life: Life) -> anyhow::Result<Arc<Serv
         reloader.publish();
     }
     let clients = Arc::new(Clients::default());
-    Ok(Arc::new(Service {
-        deadlines: Deadlines::new(lab.clone(), reloader.in_force.subscribe(), clients.keyring(None)),
+    let context = Context { lab: lab.clone(), in_force: reloader.in_force.subscribe(), keyring: clients.keyring(None) };
+    let deadlines = Deadlines::new(context.clone());
+    let (supervisor, supervision) = Supervisor::new(context.clone(), deadlines.clone());
+    let service = Arc::new(Service {
+        deadlines,
+        supervisor,
+        notifier: Notifier::new(context),
         lab,
         reloader,
         jobs,
@@ -138,13 +148,15 @@ async fn open(setup: Setup, files: Files, life: Life) -> anyhow::Result<Arc<Serv
         awaited: Default::default(),
         ending: Default::default(),
         ended: Default::default(),
-    }))
+    });
+    Ok((service, supervision.boxed()))
 }
 
-/// Meets the deadlines that are overdue, concludes what was cut off, and from then on keeps the deadlines.
-async fn recover(service: Arc<Service>) {
+/// Meets the deadlines that are overdue, concludes what was cut off, and from then on watches and keeps the deadlines.
+async fn recover(service: Arc<Service>, supervision: BoxFuture<'static, ()>) {
     let bench = service.reloader.view().bench;
     let records = service.lab.records.clone();
+    let concluded = CancellationToken::new();
     let conclude = async {
         let home = bench.home().clone();
         // A ledger that is kept apart may be another home's too, whose changes may be under way.
@@ -157,6 +169,7 @@ async fn recover(service: Arc<Service>) {
         };
         // What fails here is tried again by the next change to that instrument.
         let _ = records.conclude_cut_off(is_ours).await;
+        concluded.cancel();
         let records = records.clone();
         let _ = tokio::task::spawn_blocking(move || end_killed_sweeps(&records, &home.artifacts)).await;
     };
@@ -169,7 +182,12 @@ async fn recover(service: Arc<Service>) {
         drop(at_work);
         departure::see_to_those_gone(&service).await;
     };
-    tokio::join!(recovering, service.deadlines.clone().keep());
+    // A change that was cut off may have switched something on, but a ledger that is locked must not hold up the watch.
+    let watching = async {
+        let _ = timeout(Duration::from_millis(500), concluded.cancelled()).await;
+        AbortOnDropHandle::new(tokio::spawn(supervision)).await
+    };
+    let _ = tokio::join!(recovering, service.deadlines.clone().keep(), watching);
 }
 
 /// So that no call has to wait for it. The client's first questions need no plugin, and go ahead.
@@ -198,7 +216,12 @@ async fn end(service: &Service) -> Vec<StopSummary> {
     let how = service.until_ending().await;
     service.work.close();
     service.work.wait().await;
-    let made_safe = if how == Ending::ForGood { service.deadlines.meet_early().await } else { Vec::new() };
+    let mut made_safe = Vec::new();
+    if how == Ending::ForGood {
+        made_safe = service.deadlines.meet_early().await;
+        made_safe.extend(service.supervisor.end().await);
+    }
+    service.notifier.finish().await;
     let pool = service.reloader.view().bench.pool.clone();
     let _ = timeout(CLOSING_PATIENCE, async { tokio::join!(pool.disconnect(), service.lab.records.flush()) }).await;
     made_safe

@@ -15,6 +15,7 @@ mod simulators;
 mod socket;
 mod status;
 mod stop;
+mod untold;
 mod warnings;
 mod watch;
 

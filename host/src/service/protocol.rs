@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::bench::Name;
 use crate::instruments::{Arrival, Credentials};
 use crate::pipeline::{Progress, Rights};
+use crate::records::News;
 use crate::safety::{Question, Stopped};
 use crate::setup::{Check, Survey};
 
@@ -47,6 +48,7 @@ pub enum Notice {
     Answer(u64, Box<Answer>),
     Progress(u64, Progress),
     ToolsChanged,
+    Trip(News),
     /// The name of a variable that `password_env` names.
     Wants(String),
     Keep(Memento),

@@ -10,17 +10,20 @@ use labgate_model::{Failure, Object, Via};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::clients::Attached;
 use super::peer::{Outbox, Peer};
 use super::protocol::{Answer, Errand, Memento, Notice, Request, ToolCall, Way};
 use super::shared::{Ending, Service};
+use super::untold::Untold;
 use super::{departure, errands, warnings};
 use crate::input::json::Budget;
 use crate::pipeline::{
     Call, Caller, Edits, Progress, Queue, Reply, Role, Route, Tool, UNREADABLE_ARGUMENTS, View, is_switch_off, tree_mib,
 };
 use crate::plugin::manifest::ToolKind;
+use crate::records::Topic;
 use crate::safety::Question;
 
 /// What one client's calls in flight may weigh. A call weighs one, and one more for each KiB of its arguments.
@@ -38,6 +41,7 @@ struct Session {
     room: Arc<Semaphore>,
     /// What the client was last given to keep.
     kept: Mutex<Memento>,
+    untold: Untold,
 }
 
 /// Serves the client until it leaves or the service ends, and then sees its work out.
@@ -49,11 +53,16 @@ pub async fn run(service: &Arc<Service>, peer: &mut Peer<Request, Notice>, attac
         cancels: Mutex::default(),
         room: Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize)),
         kept: Mutex::default(),
+        untold: Untold::new(service),
     });
     let client = &session.attached.client;
     let (asked, inbox) = mpsc::channel(64);
     client.work.spawn(session.clone().dispatch(inbox));
+    let notifier = service.notifier.clone();
+    let variables = session.attached.variables.clone();
+    let _learning = AbortOnDropHandle::new(tokio::spawn(async move { notifier.learn(&*variables).await }));
     let mut warnings = warnings::subscribe();
+    let mut news = service.lab.records.news.subscribe();
     let mut edits = service.reloader.in_force.subscribe();
     let mut changed = client.changed.subscribe();
     let mut tools = service.reloader.view().tools;
@@ -74,6 +83,11 @@ pub async fn run(service: &Arc<Service>, peer: &mut Peer<Request, Notice>, attac
         loop {
             tokio::select! {
                 Ok(line) = warnings.recv() => session.outbox.send(Notice::Warning(line)),
+                Ok(news) = news.recv() => {
+                    if news.event == Topic::Trip {
+                        session.outbox.send(Notice::Trip(news));
+                    }
+                }
                 Ok(()) = changed.changed() => {
                     departure::note_changes(service, &session.attached);
                     session.update_memento();
@@ -209,7 +223,8 @@ impl Session {
         std::future::pending().await
     }
 
-    fn answer(&self, id: u64, answer: Answer) {
+    fn answer(&self, id: u64, mut answer: Answer) {
+        self.untold.add_to(&mut answer);
         crate::lock(&self.cancels).remove(&id);
         self.outbox.send(Notice::Answer(id, answer.into()));
     }

@@ -13,7 +13,7 @@ use super::protocol::Files;
 use super::reload::Reloader;
 use crate::jobs::Jobs;
 use crate::pipeline::Lab;
-use crate::supervisor::Deadlines;
+use crate::supervisor::{Deadlines, Notifier, Supervisor};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -28,6 +28,8 @@ pub struct Service {
     pub reloader: Arc<Reloader>,
     pub jobs: Arc<Jobs>,
     pub deadlines: Arc<Deadlines>,
+    pub supervisor: Supervisor,
+    pub notifier: Arc<Notifier>,
     pub clients: Arc<Clients>,
     pub files: Files,
     /// Whether it ends when nothing needs it.
@@ -59,12 +61,14 @@ impl Service {
             Some("it was started with `labgate service`")
         } else if !self.clients.all().is_empty() {
             Some("another client is attached")
-        } else if self.reloader.setup.simulators.is_none() && !self.deadlines.pending().is_empty() {
+        } else if self.reloader.setup.simulators.is_some() {
+            None
+        } else if !self.deadlines.pending().is_empty() {
             Some("a channel has a deadline")
         } else if !crate::lock(&self.awaited).is_empty() {
             Some("it waits for the clients of the one before")
         } else {
-            None
+            self.supervisor.duty().or_else(|| self.notifier.is_posting().then_some("it is notifying a webhook"))
         }
     }
 }

@@ -12,13 +12,14 @@ impl Simulators {
     }
 
     pub fn instruments(&self) -> BTreeMap<String, InstrumentConfig> {
-        let table = |labgate_sim::Instrument { alias, driver, model, address, description }| {
+        let table = |labgate_sim::Instrument { alias, driver, model, address, description, settings }| {
             let config = InstrumentConfig {
                 driver,
                 // An OPC UA server tells its channels itself.
                 model: Some(model).filter(|_| !address.starts_with("opc.tcp:")),
                 address,
                 description: Some(description),
+                settings: settings.and_then(|text| toml::from_str(text).ok()),
                 provenance: Provenance::Demo,
                 ..InstrumentConfig::default()
             };

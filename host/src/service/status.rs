@@ -16,7 +16,7 @@ use crate::link::Address;
 use crate::pipeline::Rights;
 use crate::records::Records;
 use crate::safety::{Approvals, Latch, Question};
-use crate::supervisor::Duty;
+use crate::supervisor::{Duty, SignalStatus, signals_left};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -34,7 +34,9 @@ pub struct Status {
     pub instruments: Vec<InstrumentStatus>,
     pub jobs: Vec<JobStatus>,
     /// What is read again and again.
-    pub signals: Vec<serde_json::Value>,
+    pub signals: Vec<SignalStatus>,
+    /// Whether an instrument has tripped, and a service that has died had not confirmed it as safe.
+    pub has_unconfirmed_trip: bool,
     pub deadlines: Vec<DeadlineStatus>,
     pub stops: Vec<StopStatus>,
     pub approvals: Vec<Question>,
@@ -45,7 +47,7 @@ pub struct Status {
 impl Status {
     /// Whether there is work that takes a service.
     pub fn has_duties(&self) -> bool {
-        !self.deadlines.is_empty()
+        !self.deadlines.is_empty() || !self.signals.is_empty() || self.has_unconfirmed_trip
     }
 }
 
@@ -88,6 +90,8 @@ pub struct StopStatus {
     /// None for all.
     pub instrument: Option<String>,
     pub since: Option<Timestamp>,
+    /// For a trip.
+    pub cause: Option<String>,
 }
 
 pub fn of(service: &Service) -> Status {
@@ -123,6 +127,7 @@ pub fn of(service: &Service) -> Status {
         fault: bench.fault.clone(),
         clients: clients.collect(),
         jobs: jobs.collect(),
+        signals: service.supervisor.signals(),
         deadlines: deadlines
             .map(|Duty { instrument, pending }| deadline(&instrument.alias, &pending.deadline))
             .collect(),
@@ -143,13 +148,24 @@ pub async fn without_service(setup: &Setup) -> Status {
     let deadlines = Records::new(Ledger::new(setup.home.witness.clone())).remember(|past| {
         past.deadlines().filter_map(|(at, pending)| Some(deadline(aliases.get(at)?, &pending.deadline))).collect()
     });
-    Status { deadlines: deadlines.unwrap_or_default(), ..common(setup, &Latch::new(&setup.home.root), &instruments) }
+    let (signals, has_unconfirmed_trip) = signals_left(&instruments);
+    Status {
+        signals,
+        has_unconfirmed_trip,
+        deadlines: deadlines.unwrap_or_default(),
+        ..common(setup, &Latch::new(&setup.home.root), &instruments)
+    }
 }
 
 fn common(setup: &Setup, latch: &Latch, instruments: &[std::sync::Arc<Instrument>]) -> Status {
-    let of_all = (latch.since(None).is_some() || latch.is_held()).then(|| (None, latch.since(None)));
-    let of_one =
-        instruments.iter().filter_map(|it| Some((Some(it.alias.clone()), Some(latch.since(Some(&it.endpoint))?))));
+    let of_all = StopStatus { instrument: None, since: latch.since(None), cause: None };
+    let of_all = (of_all.since.is_some() || latch.is_held()).then_some(of_all);
+    let of_one = instruments.iter().map(|it| StopStatus {
+        instrument: Some(it.alias.clone()),
+        since: latch.since(Some(&it.endpoint)),
+        cause: latch.cause(&it.endpoint),
+    });
+    let of_one = of_one.filter(|stop| stop.since.is_some() || stop.cause.is_some());
     let instruments = instruments.iter().map(|it| InstrumentStatus {
         alias: it.alias.clone(),
         driver: it.config.driver.clone(),
@@ -160,7 +176,7 @@ fn common(setup: &Setup, latch: &Latch, instruments: &[std::sync::Arc<Instrument
         home: setup.home.root.display().to_string(),
         configuration: setup.config_file().display().to_string(),
         instruments: instruments.collect(),
-        stops: of_all.into_iter().chain(of_one).map(|(instrument, since)| StopStatus { instrument, since }).collect(),
+        stops: of_all.into_iter().chain(of_one).collect(),
         approvals: Approvals::new(&setup.home.root).questions().unwrap_or_default(),
         ..Status::default()
     }

@@ -13,9 +13,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::instruments::{Instrument, Keyring, Session};
-use crate::pipeline::{Lab, View};
-use crate::records::{Pending, RecordWriter};
+use super::context::Context;
+use crate::instruments::{Instrument, Session};
+use crate::records::Pending;
 use crate::safety::{Entry, Part, Scope, Shutdown, Targets, Wiring, channels_that_go_with};
 
 /// How long a call that has the instrument may go on before it is interrupted.
@@ -36,7 +36,7 @@ impl Duty {
     }
 
     /// A clock that was set back before this is asked would stretch the time allowed, so then none is left.
-    fn time_left(&self) -> Duration {
+    pub(super) fn time_left(&self) -> Duration {
         let now = Timestamp::now();
         let left = now.duration_until(self.pending.deadline.due).try_into().unwrap_or_default();
         if now < self.pending.since { Duration::ZERO } else { left }
@@ -44,9 +44,7 @@ impl Duty {
 }
 
 pub struct Deadlines {
-    lab: Arc<Lab>,
-    in_force: watch::Receiver<View>,
-    keyring: Arc<Keyring>,
+    context: Context,
     /// Those last read. They are kept even if the ledger goes away.
     known: Mutex<Vec<Duty>>,
     /// Those whose time has come, in a service that is new.
@@ -54,17 +52,17 @@ pub struct Deadlines {
 }
 
 impl Deadlines {
-    pub fn new(lab: Arc<Lab>, in_force: watch::Receiver<View>, keyring: Arc<Keyring>) -> Arc<Self> {
-        Arc::new(Self { lab, in_force, keyring, known: Mutex::default(), tried: Default::default() })
+    pub fn new(context: Context) -> Arc<Self> {
+        Arc::new(Self { context, known: Mutex::default(), tried: Default::default() })
     }
 
     pub fn pending(&self) -> Vec<Duty> {
-        let bench = self.in_force.borrow().bench.clone();
-        let duties = self.lab.records.remember(|past| {
+        let bench = self.context.bench();
+        let duties = self.context.lab.records.remember(|past| {
             let duties = past.deadlines().filter_map(|(endpoint, pending)| {
                 let configured = bench.instruments.values().find(|it| it.endpoint == *endpoint).cloned();
                 Some(Duty {
-                    instrument: configured.or_else(|| self.lab.changed_at(endpoint))?,
+                    instrument: configured.or_else(|| self.context.lab.changed_at(endpoint))?,
                     pending: pending.clone(),
                 })
             });
@@ -77,12 +75,12 @@ impl Deadlines {
 
     /// For a new service: finds the instruments that have a deadline and are not configured.
     pub async fn find_instruments(&self) {
-        if self.lab.records.remember(|past| past.deadlines().next().is_some()).unwrap_or_default() {
-            let bench = self.in_force.borrow().bench.clone();
+        if self.context.lab.records.remember(|past| past.deadlines().next().is_some()).unwrap_or_default() {
+            let bench = self.context.bench();
             let mut targets =
                 Targets { instruments: bench.instruments.values().cloned().collect(), ..Targets::default() };
             targets.add_unconfigured(&bench, None).await;
-            targets.instruments.iter().for_each(|instrument| self.lab.note_changed(instrument));
+            targets.instruments.iter().for_each(|instrument| self.context.lab.note_changed(instrument));
         }
     }
 
@@ -100,7 +98,7 @@ impl Deadlines {
                 let keep = || AbortOnDropHandle::new(tokio::spawn(self.clone().keep_one(duty.clone())));
                 keepers.entry(duty.key()).or_insert_with(keep);
             }
-            self.lab.deadline_set.notified().await;
+            self.context.lab.deadline_set.notified().await;
         }
     }
 
@@ -119,7 +117,7 @@ impl Deadlines {
             pause = MAX_RETRY_PAUSE.min(pause * 2);
         }
         self.note_tried(&duty);
-        self.lab.duty_ended.notify_one();
+        self.context.lab.duty_ended.notify_one();
     }
 
     fn note_tried(&self, duty: &Duty) {
@@ -139,20 +137,21 @@ impl Deadlines {
 
     async fn meet(&self, duty: &Duty, why: &str) -> Vec<StopSummary> {
         let Duty { instrument, pending: Pending { deadline, accepted_sha256, .. } } = duty;
-        let session = Session::seize(instrument, &self.keyring, COURTESY).await;
+        let session = Session::seize(instrument, &self.context.keyring, COURTESY).await;
         // The call that had the instrument may have switched it off.
         if self.find(duty).is_none() {
             return Vec::new();
         }
-        let bench = self.in_force.borrow().bench.clone();
+        let bench = self.context.bench();
         let wiring = Wiring::of(&bench);
         let channels = match wiring.dependencies.iter().any(|it| it.needs_instrument == instrument.alias) {
             true => channels_that_go_with(&session, &deadline.channel).await,
             false => [deadline.channel.clone()].into(),
         };
-        let writer = RecordWriter::new(&self.lab.records, "labgate", bench.config.operator.clone());
+        let writer = self.context.writer();
         let params = json!({"deadline": deadline, "set_by_sha256": accepted_sha256});
-        let shutdown = Shutdown { params, held: Some(session), ..Shutdown::new(&writer, &self.keyring, why, wiring) };
+        let shutdown =
+            Shutdown { params, held: Some(session), ..Shutdown::new(&writer, &self.context.keyring, why, wiring) };
         let part = |channel| Part { instrument: instrument.clone(), scope: Scope::Channel(channel) };
         let entries = shutdown.of_parts(channels.into_iter().map(part).collect()).await;
         for Entry { instrument, report } in entries.iter().filter(|it| it.report.status != SafeStatus::Confirmed) {

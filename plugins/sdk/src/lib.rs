@@ -16,6 +16,21 @@ pub mod bindings {
         });
     }
 
+    pub mod watch {
+        wit_bindgen::generate!({
+            path: "../../../wit",
+            world: "watch",
+            pub_export_macro: true,
+            export_macro_name: "export_watch_bindings",
+            default_bindings_module: "labgate_sdk::bindings::watch",
+            with: {
+                "labgate:plugin/types@1.1.0": crate::bindings::rule::labgate::plugin::types,
+                "labgate:plugin/model@1.1.0": crate::bindings::rule::labgate::plugin::model,
+                "labgate:plugin/rules@1.1.0": crate::bindings::rule::labgate::plugin::rules,
+            },
+        });
+    }
+
     pub mod driver {
         wit_bindgen::generate!({
             path: "../../../wit",

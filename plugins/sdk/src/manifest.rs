@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::schema_of;
 
@@ -82,6 +82,26 @@ pub struct Model {
     /// Where its outputs are an option that `*IDN?` does not show: a query that only a unit with them knows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs_query: Option<String>,
+    /// Its own guard against a computer that has died.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watchdog: Option<Watchdog>,
+}
+
+/// A timer in the instrument that makes it safe unless it is fed. Each command must be one that the table declares.
+#[derive(Serialize, Deserialize, JsonSchema, Clone)]
+#[serde(deny_unknown_fields)]
+pub struct Watchdog {
+    /// The time that `arm` sets it to.
+    #[schemars(range(min = 1, max = 3600))]
+    pub timeout_s: f64,
+    /// Starts it.
+    #[schemars(length(min = 1, max = 16))]
+    pub arm: Vec<String>,
+    /// Starts its time afresh.
+    pub feed: String,
+    /// Ends it.
+    #[schemars(length(min = 1, max = 16))]
+    pub disarm: Vec<String>,
 }
 
 /// A channel of a model.

@@ -10,7 +10,10 @@ use super::parts::{
     partial_identity,
 };
 use super::phase::Phase;
-use crate::{Approval, Deadline, Endpoint, Identity, Object, Observation, Reading, Recollection, Unread, Verdict};
+use crate::{
+    Approval, Deadline, Endpoint, Identity, LiveChannel, Object, Observation, Reading, Recollection, RecordedTimeOn,
+    Unread, Verdict,
+};
 
 /// Declares [`Event`] and [`KEY`] from one list, so that each key is spelt once. `as` gives a key that is not the
 /// field's name.
@@ -92,6 +95,10 @@ with_keys! {
         pub history: Vec<Recollection>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         pub unread: Vec<Unread>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub time_on: Vec<RecordedTimeOn>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub live: Vec<LiveChannel>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         pub deadlines: Vec<Deadline>,
         #[serde(skip_serializing_if = "Option::is_none")]

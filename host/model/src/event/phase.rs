@@ -27,6 +27,10 @@ pub enum Phase {
     MadeSafe,
     /// An emergency stop as a whole.
     Stopped,
+    /// A stop of one instrument that a rule caused.
+    Tripped,
+    /// An instrument's own watchdog is about to be armed or disarmed, or that has failed.
+    Watchdog,
     /// A sweep, whose changes and readings have records of their own.
     Begun,
     Ended,

@@ -1,5 +1,6 @@
 //! A Rigol DP832 power supply: 30 V, 30 V and 5 V, each at 3 A.
 
+mod board;
 mod channel;
 mod sequence;
 
@@ -9,17 +10,26 @@ use super::circuit::Rail;
 use super::scpi::{Bounds, Device, Error, Reply, Unit, reply};
 use super::simulator::Simulator;
 use super::site::Site;
+use board::Board;
 use channel::{Channel, Level, on_off};
 
 /// A range name that two channels share means the first.
 const NAMES: [(&str, usize); 5] = [("CH1", 0), ("CH2", 1), ("CH3", 2), ("P30V", 0), ("P5V", 2)];
 
 /// `wiring` says what hangs on the `rails` of CH1 and CH2.
-pub(super) fn start(site: Site, rails: [Rail; 2], wiring: &str) -> anyhow::Result<Simulator> {
-    let description = format!("A simulated power supply. {wiring}");
+pub(super) fn start(site: Site, rails: [Rail; 2], wiring: &str, has_board: bool) -> anyhow::Result<Simulator> {
+    let board = if has_board { " CH3 feeds a 3.3 V board." } else { "" };
+    let description = format!("A simulated power supply. {wiring}{board}");
     let [first, second] = rails.map(|rail| Channel::new(30, 32.0, 33.0, rail));
     let channels = [first, second, Channel::new(5, 5.3, 5.5, Rail::default())];
-    let supply = Supply { channels, selected: 0, switch_together: false, beeper: true };
+    let supply = Supply {
+        channels,
+        selected: 0,
+        switch_together: false,
+        beeper: true,
+        board: Board::new(has_board),
+        is_at_panel: false,
+    };
     Simulator::scpi(["psu", "rigol-dp800", "DP832"], description, supply, site)
 }
 
@@ -29,6 +39,8 @@ struct Supply {
     /// Whether a tracking pair's outputs go on and off as one.
     switch_together: bool,
     beeper: bool,
+    board: Board,
+    is_at_panel: bool,
 }
 
 impl Supply {
@@ -208,6 +220,9 @@ impl Device for Supply {
     }
 
     fn execute(&mut self, unit: &Unit) -> Result<Reply, Error> {
+        if self.is_at_panel && unit.is("BOARD") {
+            return self.board.change(unit);
+        }
         (["VOLTage", "CURRent"].into_iter().find_map(|node| self.source(unit, node)))
             .or_else(|| ["OVP", "OCP"].into_iter().find_map(|node| self.protection(unit, node)))
             .or_else(|| self.measure(unit))
@@ -215,10 +230,17 @@ impl Device for Supply {
     }
 
     fn settle(&mut self) {
+        let third = &self.channels[2];
+        third.rail.draw(self.board.sink(third.output.then_some(third.voltage.setpoint)));
         self.channels.iter_mut().for_each(Channel::settle);
     }
 
+    fn before_panel(&mut self) {
+        self.is_at_panel = true;
+    }
+
     fn after_panel(&mut self) {
+        self.is_at_panel = false;
         self.channels.iter().for_each(|channel| channel.rail.drop_sample());
     }
 

@@ -49,7 +49,7 @@ impl Simulator {
         let [alias, driver, model] = names.map(String::from);
         let address = format!("tcp://{}", site.listener.local_addr()?);
         let controls = serve(device, site, &address);
-        Ok(Self { instrument: Instrument { alias, driver, model, address, description }, controls })
+        Ok(Self { instrument: Instrument { alias, driver, model, address, description, settings: None }, controls })
     }
 }
 

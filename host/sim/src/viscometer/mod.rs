@@ -67,6 +67,7 @@ pub(super) fn start(Site { listener, serial, stop, .. }: Site) -> anyhow::Result
         }
     }));
     let instrument = Instrument {
+        settings: None,
         alias: "viscometer".to_owned(),
         driver: "lads".to_owned(),
         model: model::MODEL.to_owned(),

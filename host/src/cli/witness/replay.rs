@@ -29,6 +29,7 @@ pub struct Replay {
 
 #[derive(Default, Serialize)]
 struct Tally {
+    /// Trips are counted among them.
     plans: u64,
     reproduced: u64,
     changed: u64,

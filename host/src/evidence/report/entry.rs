@@ -97,6 +97,13 @@ fn remarks(view: &RecordView) -> Vec<String> {
     if event.verdicts.iter().flatten().all(|verdict| verdict.decision <= Decision::Warn) {
         remarks.push(view.error().into());
     }
+    if event.phase == Some(Phase::Tripped) {
+        remarks.extend(event.history.iter().map(|past| {
+            let mut values: Vec<String> = past.values.iter().map(|it| it.value.to_string()).collect();
+            values.dedup();
+            format!("The last values of {}: {}", past.signal, values[values.len().saturating_sub(12)..].join(", "))
+        }));
+    }
     remarks.extend(event.reasons.iter().cloned());
     remarks.extend(warnings(view));
     remarks.extend(event.template_name.as_ref().and_then(Value::as_str).map(|name| format!("Template: {name}")));

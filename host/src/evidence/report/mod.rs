@@ -148,7 +148,7 @@ impl Report {
         let (Some(first), Some(last)) = (own.first(), own.last()) else { return Ok(()) };
         let since = self.entries.iter().filter_map(|entry| entry.instant).min();
         let aliases: BTreeSet<String> = self.instruments.iter().map(|(row, _)| row[0].clone()).collect();
-        for phase in [Phase::Accepted, Phase::Stopped, Phase::Reloaded] {
+        for phase in [Phase::Accepted, Phase::Stopped, Phase::Tripped, Phase::Reloaded] {
             let filter = Filter { phase: Some(word(phase)), ..Filter::default() };
             let mut query = Query::new(filter).map_err(anyhow::Error::msg)?;
             query.since = since;

@@ -1,5 +1,6 @@
 //! Instruments on a cable to this computer.
 
+use labgate_model::Endpoint;
 use std::fmt;
 
 use serial2_tokio::{CharSize, FlowControl, Parity, StopBits};
@@ -57,12 +58,17 @@ impl SerialLine {
         Ok(line)
     }
 
-    /// A link such as those in `/dev/serial/by-id` is followed, if the port is plugged in.
+    /// A link such as those in `/dev/serial/by-id` stays the same when it leads to another port after a replug.
     pub(super) fn key(&self) -> String {
-        let real =
-            Some(&self.path).filter(|path| path.starts_with('/')).and_then(|path| std::fs::canonicalize(path).ok());
-        format!("serial://{}", real.map_or(self.path.clone(), |real| real.display().to_string()))
+        format!("serial://{}", self.path)
     }
+}
+
+/// The port that a serial link leads to at present. None for any other endpoint.
+pub fn port_behind(endpoint: &Endpoint) -> Option<Endpoint> {
+    let path = endpoint.as_str().strip_prefix("serial://").filter(|path| path.starts_with('/'))?;
+    let port = Endpoint::new(format!("serial://{}", std::fs::canonicalize(path).ok()?.display()));
+    (port != *endpoint).then_some(port)
 }
 
 fn choose<T: Copy>(key: &str, value: &str, choices: &[(&str, T)]) -> Result<T, String> {

@@ -8,4 +8,5 @@ mod tests;
 mod visa;
 
 pub use form::{Address, Host};
+pub use local::port_behind;
 pub use local::{SerialLine, UsbDevice};

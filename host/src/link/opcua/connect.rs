@@ -91,6 +91,7 @@ impl Link {
 
         let mut link = Self {
             events: super::events::Events::watch(session.clone()),
+            signals: Default::default(),
             session,
             event_loop,
             timeout: options.timeout,

@@ -1,5 +1,7 @@
 //! OPC UA as the rest of the host sees it.
 
+use std::time::Instant;
+
 use labgate_model::opcua::{DataValue, EventLog, History, Reference, Sink};
 use labgate_model::{Action, Failure, Request, StepOutcome};
 
@@ -7,6 +9,7 @@ use super::connect::Options;
 use super::link::Link;
 use super::pki::{Login, Pki};
 use super::security::Security;
+use super::signals::Signals;
 use crate::config::InstrumentConfig;
 use crate::link::open::Permitted;
 use crate::link::{Adopt, Capabilities, Connector, Credentials, OpenLink, Target, Unopened};
@@ -82,6 +85,15 @@ impl OpcuaAccess for Link {
 
     async fn read(&mut self, attributes: &[(String, u32)]) -> Result<Vec<DataValue>, Failure> {
         Link::read(self, attributes).await
+    }
+
+    async fn read_signal(&mut self, attributes: &[(String, u32)], since: Instant) -> Result<Vec<DataValue>, Failure> {
+        let Some(nodes) = Signals::nodes(attributes)? else { return Link::read(self, attributes).await };
+        if let Some(values) = self.signals.unchanged(&self.session, &nodes, since).filter(|_| Link::is_usable(self)) {
+            return Ok(values);
+        }
+        let asked = Instant::now();
+        Link::read(self, attributes).await.inspect(|values| self.signals.keep(nodes, values, asked))
     }
 
     async fn history(&mut self, node: &str, start: &str, end: &str) -> Result<History, Failure> {

@@ -10,6 +10,7 @@ use opcua::types::{Error, NodeId, StatusCode};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::events::Events;
+use super::signals::Signals;
 use super::status::{is_refusal, is_unsupported, status_name};
 use labgate_model::Failure;
 
@@ -21,6 +22,7 @@ pub(super) const MAX_SUPERTYPES: usize = 16;
 /// One session, which is never reopened: node ids and namespace indices may differ in the next.
 pub struct Link {
     pub(super) events: Events,
+    pub(super) signals: Signals,
     pub(super) session: Arc<Session>,
     pub(super) event_loop: AbortOnDropHandle<StatusCode>,
     pub(super) timeout: Duration,

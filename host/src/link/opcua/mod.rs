@@ -19,6 +19,7 @@ mod security;
 #[cfg(test)]
 mod security_tests;
 mod send;
+mod signals;
 mod status;
 #[cfg(test)]
 mod tests;

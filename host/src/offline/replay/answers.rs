@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::recorded::Recorded;
 use crate::plugin::{BenchView, Observer};
-use labgate_model::{Failure, FailureKind, Observation, PastValue, Profile, Signal, Value};
+use labgate_model::{Failure, FailureKind, Observation, PastValue, Profile, RecordedTimeOn, Signal, TimeOn, Value};
 
 pub struct Answers {
     plan: Arc<Recorded>,
@@ -67,6 +67,16 @@ impl Observer for Answers {
             return Err(not_recorded(&signal.instrument, "so far back, "));
         };
         Ok(PastValue::since(past.values.clone(), from))
+    }
+
+    /// A record has the sum, or the history that it follows from.
+    async fn time_on(&self, output: &Signal, from: f64, now: f64) -> Result<TimeOn, Failure> {
+        let mut sums = self.plan.time_on.iter().filter(|it| self.is_same(output, &it.signal));
+        match sums.find(|it| it.from == from || from >= now) {
+            Some(RecordedTimeOn { sum, .. }) if from >= now => Ok(TimeOn { since: sum.since, ..TimeOn::default() }),
+            Some(recorded) => Ok(recorded.sum),
+            None => Ok(TimeOn::of(&self.history(output, from).await?, from, now)),
+        }
     }
 
     /// An instrument of which nothing was recorded was not there.

@@ -4,7 +4,7 @@ use labgate_ledger::{Phase, Record};
 use labgate_model::event::{Channels, KEY, RecordedStep};
 use labgate_model::scpi::Table;
 use labgate_model::text::excerpt;
-use labgate_model::{Action, Deadline, Identity, Reading, Recollection, Step, Unread, Verdict};
+use labgate_model::{Action, Deadline, Identity, Reading, Recollection, RecordedTimeOn, Step, Unread, Verdict};
 
 /// An event that has all that a replay needs.
 pub struct Recorded {
@@ -19,6 +19,7 @@ pub struct Recorded {
     pub deadlines: Vec<Deadline>,
     pub observations: Vec<Reading>,
     pub history: Vec<Recollection>,
+    pub time_on: Vec<RecordedTimeOn>,
     pub unread: Vec<Unread>,
 }
 
@@ -45,6 +46,7 @@ impl Recorded {
             deadlines: event.deadlines,
             observations: event.observations.ok_or_else(|| lacks(KEY.observations))?,
             history: event.history,
+            time_on: event.time_on,
             unread: event.unread,
         })
     }

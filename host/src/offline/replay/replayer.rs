@@ -13,7 +13,7 @@ use crate::bench::Bench;
 use crate::gate::{Gate, RULE_FAILED};
 use crate::offline::Models;
 use crate::plugin::{BenchView, PlanView};
-use labgate_ledger::Record;
+use labgate_ledger::{Phase, Record};
 use labgate_model::scpi::Table;
 use labgate_model::text::excerpt;
 use labgate_model::{Profile, StateSource};
@@ -45,11 +45,14 @@ impl<'a> Replay<'a> {
 
     /// Whether the rules judged what the record tells of. A call that was refused before that has no steps.
     pub fn is_plan(record: &Record) -> bool {
-        Recorded::is_plan(record)
+        Recorded::is_plan(record) || record.phase() == Some(Phase::Tripped)
     }
 
     /// An error says why the plan cannot be put before the rules.
     pub async fn judge(&mut self, record: &Record) -> Result<Comparison, String> {
+        if record.phase() == Some(Phase::Tripped) {
+            return super::trip::judge(self.bench, &self.gate, record.event()).await;
+        }
         let plan = Arc::new(Recorded::read(record)?);
         let shape = if plan.is_opcua() { opcua_shape(&plan)? } else { self.scpi_shape(&plan).await? };
         let alias = plan.node_alias.clone();

@@ -1,11 +1,12 @@
 //! What was done to one instrument's quantities, and which of its channels must be made safe by when.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use labgate_model::{Deadline, Effect, EffectKind, Observation, PastValue, Quality, Value, is_within};
+use super::meter::Meter;
+use labgate_model::{Deadline, Effect, EffectKind, Observation, PastValue, Quality, TimeOn, Value, is_within};
 
 /// How many values of one quantity are kept. A question that reaches further back fails.
 const KEPT: usize = 1000;
@@ -46,9 +47,13 @@ pub struct History {
     upsets: BTreeMap<String, Series>,
     pub deadlines: Vec<Pending>,
     pub(super) last_accepted: Option<Timestamp>,
-    pub last_made_safe: Option<Timestamp>,
+    /// By channel, `""` for all.
+    made_safe: BTreeMap<String, Timestamp>,
+    /// By channel.
+    meters: BTreeMap<String, Meter>,
+    /// The channels that are known to have an output.
+    pub(super) outputs: BTreeSet<String>,
     /// By channel: when labgate last sent what may have switched it off. No reading counts.
-    #[serde(default)]
     told_off: BTreeMap<String, Timestamp>,
 }
 
@@ -65,13 +70,52 @@ impl History {
             self.count += 1;
             let unknown = PastValue { time, value: Value::Unknown, certain: false };
             self.upsets.entry(effect.channel.clone()).or_default().push(self.count, unknown);
+            self.outputs.extend((effect.kind == EffectKind::Start).then(|| effect.channel.clone()));
+            for output in self.outputs.clone().iter().filter(|output| is_within(output, &effect.channel)) {
+                self.meter(output, |meter| meter.switch_on(output, time));
+            }
         }
         if !effect.is_opaque() {
             self.push(&effect.channel, &effect.quantity, PastValue { time, value: effect.value.clone(), certain });
         }
     }
 
-    pub(super) fn tell_off(&mut self, channel: &str, time: Timestamp) {
+    /// Changes the meter of an output, and of each channel around it.
+    fn meter(&mut self, output: &str, change: impl Fn(&mut Meter)) {
+        for outer in output.match_indices('/').map(|(slash, _)| &output[..slash]).chain([output]) {
+            change(self.meters.entry(outer.into()).or_default());
+        }
+    }
+
+    /// The time of the first program or opaque step that may have switched on an output of which nothing else is known.
+    fn first_upset(&self, output: &str) -> Option<f64> {
+        let upsets =
+            self.upsets.iter().filter(|(outer, _)| is_within(output, outer) && !self.meters.contains_key(output));
+        upsets.filter_map(|(_, series)| series.values.front()).map(|(_, value)| value.time).reduce(f64::min)
+    }
+
+    pub fn time_on(&self, channel: &str, from: f64, now: f64) -> TimeOn {
+        let mut unmetered = Meter::default();
+        self.first_upset(channel).iter().for_each(|time| unmetered.switch_on(channel, *time));
+        self.meters.get(channel).unwrap_or(&unmetered).sum(from, now)
+    }
+
+    /// Whether labgate has left anything on, or may have by a program or an opaque step.
+    pub fn may_be_on(&self) -> bool {
+        self.meters.values().any(Meter::is_on) || (self.meters.is_empty() && !self.upsets.is_empty())
+    }
+
+    pub(super) fn make_safe(&mut self, outer: &str, time: Timestamp) {
+        self.made_safe.insert(outer.into(), time);
+        self.tell_off(outer, time);
+    }
+
+    /// The channels that have been sent their safe state since then, with `""` for all.
+    pub fn made_safe_since(&self, time: Timestamp) -> Vec<String> {
+        self.made_safe.iter().filter(|(_, last)| **last >= time).map(|(channel, _)| channel.clone()).collect()
+    }
+
+    fn tell_off(&mut self, channel: &str, time: Timestamp) {
         self.told_off.insert(channel.into(), time);
     }
 
@@ -123,15 +167,19 @@ impl History {
     /// Takes in the switches that were read: a protection may have tripped, or a hand been at the panel.
     pub(super) fn add_readings(&mut self, mut readings: Vec<Observation>, time: Timestamp) {
         readings.retain(|read| read.quality == Quality::Good && matches!(read.value, Value::Boolean(_)));
-        readings.sort_by_key(|read| read.channel.len());
-        for read in readings {
-            self.add_reading(&read, time);
-            // Only what is read as off lifts a deadline, and not while a program around it may switch it on again.
-            let is_around =
-                |it: &Pending| it.deadline.channel != read.channel && is_within(&read.channel, &it.deadline.channel);
-            if read.quantity == "output" && read.value == Value::Boolean(false) && !self.deadlines.iter().any(is_around)
+        readings.iter().for_each(|read| self.add_reading(read, time));
+        readings.retain(|read| read.quantity == "output" && read.value == Value::Boolean(false));
+        let mut limited: Vec<String> = self.deadlines.iter().map(|it| it.deadline.channel.clone()).collect();
+        limited.sort_by_key(String::len);
+        // Only what is read as off lifts a deadline, with all its parts, and not while a program around it may switch it
+        // on again.
+        for channel in limited {
+            let is_around = |it: &Pending| it.deadline.channel != channel && is_within(&channel, &it.deadline.channel);
+            if readings.iter().any(|read| is_within(&read.channel, &channel))
+                && !self.meters.get(&channel).is_some_and(Meter::is_on)
+                && !self.deadlines.iter().any(is_around)
             {
-                self.deadlines.retain(|pending| pending.deadline.channel != read.channel);
+                self.deadlines.retain(|pending| pending.deadline.channel != channel);
             }
         }
     }
@@ -144,6 +192,17 @@ impl History {
     }
 
     fn push(&mut self, channel: &str, quantity: &str, value: PastValue) {
+        if quantity == "output" {
+            self.outputs.insert(channel.into());
+            if let Some(time) = self.first_upset(channel) {
+                self.meter(channel, |meter| meter.switch_on(channel, time));
+            }
+            self.meter(channel, |meter| match value.value {
+                Value::Boolean(false) if value.certain => meter.switch_off(channel, value.time),
+                Value::Boolean(false) => {}
+                _ => meter.switch_on(channel, value.time),
+            });
+        }
         self.count += 1;
         self.series.entry(channel.into()).or_default().entry(quantity.into()).or_default().push(self.count, value);
     }

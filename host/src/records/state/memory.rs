@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::history::{History, Pending};
+use crate::link::Address;
 use crate::short_hash;
 use labgate_ledger::{Mark, Phase};
 use labgate_model::event::{Event, RecordedStep, SafeStatus};
 use labgate_model::{Endpoint, Observation, StepStatus, is_within};
 
 /// Raise this when the meaning of a snapshot changes.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// How many `request_id`s are remembered at the least.
 const MAX_CLAIMS: usize = 10_000;
 const MAX_DOUBTS: usize = 256;
@@ -41,7 +42,6 @@ pub struct LedgerState {
     /// By hash.
     unfinished: BTreeMap<String, Unfinished>,
     /// The `begun` records that have no `ended`, by hash.
-    #[serde(default)]
     unended: BTreeMap<String, Mark>,
     /// For each endpoint, the hashes of the steps whose outcome is unknown.
     doubts: BTreeMap<Endpoint, VecDeque<String>>,
@@ -111,13 +111,16 @@ impl LedgerState {
             (Phase::Ended, Some(begun)) => _ = self.unended.remove(begun),
             _ => {}
         }
-        let Some(endpoint) = seen.endpoint else { return };
+        // A serial link's record may give the port that it led to then.
+        let serial = seen.address.filter(|it| it.starts_with("serial:")).and_then(|it| Address::parse(&it, None).ok());
+        let Some(endpoint) = serial.map(|it| it.endpoint()).or(seen.endpoint) else { return };
         let steps = seen.steps.unwrap_or_default();
         let read_back = seen.read_back.unwrap_or_default();
         let history = self.histories.entry(endpoint.clone()).or_default();
         // What the rules are shown while a sweep is checked is how things would be, not how they are.
         // A refusal is recorded after its instrument has been given up, so a change may have overtaken its readings.
-        if seen.operation != "sweep" && seen.plan_time >= history.last_accepted {
+        // A trip is recorded after its safe state.
+        if seen.operation != "sweep" && phase != Phase::Tripped && seen.plan_time >= history.last_accepted {
             let readings = seen.observations.into_iter().flatten();
             let own = readings.filter(|reading| Some(&reading.instrument) == seen.alias.as_ref());
             let own: Vec<Observation> = own.map(|reading| reading.observation).collect();
@@ -126,18 +129,21 @@ impl LedgerState {
             }
             history.add_readings(own, time);
         }
+        if matches!(phase, Phase::Accepted | Phase::Observed) {
+            let pending = |deadline| Pending { deadline, since: time, accepted_sha256: seen.sha256.clone() };
+            seen.deadlines.into_iter().map(pending).for_each(|pending| history.add_deadline(pending));
+        }
         match phase {
             Phase::Accepted => {
                 history.last_accepted = Some(time);
-                let pending = |deadline| Pending { deadline, since: time, accepted_sha256: seen.sha256.clone() };
-                seen.deadlines.into_iter().map(pending).for_each(|pending| history.add_deadline(pending));
+                let channels = seen.channels.and_then(|packed| packed.unpack()).into_iter().flatten();
+                history.outputs.extend(channels.filter(|it| it.has("output")).map(|it| it.name));
                 self.unfinished.insert(seen.sha256, Unfinished { endpoint, at, time, steps });
             }
             Phase::MadeSafe => {
-                history.last_made_safe = Some(time);
                 history.add_readings(read_back, time);
                 let outer = seen.channel.unwrap_or_default();
-                history.tell_off(&outer, time);
+                history.make_safe(&outer, time);
                 let is_met = seen.status == Some(SafeStatus::Confirmed);
                 history.deadlines.retain(|it| !(is_met && is_within(&it.deadline.channel, &outer)));
             }

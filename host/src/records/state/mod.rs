@@ -3,6 +3,7 @@
 mod follower;
 mod history;
 mod memory;
+mod meter;
 
 pub use follower::Follower;
 pub use history::Pending;

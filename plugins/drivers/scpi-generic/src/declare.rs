@@ -20,6 +20,7 @@ pub fn models(description: &Description) -> Vec<Model> {
         serial_crlf: description.serial_crlf,
         error_query: description.error_query.clone(),
         outputs_query: None,
+        watchdog: description.watchdog.clone(),
     };
     description.models.iter().map(model).collect()
 }
@@ -92,6 +93,15 @@ pub fn uses(description: &Description) -> Vec<Use> {
     }
     for (position, template) in description.safe_state.iter().flat_map(|safe| &safe.send).enumerate() {
         add(format!("/safe_state/send/{position}"), template, false);
+    }
+    if let Some(watchdog) = &description.watchdog {
+        add("/watchdog/feed".into(), &watchdog.feed, false);
+        for (key, commands) in [("arm", &watchdog.arm), ("disarm", &watchdog.disarm)] {
+            commands
+                .iter()
+                .enumerate()
+                .for_each(|(position, it)| add(format!("/watchdog/{key}/{position}"), it, false));
+        }
     }
     for (name, tool) in &description.tools {
         for (position, template) in tool.send.iter().enumerate() {

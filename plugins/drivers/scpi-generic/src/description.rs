@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use labgate_sdk::Value;
-use labgate_sdk::manifest::CommandKind;
+use labgate_sdk::manifest::{CommandKind, Watchdog};
 use labgate_sdk::scpi::{is_form_of, short_form};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -44,6 +44,7 @@ pub struct Description {
     pub quantities: BTreeMap<String, Quantity>,
     pub commands: Vec<Row>,
     pub safe_state: Option<SafeState>,
+    pub watchdog: Option<Watchdog>,
     #[serde(default)]
     pub tools: BTreeMap<String, Tool>,
 }

@@ -5,10 +5,10 @@
 mod tests;
 
 use labgate_sdk::rule::{
-    Bench, Condition, Course, Findings, Judged, Look, Move, Place, Plan, Problem, Rule, State, Values, Verdict,
-    validate_each,
+    Amount, Bench, Condition, Course, Findings, Judged, Look, Moment, Move, Place, Plan, Problem, Rule, State, Values,
+    Verdict, Watch, lasting, validate_each,
 };
-use labgate_sdk::{Effect, Value, export_rule};
+use labgate_sdk::{Effect, Value, export_rule, export_watch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,11 +29,15 @@ struct Entry {
     when: Condition,
     /// What must be so for as long as that lasts.
     needs: Condition,
+    /// How long a breach must last to trip.
+    #[serde(rename = "for")]
+    lasting: Option<Amount>,
 }
 
 /// The rule.
 pub struct Interlock;
 export_rule!(Interlock);
+export_watch!(Interlock);
 
 impl Rule for Interlock {
     const NAME: &str = "interlock";
@@ -42,7 +46,8 @@ impl Rule for Interlock {
     type Settings = Settings;
 
     fn validate(settings: &Settings, bench: &Bench) -> Result<Vec<String>, Vec<Problem>> {
-        validate_each("interlocks", &settings.interlocks, |Entry { when, needs }| {
+        validate_each("interlocks", &settings.interlocks, |Entry { when, needs, lasting: time }| {
+            lasting(time.as_ref())?;
             let guarded = validate(when, bench, true).map_err(|problem| problem.under("/when"))?;
             let needed = validate(needs, bench, false).map_err(|problem| problem.under("/needs"))?;
             when.depend_on(needs, bench)?;
@@ -72,6 +77,12 @@ impl Rule for Interlock {
     }
 }
 
+impl Watch for Interlock {
+    fn watch(moment: &Moment, settings: &Settings) {
+        settings.interlocks.iter().for_each(|entry| entry.watch(moment));
+    }
+}
+
 /// Gives the values that count, in words.
 fn validate(condition: &Condition, bench: &Bench, is_guarded: bool) -> Result<String, Problem> {
     match if is_guarded { condition.validate_guarded(bench) } else { condition.validate(bench) }? {
@@ -88,6 +99,35 @@ fn validate(condition: &Condition, bench: &Bench, is_guarded: bool) -> Result<St
 }
 
 impl Entry {
+    fn watch(&self, moment: &Moment) {
+        let Self { when, needs, .. } = self;
+        let seconds = lasting(self.lasting.as_ref()).unwrap_or_default();
+        let Some(demand) = moment.demand(&when.instrument, &when.channel, RULE_ID, seconds) else { return };
+        // Stopping an instrument without energy would make nothing safe.
+        if moment.quantity(&when.instrument, &when.channel, "output").is_none()
+            && !moment.bench().find(&when.instrument).is_ok_and(|it| it.has_energy())
+        {
+            return;
+        }
+        let breach = || -> Result<Option<String>, Problem> {
+            if !when.may_be_at_work(moment, &demand)? {
+                return Ok(None);
+            }
+            let Look { holds, now, values: needed, .. } = needs.watched(&demand)?;
+            let guarded = when.written().in_unit(None)?;
+            Ok((holds != Some(true)).then(|| {
+                format!(
+                    "{} may be {guarded} only while {} is {needed}, and that is {now}",
+                    when.subject(),
+                    needs.subject()
+                )
+            }))
+        };
+        if let Some(reason) = breach().unwrap_or_else(|problem| Some(problem.message)) {
+            demand.breach(&reason);
+        }
+    }
+
     /// The guarded effect may begin only if the condition surely holds.
     fn check_beginning(&self, change: &Move, findings: &mut Findings) -> Judged {
         let how = match self.when.begun_by(change)? {

@@ -1,5 +1,5 @@
 use labgate_sdk::Quality;
-use labgate_sdk::rule::testing::{Bench, Decision, Instrument, Plan, check, validate};
+use labgate_sdk::rule::testing::{Bench, Decision, Instrument, Moment, Plan, check, validate, watch};
 use serde_json::{Value as Json, json};
 
 use crate::Interlock;
@@ -94,4 +94,21 @@ fn a_misspelt_state_is_found_at_start_up() {
     let problems = validate::<Interlock>(&Bench::of([Instrument::oven("oven")]), settings).unwrap_err();
     assert_eq!(problems[0].path, "/interlocks/0/needs/is");
     assert_eq!(problems[0].message, "there is no state `Closd`; did you mean `Closed`?");
+}
+
+#[test]
+fn a_broken_condition_is_a_breach_only_while_its_effect_is_at_work() {
+    let settings = json!({"interlocks": [{
+        "when": {"instrument": "load", "channel": "CH1", "quantity": "current", "min": 2},
+        "needs": {"instrument": "psu", "channel": "CH1", "quantity": "output", "is": true},
+    }]});
+    let breaches = |load, is_needed_on| {
+        let supply = Instrument::supply("psu").holding("CH1", "output", is_needed_on);
+        watch::<Interlock>(&Moment::of([load, supply]), settings.clone()).len()
+    };
+    let load = || Instrument::load("load").holding("CH1", "output", true).holding("CH1", "current", 3.0);
+    assert_eq!([breaches(load(), false), breaches(load(), true)], [1, 0]);
+    assert_eq!(breaches(load().holding("CH1", "current", 1.0), false), 0);
+    assert_eq!(breaches(load().holding("CH1", "output", false), false), 0);
+    assert_eq!(breaches(load().holding("CH1", "mode", "CV"), false), 0);
 }

@@ -1,16 +1,19 @@
 //! An instrument takes any setpoint in its range, and often a little more, whatever is wired to it. One wrong digit, or a
 //! knob that someone left turned up, destroys the device under test as soon as the output is on.
 
+mod measured;
+#[cfg(test)]
+mod measured_tests;
 mod protection;
 mod step;
 #[cfg(test)]
 mod tests;
 
 use labgate_sdk::rule::{
-    Amount, Amounts, Bench, Breach, Course, Findings, Judged, Move, Place, Plan, Problem, Rule, Template, Values,
-    Verdict, Written, validate_each,
+    Amount, Amounts, Bench, Breach, Course, Findings, Judged, Moment, Move, Place, Plan, Problem, Rule, Template,
+    Values, Verdict, Watch, Written, lasting, validate_each,
 };
-use labgate_sdk::{export_rule, is_within};
+use labgate_sdk::{export_rule, export_watch, is_within};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -23,7 +26,7 @@ const LEVELS: [&str; 6] = ["voltage", "current", "power", "resistance", "conduct
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// What each quantity may be set to.
+    /// What each quantity may be set to, or be measured as.
     bounds: Vec<Bound>,
     /// The programs that may start on a unit with bounds without a person's approval.
     templates: Vec<Template>,
@@ -42,6 +45,9 @@ struct Bound {
     allowed: Option<Amounts>,
     /// The largest change in one call, and in any one second.
     max_step: Option<Amount>,
+    /// For a measurement: how long a breach must last to trip.
+    #[serde(rename = "for")]
+    lasting: Option<Amount>,
 }
 
 /// A bound or a rating, in the instrument's own terms.
@@ -55,10 +61,12 @@ struct Limit {
 /// The rule.
 pub struct Limits;
 export_rule!(Limits);
+export_watch!(Limits);
 
 impl Rule for Limits {
     const NAME: &str = "limits";
-    const DESCRIPTION: &str = "Keeps setpoints within the operator's bounds and the instrument's ratings.";
+    const DESCRIPTION: &str =
+        "Keeps setpoints and measurements within the operator's bounds and the instrument's ratings.";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Settings = Settings;
 
@@ -75,7 +83,9 @@ impl Rule for Limits {
         let course = Course::of(plan);
         Findings::of(plan, RULE_ID, |findings| {
             let own = settings.bounds.iter().filter(|bound| bound.instrument == course.alias);
-            let bounds = own.map(|bound| bound.limit(&course)).collect::<Result<Vec<_>, _>>()?;
+            let mut bounds = own.map(|bound| bound.limit(&course)).collect::<Result<Vec<_>, _>>()?;
+            // The watch on a measurement holds whatever a program or an opaque step does.
+            bounds.retain(|bound| bound.place.quantity.settable);
             let ratings: Vec<Limit> = course.places().filter_map(Limit::rating).collect();
             for change in course.moves().filter(|change| !change.effect.switches_off()) {
                 for limit in bounds.iter().chain(&ratings) {
@@ -83,6 +93,7 @@ impl Rule for Limits {
                     limit.max_step.iter().try_for_each(|most| step::check(&change, &limit.place, *most, findings))?;
                 }
                 settings.bounds.iter().try_for_each(|bound| bound.check_draw(&change, findings))?;
+                settings.bounds.iter().try_for_each(|bound| measured::check(bound, &change, findings))?;
                 check_program(&change, &bounds, &settings.templates, findings);
                 protection::check(&change, &bounds, findings);
             }
@@ -94,11 +105,20 @@ impl Rule for Limits {
     }
 }
 
+impl Watch for Limits {
+    fn watch(moment: &Moment, settings: &Settings) {
+        settings.bounds.iter().for_each(|bound| measured::watch(bound, moment));
+    }
+}
+
 impl Bound {
-    fn read(&self, place: Option<&Place>) -> Result<(Values, Option<f64>), Problem> {
+    fn written(&self) -> Written<'_> {
         let only = self.allowed.as_ref().map(|allowed| ("allowed", allowed));
-        let allowed =
-            Written { min: self.min.as_ref(), max: self.max.as_ref(), only, except: None }.for_place(place)?;
+        Written { min: self.min.as_ref(), max: self.max.as_ref(), only, except: None }
+    }
+
+    fn read(&self, place: Option<&Place>) -> Result<(Values, Option<f64>), Problem> {
+        let allowed = self.written().for_place(place)?;
         let unit = place.map(|place| &place.quantity.unit[..]);
         match self.max_step.as_ref().map(|step| step.number(unit)).transpose() {
             Err(why) => Err(Problem::new("/max_step", why)),
@@ -112,10 +132,14 @@ impl Bound {
         let Self { instrument, channel, quantity, .. } = self;
         let place = bench.place(instrument, channel, quantity)?;
         let (allowed, max_step) = self.read(place.as_ref())?;
+        lasting(self.lasting.as_ref())?;
+        let is_measured = measured::is_about_measurement(self, place.as_ref().map(|place| &place.quantity));
         if let Some(place) = &place {
-            if !place.quantity.settable {
-                let why = format!("{place} is measured, not set; bound the setpoint, or use the rule `interlock`");
-                return Err(Problem::new("/quantity", why));
+            if is_measured && max_step.is_some() {
+                return Err(Problem::new("/max_step", format!("{place} is measured, so no call makes a step of it")));
+            } else if !is_measured && self.lasting.is_some() {
+                let why = format!("{place} is a setting, which is refused at once; `for` is for a measurement");
+                return Err(Problem::new("/for", why));
             }
             if place.quantity.max == Some(0.0) && allowed.min.is_none() && allowed.max.is_some_and(|max| max > 0.0) {
                 return Err(Problem::new("/max", format!("{place} is never above 0; bound it with a negative `min`")));
@@ -129,6 +153,12 @@ impl Bound {
                 let why = "a bound never holds up a switch-off; to keep it on, make it the `needs` of an interlock";
                 return Err(Problem::new("/allowed", why));
             }
+        }
+        if is_measured {
+            let time = self.lasting.as_ref().map(|it| format!(" of {}", it.shown("s"))).unwrap_or_default();
+            return Ok(format!(
+                "The {quantity} on {channel} of {instrument} is watched to stay {allowed}; a breach{time} trips."
+            ));
         }
         let unit = place.as_ref().map_or("", |place| &place.quantity.unit);
         let values = (!allowed.is_everything()).then(|| format!("stays {allowed}"));
@@ -148,7 +178,8 @@ impl Bound {
 
     /// A bound on a load holds in every mode, whether the load or its supply is changed.
     fn check_draw(&self, change: &Move, findings: &mut Findings) -> Judged {
-        let bounds_values = self.min.is_some() || self.max.is_some() || self.allowed.is_some();
+        let bounds_values = (self.min.is_some() || self.max.is_some() || self.allowed.is_some())
+            && !measured::is_about_measurement(self, None);
         let draw = bounds_values.then(|| change.draw(&self.instrument, &self.channel, &self.quantity));
         let Some(draw) = draw.flatten() else { return Ok(()) };
         let (allowed, _) = self.read(Some(&draw.place))?;

@@ -4,7 +4,7 @@
 #[cfg(test)]
 mod tests;
 
-use labgate_sdk::rule::{Amount, Bench, PastValue, Place, Plan, Problem, Rule, Verdict, validate_each};
+use labgate_sdk::rule::{Amount, Bench, Place, Plan, Problem, Rule, TimeOn, Verdict, validate_each};
 use labgate_sdk::{Effect, Value, export_rule, is_within};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -71,27 +71,38 @@ impl Rule for TimeBudget {
 }
 
 fn judge(plan: &Plan, settings: &Settings) -> Result<Verdict, Problem> {
-    let (instrument, mut deadlines, mut refusal) = (plan.instrument(), Vec::new(), None);
-    let alias = instrument.alias();
+    let alias = plan.instrument().alias();
+    let mut deadlines = Vec::new();
+    let mut refusal = None;
     for budget in settings.budgets.iter().filter(|budget| budget.instrument == alias) {
-        let channel = Place::find(&instrument.channels().unwrap_or_default(), &budget.channel, "output")?.channel;
-        if !plan.effects().iter().any(|effect| may_switch_on(effect, &channel)) {
+        let channels = plan.instrument().channels().unwrap_or_default();
+        let channel = Place::find(&channels, &budget.channel, "output")?.channel;
+        let effects = plan.effects();
+        let goes_on = effects.iter().any(|effect| may_switch_on(effect, &channel));
+        if !goes_on && !effects.iter().any(|effect| effect.kind == "set" && is_within(&effect.channel, &channel)) {
             continue;
         }
-        let (Seconds { max_on, total, window }, now) = (budget.seconds()?, plan.time());
-        let past =
-            plan.history(&alias, &channel, "output", if max_on.is_finite() { window.max(max_on) } else { window });
-        let (spans, on_since) = spans_on(&past, now);
-        let is_on = plan.observe(&alias, &channel, "output").trusted() != Value::Boolean(false);
-        let stretch = on_since.filter(|_| is_on).map_or(0.0, |since| (now - since).max(0.0));
-        let used: f64 = spans.iter().map(|(from, to)| (to - from.max(now - window)).max(0.0)).sum();
+        // A unit is on while any of its controllers is.
+        let outputs = channels.iter().filter(|part| part.has("output") && is_within(&part.name, &channel));
+        let outputs: Vec<_> =
+            outputs.map(|it| (&it.name, plan.observe(&alias, &it.name, "output").trusted())).collect();
+        let stays_on = |(name, value): &(&String, Value)| {
+            *value == true.into() && !effects.iter().any(|it| it.gives(name, "output") == Some(false.into()))
+        };
+        if !goes_on && !outputs.iter().any(stays_on) {
+            continue;
+        }
+        let Seconds { max_on, total, window } = budget.seconds()?;
+        let now = plan.time();
+        let TimeOn { seconds: used, first, since } = plan.time_on(&alias, &channel, window);
+        let is_on = outputs.iter().any(|(_, value)| *value != false.into());
+        let stretch = since.filter(|_| is_on).map_or(0.0, |since| (now - since).max(0.0));
         let left = (max_on - stretch).min(total - used);
-        if total - used < LEAST_S {
-            let oldest = spans.iter().find(|(_, to)| *to > now - window).map_or(now, |(from, _)| *from);
-            let wait = (oldest + window - now).max(0.0) + 1.0;
+        if goes_on && total - used < LEAST_S {
+            let wait = (first.unwrap_or(now) + window - now).max(0.0) + 1.0;
             let reason = format!("{channel} has been on for {used:.1} s of the {total} s allowed in any {window} s");
             refusal = Some(Verdict::deny(RULE_ID, &reason).suggest(format!("leave it off for at least {wait:.0} s")));
-        } else if left < LEAST_S {
+        } else if goes_on && left < LEAST_S {
             let reason = format!("{channel} has been on for {stretch:.1} s, and may be on for {max_on} s at a stretch");
             refusal = Some(Verdict::deny(RULE_ID, &reason).suggest("switch it off first"));
         }
@@ -99,9 +110,9 @@ fn judge(plan: &Plan, settings: &Settings) -> Result<Verdict, Problem> {
         let left = if left < LEAST_S { max_on.min(total) } else { left };
         // A program could switch the channel on again, so its unit ends with it. Reading that the unit is at rest
         // lifts the deadline of its last run.
-        for start in plan.effects().into_iter().filter(|it| it.kind == "start" && may_switch_on(it, &channel)) {
+        for start in effects.iter().filter(|it| it.kind == "start" && may_switch_on(it, &channel)) {
             plan.observe(&alias, &start.channel, "output");
-            deadlines.push((start.channel, left));
+            deadlines.push((start.channel.clone(), left));
         }
         deadlines.push((channel, left));
     }
@@ -113,22 +124,8 @@ fn judge(plan: &Plan, settings: &Settings) -> Result<Verdict, Problem> {
 /// A program or an opaque step may switch on anything within its channel.
 fn may_switch_on(effect: &Effect, channel: &str) -> bool {
     let reaches_it = effect.channel.is_empty() || is_within(channel, &effect.channel);
-    (effect.switches_on("output") && effect.channel == channel)
+    (effect.switches_on("output") && is_within(&effect.channel, channel))
         || ((effect.kind == "start" || effect.is_opaque()) && reaches_it)
-}
-
-/// The spans in which it may have been on, and the start of the last if that has not ended. Doubt counts as on.
-fn spans_on(past: &[PastValue], now: f64) -> (Vec<(f64, f64)>, Option<f64>) {
-    let (mut spans, mut since) = (Vec::new(), None);
-    for PastValue { time, value, certain } in past {
-        if *value != Value::Boolean(false) {
-            since.get_or_insert(*time);
-        } else if *certain {
-            spans.extend(since.take().map(|since| (since, *time)));
-        }
-    }
-    spans.extend(since.map(|since| (since, now)));
-    (spans, since)
 }
 
 impl Budget {

@@ -34,7 +34,14 @@ fn a_switch_on_gets_a_deadline() {
 }
 
 #[test]
-fn a_setting_or_a_switch_off_gets_none() {
+fn a_change_of_a_channel_that_is_on_by_hand_starts_its_time() {
+    let set = |is_on| Plan::on(Instrument::supply("psu").holding("CH1", "output", is_on)).set("CH1", "current", 0.5);
+    assert_eq!(check::<TimeBudget>(&set(true), a_minute()), allowed_for(60.0));
+    assert_eq!(check::<TimeBudget>(&set(false), a_minute()), Answer::default());
+}
+
+#[test]
+fn a_plan_that_switches_off_gets_none() {
     let plan = Plan::on(on_since(600.0)).set("CH1", "current", 0.5).switch_off("CH1");
     assert_eq!(check::<TimeBudget>(&plan, a_minute()), Answer::default());
 }

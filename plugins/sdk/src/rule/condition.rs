@@ -3,8 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Amount, Amounts, Bench, Course, Dependency, Draw, Move, Place, Problem, State, Values, Written};
-use crate::{Effect, Value, hint, is_within};
+use super::course::LEVELS;
+use super::{
+    Amount, Amounts, Bench, Course, Demand, Dependency, Draw, Moment, Move, Place, Problem, State, Values, Written,
+};
+use crate::{Effect, Observation, Value, hint, is_within};
 
 /// A quantity somewhere on the bench, and the values of it that count.
 #[derive(Deserialize, JsonSchema)]
@@ -157,14 +160,44 @@ impl Condition {
             return Ok(Look { holds, now, values, draw: state.draw(&place, state) });
         }
         let seen = state.course.plan.observe(&self.instrument, &self.channel, &self.quantity);
-        let unit = seen.unit.clone();
-        let value = seen.trusted();
-        let values = self.written().in_unit((value != Value::Unknown).then_some(unit.as_str()))?;
-        let load = value.number().and_then(|_| state.course.elsewhere(&self.instrument, "load"));
+        let load = seen.clone().trusted().number().and_then(|_| state.course.elsewhere(&self.instrument, "load"));
         let draw = load.and_then(|load| {
             load.start().draw(&Place::find(&load.channels, &self.channel, &self.quantity).ok()?, state)
         });
-        Ok(Look { holds: values.contains(&value), now: value.shown(&unit), values, draw })
+        Ok(Look { draw, ..self.look_at(seen)? })
+    }
+
+    /// How it stands at a moment, as what a demand needs.
+    pub fn watched(&self, demand: &Demand) -> Result<Look, Problem> {
+        self.look_at(demand.observe(&self.instrument, &self.channel, &self.quantity))
+    }
+
+    /// False only if it is surely not so of a channel that is live. A load's level counts as it is drawn.
+    pub fn may_be_at_work(&self, moment: &Moment, demand: &Demand) -> Result<bool, Problem> {
+        let Self { instrument, channel, .. } = self;
+        let mut quantity = self.quantity.to_lowercase();
+        if quantity == "output" {
+            return Ok(true);
+        }
+        let has = |quantity: &str| moment.quantity(instrument, channel, quantity).is_some();
+        if LEVELS.iter().any(|(_, level)| *level == quantity)
+            && has("mode")
+            && let Value::Text(mode) = demand.try_observe(instrument, channel, "mode").trusted()
+            && !LEVELS.contains(&(&mode, &quantity))
+        {
+            quantity = format!("measured-{quantity}");
+            if !has(&quantity) {
+                return Ok(false);
+            }
+        }
+        Ok(self.look_at(demand.try_observe(instrument, channel, &quantity))?.holds != Some(false))
+    }
+
+    fn look_at(&self, seen: Observation) -> Result<Look, Problem> {
+        let unit = seen.unit.clone();
+        let value = seen.trusted();
+        let values = self.written().in_unit((value != Value::Unknown).then_some(unit.as_str()))?;
+        Ok(Look { holds: values.contains(&value), now: value.shown(&unit), values, draw: None })
     }
 
     /// Why it may be so, or come to be so with no further call, although its own value says otherwise: a program is

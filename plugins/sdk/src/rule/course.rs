@@ -4,7 +4,7 @@ use super::{Place, Plan, Step, Values};
 use crate::{Channel, Effect, Value, exact, is_within};
 
 /// A load's modes, and the level that it regulates to in each.
-const LEVELS: [(&str, &str); 5] =
+pub(super) const LEVELS: [(&str, &str); 5] =
     [("CC", "current"), ("CR", "resistance"), ("CR", "conductance"), ("CV", "voltage"), ("CP", "power")];
 
 /// The course that a plan takes on its instrument. Nothing is read from the instrument until it is asked for.

@@ -5,6 +5,7 @@
 pub use super::testing::{
     bench::Bench,
     instrument::Instrument,
+    moment::{Demand, Moment},
     plan::{Plan, Step},
     verdict::Verdict,
 };
@@ -14,6 +15,8 @@ pub use crate::bindings::rule::labgate::plugin::{
     model::{Instrument, Step},
     rules::{Bench, Plan, Verdict},
 };
+#[cfg(target_arch = "wasm32")]
+pub use crate::bindings::watch::labgate::plugin::watches::{Demand, Moment};
 
 impl Plan {
     /// The effects on one quantity, in order.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Problem;
-use crate::{Channel, Quantity, hint};
+use crate::{Channel, Quantity, hint, is_within};
 
 /// One quantity on one channel, under the instrument's own names.
 #[derive(Clone)]
@@ -88,6 +88,16 @@ impl Channel {
     /// Whether it has a quantity of this name.
     pub fn has(&self, quantity: &str) -> bool {
         self.quantities.iter().any(|known| known.name == quantity)
+    }
+
+    /// The channel whose outputs a demand on `name` is about: itself, the unit around it, or `""` for all of the
+    /// instrument's. None if the instrument has no output, and the demand is about the whole bench.
+    pub fn scope_of<'a>(channels: &'a [Self], name: &str) -> Option<&'a str> {
+        let outputs = || channels.iter().filter(|channel| channel.has("output")).map(|channel| &channel.name[..]);
+        outputs()
+            .filter(|outer| is_within(name, outer))
+            .max_by_key(|outer| outer.len())
+            .or(outputs().next().map(|_| ""))
     }
 
     /// The largest size that a quantity is rated for.

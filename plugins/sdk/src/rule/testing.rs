@@ -11,12 +11,14 @@
 pub(super) mod bench;
 mod calls;
 pub(super) mod instrument;
+pub(super) mod moment;
 pub(super) mod plan;
 mod samples;
 pub(super) mod verdict;
 
 pub use bench::Bench;
-pub use calls::{check, validate};
+pub use calls::{check, validate, watch};
 pub use instrument::Instrument;
+pub use moment::Moment;
 pub use plan::Plan;
 pub use verdict::{Answer, Decision};

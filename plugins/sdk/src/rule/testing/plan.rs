@@ -2,7 +2,7 @@
 
 use super::instrument::NOW;
 use super::{Bench, Instrument};
-use crate::rule::PastValue;
+use crate::rule::{PastValue, TimeOn};
 use crate::{Effect, Observation, OpcuaOperation, ScpiCommand, Value};
 
 /// The changes that one tool call wants to make. Nothing has been sent yet.
@@ -118,6 +118,21 @@ impl Plan {
     /// What was done to a quantity in the last `seconds`, oldest first, behind what it was at their start.
     pub fn history(&self, alias: &str, channel: &str, quantity: &str, seconds: f64) -> Vec<PastValue> {
         self.bench.named(alias).history(channel, quantity, seconds)
+    }
+
+    /// The sum of the history of an output. In a test, its parts do not count.
+    pub fn time_on(&self, alias: &str, channel: &str, seconds: f64) -> TimeOn {
+        let past = self.history(alias, channel, "output", f64::INFINITY);
+        let ends = past.iter().skip(1).map(|next| next.time).chain([NOW]);
+        let mut sum = TimeOn { seconds: 0.0, first: None, since: None };
+        for (PastValue { time, value, .. }, end) in past.iter().zip(ends) {
+            sum.since = (*value != false.into()).then(|| sum.since.unwrap_or(*time));
+            if sum.since.is_some() && end > NOW - seconds {
+                sum.seconds += end - time.max(NOW - seconds);
+                sum.first = sum.first.or(sum.since);
+            }
+        }
+        sum
     }
 }
 
