@@ -15,9 +15,11 @@ from lads import lads
 from ledger import ledger
 from rig import Home, Row
 from service import command, stop
+from supervision import hour, watch
 from support.labgate import fill_cache
 
-PARTS = {part.__name__: part for part in (start, command, stop, memory, change, ledger, export, parallel, lads)}
+USUAL = [start, command, stop, watch, memory, change, ledger, export, parallel, lads]
+PARTS = {part.__name__: part for part in [*USUAL, hour]}
 
 
 def show(rows: Iterable[Row]) -> None:
@@ -28,7 +30,7 @@ def show(rows: Iterable[Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("benchmark/run", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all but hour by default")
     parser.add_argument("--server", metavar="COMMAND", help="measure this stdio MCP server in place of labgate")
     parser.add_argument("--call", nargs=2, metavar=("TOOL", "JSON"), help="with --server: a call to repeat 1,220 times")
     parser.add_argument("--scratch", metavar="DIR", help="a folder on the disk to measure, with 3 GB free")
@@ -45,7 +47,7 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         fill_cache(Home(Path(scratch), "").environment)
-        for name in options.parts or PARTS:
+        for name in options.parts or [part.__name__ for part in USUAL]:
             show(PARTS[name](Path(scratch)))
 
 

@@ -79,6 +79,27 @@ def test_an_edit_that_breaks_a_rule_fails_its_cases(labgate, tmp_path):
     assert [case["differences"] for case in failed] == [[{"key": "verdict", "expected": "allow", "actual": "deny"}]]
 
 
+@pytest.mark.parametrize("language", ["rust", "python"])
+def test_a_scaffolded_watch_trips_a_bath_that_heats_too_fast(labgate, tmp_path, language):
+    plugin(labgate, tmp_path, "new", "rise", "--kind", "watch", "--lang", language)
+    project = tmp_path / "rise"
+    component = with_labgate(labgate, project)
+    assert plugin(labgate, project, "test", component)["passed"] == 5
+    plugin(labgate, project, "install", component)
+
+    (labgate.home / "bath.toml").write_bytes(subprocess.check_output([BINARY, "sim", "heater", "--description"]))
+    sensor = '{ instrument = "bath", channel = "CH1", quantity = "measured-temperature", max_per_s = 2 }'
+    with start_sim("heater") as bath:
+        more = f'settings_file = "bath.toml"\n[rules.rise]\nsensors = [{sensor}]\n'
+        (labgate.home / "labgate.toml").write_text(bath.table("bath", "scpi-generic") + more)
+        with labgate.serve() as agent:
+            agent.call("bath_set", pump=True, heater=True)
+            bath.wait_for(lambda state: state["temperature"] > 22.5)
+            bath.control("panel", text="BLOCK ON")
+            bath.wait_for(lambda state: not state["output"])
+            assert "rises by" in agent.refusal("bath_set", heater=True)["error"]
+
+
 @pytest.mark.parametrize("kind", ["rule", "driver"])
 def test_a_scaffolded_project_passes_its_own_quick_test(labgate, tmp_path, kind):
     plugin(labgate, tmp_path, "new", "quick", "--kind", kind)

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import signal
 import socket
 import struct
 import subprocess
@@ -143,6 +144,30 @@ def test_a_late_reply_on_a_serial_line_is_not_taken_for_the_next(labgate, sim, c
         sim.control("fault", fault={"kind": "delay", "ms": 400, "on": "*IDN?"})
         assert_own_replies(agent)
         assert_own_replies(agent)
+
+
+@pytest.mark.parametrize("duty", ["latch", "deadline"])
+def test_a_stop_and_a_deadline_follow_a_serial_link_to_its_new_port(labgate, sim, cable, tmp_path, duty):
+    def run(*arguments):
+        return subprocess.run([BINARY, *arguments], env=labgate.environment, capture_output=True, text=True)
+
+    link = tmp_path / "usb-KIKUSUI-port0"
+    link.symlink_to(cable.path)
+    configure(labgate, f"serial://{link}")
+    with (labgate.home / "labgate.toml").open("a") as file:
+        file.write('[rules.time-budget]\nbudgets = [{ instrument = "load", channel = "CH1", max_on = 4 }]\n')
+    assert run("call", "load_set_input", '{"on": true}').returncode == 0
+    if duty == "latch":
+        assert run("stop", "load").returncode == 0
+    else:
+        os.kill(json.loads(run("status", "--json").stdout)["pid"], signal.SIGKILL)
+
+    with start_serial_relay(sim.port) as replugged:
+        link.unlink()
+        link.symlink_to(replugged.path)
+        assert ("labgate reset" in run("call", "load_set", '{"current_a": 1}').stdout) == (duty == "latch")
+        sim.wait_for(lambda state: not state["input"])
+        assert run("service", "stop").returncode == 0
 
 
 def test_silence_and_a_broken_block_on_a_serial_line_spoil_only_their_own_call(labgate, sim, cable):

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::UNIX_EPOCH;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -31,6 +32,8 @@ pub(super) enum Source {
 
 #[derive(Serialize)]
 struct Event {
+    /// In seconds since 1970.
+    time: f64,
     alias: String,
     source: Source,
     message: String,
@@ -60,7 +63,8 @@ impl Trace {
         if log.events.len() == KEPT {
             log.events.pop_front();
         }
-        log.events.push_back(Event { alias, source, message: message.to_owned(), before, after });
+        let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        log.events.push_back(Event { time, alias, source, message: message.to_owned(), before, after });
         result
     }
 }

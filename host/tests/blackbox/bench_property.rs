@@ -1,9 +1,11 @@
-//! Whatever is done to a whole bench, under random bounds and interlocks, labgate itself breaks none of them.
+//! Whatever is done to a whole bench, under random bounds and interlocks, labgate itself breaks none of them, and
+//! lets none stay broken on a live channel.
 //!
 //! A seed gives a configuration and a series of moves. The simulators trace the circuit around every message, and
 //! [`oracle`] says what must hold of it, and what is not labgate's doing.
 
 mod circuit;
+mod lapses;
 mod oracle;
 mod rules;
 mod series;
@@ -20,7 +22,7 @@ use crate::property::spelling::Dice;
 /// Between them, these have each load alone and both together.
 const USUAL_SEEDS: Range<u64> = 0..3;
 /// A run without any of these has shown nothing.
-const MUST_HAPPEN: [&str; 11] = [
+const MUST_HAPPEN: [&str; 12] = [
     "accepted changes",
     "switch-ons",
     "refusals",
@@ -30,6 +32,7 @@ const MUST_HAPPEN: [&str; 11] = [
     "changes by hand",
     "sweeps that changed something",
     "link faults",
+    "faults between calls that tripped",
     "stops",
     "stops of a live instrument",
 ];
@@ -48,6 +51,7 @@ fn run(seed: u64, tally: &mut Tally, failures: &mut BTreeMap<String, Failure>) {
     let mut dice = Dice(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let rules = Rules::random(&mut dice, seed);
     let mut trial = Trial::start(seed, &rules, tally);
+    trial.is_timed = variable("LABGATE_PROPERTY_SECONDS").is_some();
     for next in series::random(&mut dice, &rules) {
         for finding in trial.play(&next) {
             let first = || Failure { seeds: Vec::new(), first: format!("{}\n{}", finding.detail, trial.story()) };

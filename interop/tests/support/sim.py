@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -28,6 +29,13 @@ class Sim:
 
     def changes(self) -> list[str]:
         return list(self.control("report")["changes"])
+
+    def wait_for(self, is_reached: Callable[[Json], bool]) -> None:
+        """Until its state is so."""
+        deadline = time.monotonic() + 60
+        while not is_reached(state := self.control("report")["state"]):
+            assert time.monotonic() < deadline, state
+            time.sleep(0.02)
 
     def table(self, alias: str, driver: str) -> str:
         """Its table in a configuration."""

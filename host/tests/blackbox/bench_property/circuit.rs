@@ -16,6 +16,8 @@ pub const SUPPLIES: [Channel; 3] = [
     Channel { alias: "psu", name: "CH2" },
     Channel { alias: "psu", name: "CH3" },
 ];
+/// It feeds a board, which can develop a short.
+pub const BOARD: Channel = SUPPLIES[2];
 /// The PLZ405W, on CH1 of the supply.
 pub const KIKUSUI: Channel = Channel { alias: "load", name: "CH1" };
 /// The DL3021, on CH2 of the supply.
@@ -74,6 +76,10 @@ impl State {
         if channel.is_load() { level } else { &level["setpoint"] }.as_f64().unwrap()
     }
 
+    pub fn amps(&self, channel: Channel) -> f64 {
+        self.of(channel)["measured"]["amps"].as_f64().unwrap()
+    }
+
     /// What a rule is about: what a load really draws, and what a supply is set to.
     pub fn amount(&self, channel: Channel, quantity: Quantity) -> f64 {
         let measured = |key: &str| self.of(channel)["measured"][key].as_f64().unwrap();
@@ -92,6 +98,7 @@ impl State {
 /// One message that tried to set something.
 #[derive(Deserialize)]
 pub struct Event {
+    pub time: f64,
     pub alias: String,
     source: String,
     pub message: String,

@@ -103,7 +103,7 @@ pub fn is_in_force(interlock: &Interlock, state: &State) -> bool {
     state.is_on(interlock.when.channel) && holds(&interlock.when, state)
 }
 
-fn holds(&Condition { channel, test }: &Condition, state: &State) -> bool {
+pub fn holds(&Condition { channel, test }: &Condition, state: &State) -> bool {
     match test {
         Test::On => state.is_on(channel),
         Test::Off => !state.is_on(channel),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::circuit::Quantity::{Current, Power, Voltage};
-use super::circuit::{Channel, KIKUSUI, Quantity, RIGOL, SUPPLIES};
+use super::circuit::{BOARD, Channel, KIKUSUI, Quantity, RIGOL, SUPPLIES};
 use crate::property::spelling::Dice;
 use crate::support::Sim;
 
@@ -12,6 +12,14 @@ pub struct Rules {
     pub channels: Vec<Channel>,
     pub bounds: Vec<Bound>,
     pub interlocks: Vec<Interlock>,
+    pub watches: Vec<Watch>,
+}
+
+/// A bound on a measured current.
+pub struct Watch {
+    pub channel: Channel,
+    pub max: f64,
+    pub for_s: f64,
 }
 
 pub struct Bound {
@@ -77,7 +85,9 @@ impl Rules {
             }
         }
         let interlocks = (0..dice.pick(&[0, 1, 1, 2, 2, 3])).map(|_| Interlock::random(dice, &channels)).collect();
-        Self { channels, bounds, interlocks }
+        let watched = [(BOARD, 0.2), (KIKUSUI, 1.5)].into_iter().filter(|(channel, _)| channels.contains(channel));
+        let watches = watched.map(|(channel, max)| Watch { channel, max, for_s: dice.pick(&[0.0, 0.15, 0.5]) }).collect();
+        Self { channels, bounds, interlocks, watches }
     }
 
     pub fn aliases(&self) -> Vec<&'static str> {
@@ -101,7 +111,11 @@ impl Rules {
             text += &format!("[instruments.{alias}]\ndriver = '{driver}'\nmodel = '{model}'\n");
             text += &format!("address = '{address}'\ntimeout_s = 1\n");
         }
-        let bounds: String = self.bounds.iter().map(|bound| format!("  {bound},\n")).collect();
+        let mut bounds: String = self.bounds.iter().map(|bound| format!("  {bound},\n")).collect();
+        for Watch { channel: Channel { alias, name }, max, for_s } in &self.watches {
+            let place = format!("instrument = '{alias}', channel = '{name}', quantity = 'measured-current'");
+            bounds += &format!("  {{ {place}, max = {max}, for = {for_s} }},\n");
+        }
         text += &format!("[rules.limits]\nbounds = [\n{bounds}]\n");
         for Interlock { when, needs } in &self.interlocks {
             text += &format!("[[rules.interlock.interlocks]]\nwhen = {when}\nneeds = {needs}\n");

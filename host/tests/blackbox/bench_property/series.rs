@@ -24,6 +24,10 @@ pub enum Move {
     /// `labgate stop`, with this word.
     StopInShell(Option<&'static str>),
     Reset,
+    /// The board has a short until labgate has had its time to act.
+    Short,
+    /// So long, too, this instrument gives no reply.
+    Silence(&'static str),
     /// A fault of one instrument's link, armed for one move.
     Fault(&'static str, Value, Box<Move>),
 }
@@ -98,7 +102,9 @@ impl Author<'_> {
         for _ in 0..MOVES_IN_A_ROUND {
             moves.extend(self.work());
         }
-        // So that the stop has something to stop, whatever the work left.
+        // So that the mishap and the stop each find something live, whatever came before.
+        moves.extend(self.rules.channels.iter().map(|&channel| Move::Call(switch(channel, true))));
+        moves.extend(self.mishap());
         moves.extend(self.rules.channels.iter().map(|&channel| Move::Call(switch(channel, true))));
         moves.push(self.stopping());
         for _ in 0..self.dice.below(3) {
@@ -139,6 +145,22 @@ impl Author<'_> {
             }
         };
         vec![if self.dice.one_in(6) { self.with_fault(single) } else { single }]
+    }
+
+    /// Faults that come between calls.
+    fn mishap(&mut self) -> Vec<Move> {
+        let mut moves = Vec::new();
+        if let Some(last) = self.rules.interlocks.len().checked_sub(1) {
+            let needed = self.rules.interlocks[self.dice.below(last + 1)].needs.channel;
+            moves.push(match self.dice.below(3) {
+                0 => Move::Silence(needed.alias),
+                _ if needed.is_load() => Move::Hand(needed.alias, "INP OFF".into()),
+                _ => Move::Hand(needed.alias, format!("OUTP {},OFF", needed.name)),
+            });
+            moves.extend(self.power_up());
+        }
+        moves.push(Move::Short);
+        moves
     }
 
     fn stopping(&mut self) -> Move {

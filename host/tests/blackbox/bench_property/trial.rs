@@ -1,16 +1,21 @@
 //! One seed's bench: a real server on simulators that share a circuit. It plays moves, and has each one judged.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
 use super::circuit::Quantity::Current;
 use super::circuit::{Channel, Event, State, Trace};
+use super::lapses::{Lapse, Lookout, may_trip};
 use super::oracle::{self, Finding, Occasion};
 use super::rules::Rules;
 use super::series::{Call, Ending, Move, Stop};
 use crate::support::agent::Agent;
 use crate::support::{Labgate, Sim, eventually};
+
+/// How long a lapse may go on when times are not judged.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// How often each thing happened.
 #[derive(Debug, Default)]
@@ -32,6 +37,10 @@ pub struct Trial<'a> {
     agent: Agent,
     labgate: Labgate,
     sim: Sim,
+    lookout: Lookout,
+    /// Only a run that has the machine to itself can judge how long a lapse has lasted.
+    pub is_timed: bool,
+    trips_seen: usize,
     /// The seed, the configuration, and the series so far with what came of it.
     story: Vec<String>,
     /// These three are of the present move.
@@ -52,6 +61,9 @@ impl<'a> Trial<'a> {
             agent: Agent::spawn(labgate.command(&["serve"])),
             labgate,
             sim,
+            lookout: Lookout::default(),
+            is_timed: false,
+            trips_seen: 0,
             story: vec![format!("seed {seed}\n{configuration}")],
             events: Vec::new(),
             replies: Vec::new(),
@@ -69,9 +81,12 @@ impl<'a> Trial<'a> {
 
     pub fn play(&mut self, next: &Move) -> Vec<Finding> {
         self.make(next);
+        self.await_trips(None);
+        let has_tripped = self.take_in_trips();
         let end = self.look();
         let (faulty, next) = match next {
             Move::Fault(alias, _, during) => (Some(*alias), &**during),
+            Move::Silence(alias) => (Some(*alias), next),
             next => (None, next),
         };
         let (name, makes_safe) = match next {
@@ -79,6 +94,7 @@ impl<'a> Trial<'a> {
                 ("a stop", true)
             }
             Move::Sweep(..) => ("a sweep", true),
+            _ if has_tripped => ("a trip", true),
             _ => ("a call", false),
         };
         let replies = std::mem::take(&mut self.replies);
@@ -107,11 +123,15 @@ impl<'a> Trial<'a> {
             Move::Burst(calls, stop) => self.send(calls, stop.as_ref()),
             Move::Stop(stop) => self.send(&[], Some(stop)),
             Move::Sweep(axis, ending) => self.sweep(axis, ending),
-            Move::Hand(alias, text) => {
-                // The instrument may refuse, as a load does a new mode while it is on.
-                let answer = self.sim.control(&json!({ "command": "panel", "alias": alias, "text": text }).to_string());
-                self.story.push(format!("by hand at {alias}: {text} -> {answer}"));
-                self.tally.count("changes by hand", answer["ok"] == true);
+            Move::Hand(alias, text) => self.by_hand(alias, text),
+            Move::Short => {
+                self.by_hand("psu", "BOARD 0.2");
+                self.by_hand("psu", "BOARD 33");
+            }
+            Move::Silence(alias) => {
+                self.fault(alias, &json!({ "kind": "silence", "lasting": true }));
+                self.await_trips(Some((UNIX_EPOCH.elapsed().unwrap().as_secs_f64(), Some(alias))));
+                self.fault(alias, &json!({ "kind": "clear" }));
             }
             Move::StopInShell(word) => {
                 let arguments = Vec::from_iter(["stop", "--json"].into_iter().chain(*word));
@@ -134,6 +154,68 @@ impl<'a> Trial<'a> {
                 self.tally.count("link faults", true);
             }
         }
+    }
+
+    fn by_hand(&mut self, alias: &str, text: &str) {
+        // The instrument may refuse, as a load does a new mode while it is on.
+        let answer = self.sim.control(&json!({ "command": "panel", "alias": alias, "text": text }).to_string());
+        self.story.push(format!("by hand at {alias}: {text} -> {answer}"));
+        self.tally.count("changes by hand", answer["ok"] == true);
+        self.look();
+        let time = self.events.iter().rfind(|event| !event.is_from_labgate()).map(|event| event.time);
+        self.await_trips(time.map(|time| (time, None)));
+    }
+
+    /// Waits until no rule is broken on a live channel. `fault` is the time of one that came between calls, with the
+    /// instrument that it has silenced.
+    fn await_trips(&mut self, fault: Option<(f64, Option<&str>)>) {
+        let began = Instant::now();
+        let mut first: Option<Lapse> = None;
+        loop {
+            let state = self.look();
+            let lapses = self.lookout.lapses(self.rules, &state, fault.and_then(|(_, silent)| silent));
+            let Some(lapse) = lapses.into_iter().min_by(|a, b| a.allowed_s().total_cmp(&b.allowed_s())) else { break };
+            first.get_or_insert(lapse);
+            if began.elapsed() > PATIENCE {
+                let detail = format!("{} is still on", lapse.channel);
+                return self.findings.push(Finding { kind: "a broken rule does not trip".into(), detail });
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let Some((lapse, (time, silent))) = first.zip(fault) else { return };
+        self.tally.count("faults between calls that tripped", true);
+        self.tally.count("silences that tripped", silent.is_some());
+        let acted = self.events.iter().find(|event| event.is_from_labgate() && event.time > time);
+        let lasted = acted.map_or(0.0, |event| event.time - time);
+        if self.is_timed && lasted > lapse.allowed_s() {
+            let detail = format!("{} after {lasted:.3} s, not {:.3} s", lapse.channel, lapse.allowed_s());
+            self.findings.push(Finding { kind: "a trip comes late".into(), detail });
+        }
+    }
+
+    /// Resets them, so that the series goes on with a live bench.
+    fn take_in_trips(&mut self) -> bool {
+        let stops = self.labgate.status()["stops"].take();
+        let tripped = stops.as_array().unwrap().iter().filter(|stop| stop["cause"].is_string()).count();
+        if tripped == 0 {
+            return false;
+        }
+        eventually("the trips are recorded", || self.labgate.records_of("tripped").len() >= self.trips_seen + tripped);
+        self.make(&Move::Reset);
+        let state = self.look();
+        for trip in self.labgate.records_of("tripped").into_iter().skip(self.trips_seen) {
+            self.trips_seen += 1;
+            self.tally.count("trips", true);
+            self.story.push(format!("{} has tripped: {}", trip["node_alias"], trip["error"]));
+            // On a busy machine, a signal may go stale with no fault.
+            let is_stale = !self.is_timed && trip["error"].as_str().unwrap().contains("has not been read");
+            if !self.lookout.has_cause && !is_stale {
+                self.findings.push(Finding { kind: "a trip has no cause".into(), detail: trip["error"].to_string() });
+            }
+            self.replies.push(trip);
+        }
+        self.lookout.has_cause = may_trip(self.rules, &state);
+        true
     }
 
     fn send(&mut self, calls: &[Call], stop: Option<&Stop>) {
@@ -220,6 +302,7 @@ impl<'a> Trial<'a> {
     }
 
     fn fault(&mut self, alias: &str, fault: &Value) {
+        self.lookout.has_cause = true;
         self.story.push(format!("fault at {alias}: {fault}"));
         let answer = self.sim.control(&json!({ "command": "fault", "alias": alias, "fault": fault }).to_string());
         assert_eq!(answer["ok"], true, "{answer}");
@@ -229,6 +312,7 @@ impl<'a> Trial<'a> {
     fn look(&mut self) -> State {
         let answer = self.sim.control(&json!({ "command": "trace", "aliases": self.rules.aliases() }).to_string());
         let Trace { events, state } = serde_json::from_value(answer).unwrap();
+        events.iter().for_each(|event| self.lookout.note(self.rules, event));
         self.events.extend(events);
         state
     }

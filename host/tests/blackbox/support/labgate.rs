@@ -94,6 +94,14 @@ impl Labgate {
         self.command(arguments).output().unwrap().into()
     }
 
+    /// `labgate call`, which must succeed.
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> Value {
+        let ran = self.run(&["call", tool, &arguments.to_string()]);
+        assert_eq!(ran.status, 0, "{ran:?}");
+        ran.json()
+    }
+
     /// The message of a start-up that must end with status 2.
     pub fn startup_error(&self) -> String {
         let ran = self.run(&["serve"]);
@@ -139,6 +147,24 @@ impl Labgate {
             .filter(|line| line.ends_with('\n'))
             .map(|line| serde_json::from_str(line).unwrap())
             .collect()
+    }
+
+    pub fn records_of(&self, phase: &str) -> Vec<Value> {
+        self.records().into_iter().filter(|record| record["phase"] == phase).collect()
+    }
+
+    /// Waits for the record of a trip, and gives the newest.
+    #[track_caller]
+    pub fn trip(&self) -> Value {
+        eventually("a trip is recorded", || !self.records_of("tripped").is_empty());
+        self.records_of("tripped").pop().unwrap()
+    }
+
+    /// The value that the service has last read of a watched quantity.
+    pub fn watched(&self, quantity: &str) -> Value {
+        let status = self.status();
+        let signal = status["signals"].as_array().unwrap().iter().find(|it| it["quantity"] == quantity);
+        signal.map(|it| it["value"].clone()).unwrap_or_default()
     }
 
     pub fn phases(&self) -> Vec<String> {

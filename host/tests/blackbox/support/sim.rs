@@ -77,6 +77,16 @@ impl Sim {
         self.report("state")
     }
 
+    /// Sends its process a signal such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        assert!(super::signal(self.child.id().into(), name));
+    }
+
+    /// Whether the output of a supply's channel is on.
+    pub fn is_on(&self, channel: &str) -> bool {
+        self.state()[channel]["output"] == true
+    }
+
     /// Applies a command as a person at the instrument would.
     pub fn panel(&self, text: &str) {
         self.expect(json!({ "command": "panel", "text": text }));
