@@ -120,6 +120,8 @@ def hour(scratch: Path) -> Iterator[Row]:
         time.sleep(HOUR_S - 120)
         if not loads["load0"].control("report")["state"]["input"]:
             raise RuntimeError(f"it has tripped: {home.run('status').decode()}")
-        yield growth("Heap after an hour at 10 ms, beside two minutes", memory_mib(service, "RssAnon"), warm, "no growth", 1)
+        yield growth(
+            "Heap after an hour at 10 ms, beside two minutes", memory_mib(service, "RssAnon"), warm, "no growth", 1
+        )
         added = sum(len(file.read_bytes()) for file in home.ledger_files()) - sum(map(len, ledger))
         yield Row("What that hour adds to the ledger", f"{added} bytes", "", "", "nothing", added == 0)

@@ -38,7 +38,9 @@ class WatchGuest(exports.WatchGuest):
             if demand := moment.demand(instrument, channel, NAME, 0):
                 rate = rise(demand.recent(instrument, channel, quantity, 10))
                 if rate > sensor["max_per_s"]:
-                    demand.breach(f"{quantity} of {instrument} rises by {rate:.1f} a second, not {sensor['max_per_s']:g}")
+                    demand.breach(
+                        f"{quantity} of {instrument} rises by {rate:.1f} a second, not {sensor['max_per_s']:g}"
+                    )
 
 
 def rise(readings: list[PastValue]) -> float:

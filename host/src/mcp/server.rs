@@ -196,7 +196,8 @@ async fn forward(mut reports: watch::Receiver<Progress>, context: &RequestContex
 }
 
 fn describe(tool: ListedTool) -> Tool {
-    let annotations = ToolAnnotations::new().read_only(tool.read_only).destructive(tool.destructive).open_world(false);
+    let mut annotations = ToolAnnotations::new().read_only(tool.read_only).open_world(false);
+    annotations.destructive_hint = (!tool.read_only).then_some(tool.destructive);
     let mut described = Tool::new(tool.name, tool.description, tool.schema).with_annotations(annotations);
     if tool.has_raw_results {
         // Claude Code moves a result of over 50,000 characters into a file, unless the tool asks for more, up to this.

@@ -5,19 +5,8 @@ use serde_json::{Value, json};
 
 use labgate_model::Object;
 
-const KEPT: [&str; 11] = [
-    "description",
-    "required",
-    "default",
-    "minimum",
-    "maximum",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
-    "pattern",
-    "enum",
-];
+const KEPT: [&str; 9] =
+    ["description", "required", "default", "minimum", "maximum", "minItems", "maxItems", "pattern", "enum"];
 /// Each with the looser keyword that stands in for it.
 const LOOSENED: [(&str, &str); 2] = [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")];
 /// References can go round in a circle, or double at each level. What lies beyond these is listed as anything.

@@ -8,7 +8,6 @@ use std::time::Duration;
 use labgate_model::{Channel, Failure, Observation, Quality, Signal, Value, is_within};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until, timeout};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::context::Context;
 use crate::config::Timing;
@@ -65,10 +64,10 @@ pub struct Beat {
     pub under_way: AtomicUsize,
 }
 
+/// Once this is dropped, the round under way is the last. To break that off would spoil the link for a call.
 pub struct Poller {
     pub feed: Arc<Feed>,
     timing: watch::Sender<Timing>,
-    _task: AbortOnDropHandle<()>,
     _reader: Reader,
 }
 
@@ -85,8 +84,8 @@ impl Poller {
         // A call that is under way has the instrument's own.
         let driver = DriverInstance::new(instrument.driver.plugin.clone());
         let work = Work { context: context.clone(), feed: feed.clone(), beat: beat.clone(), driver };
-        let _task = AbortOnDropHandle::new(tokio::spawn(work.run(timings)));
-        Self { feed, timing, _task, _reader: instrument.task.passage.enter() }
+        tokio::spawn(work.run(timings));
+        Self { feed, timing, _reader: instrument.task.passage.enter() }
     }
 
     /// A signal that is new is read at once.
@@ -132,7 +131,7 @@ impl Work {
         let _ = self.feed.ready.set(Instant::now());
         let mut manner = Manner::Passing;
         let mut is_quick = false;
-        loop {
+        while timings.has_changed().is_ok() {
             let Timing { every, stale } = *timings.borrow_and_update();
             let began = Instant::now();
             self.beat.under_way.fetch_add(1, Ordering::Relaxed);

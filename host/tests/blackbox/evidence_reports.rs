@@ -71,7 +71,7 @@ fn a_report_tells_a_job_on_the_demo_bench_and_shows_only_intact_pictures() {
         [&accepted["instrument"]["serial"], &accepted["hashes"]["rules"]["limits"], &accepted["hashes"]["driver"]];
     #[rustfmt::skip]
     let told = [
-        "<b>Simulated.", "The ledger verifies", ":SOURce1:VOLTage 5", "Refusals and approvals (1)", "Stops (1)",
+        "<b>Simulated.", "The ledger verifies", ":SOURce1:VOLTage 5", "Refusals and approvals (1)", "Trips and stops (1)",
         "Notes (1)", "smelt hot", "Pictures (1)", "src=\"data:image/png;base64,iVBOR",
         "Other changes to these instruments meanwhile: 1.",
     ];

@@ -20,7 +20,7 @@ fn switching_on_puts_a_held_value_under_its_interlock() {
 
 #[test]
 fn raising_a_live_channel_is_judged_as_switching_it_on() {
-    let (psu, labgate) = supply_bench(&interlock(&is_on("psu CH1"), &is_on("psu CH3")));
+    let (psu, labgate) = supply_bench(&(interlock(&is_on("psu CH1"), &is_on("psu CH3")) + "for = \"1 h\"\n"));
     let mut agent = labgate.serve();
     psu.panel("APPL CH1,5,1;:OUTP CH1,ON");
     agent.refusal("supply_set", volts("CH1", 30.0), "raising it counts as switching it on");

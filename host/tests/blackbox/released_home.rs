@@ -80,7 +80,7 @@ fn its_records_are_listed_searched_and_reported() {
     assert_eq!(report.status, 0, "{}", report.stderr);
     #[rustfmt::skip]
     let told = [
-        "The ledger verifies", "Refusals and approvals (4)", "Approved by nobody (terminal)", "Stops (4)",
+        "The ledger verifies", "Refusals and approvals (4)", "Approved by nobody (terminal)", "Trips and stops (4)",
         "psu: confirmed", "The 0.1 Ω shunt ran warm.", "Rule limits has new settings.", "CH1 is to be safe by",
         "<td>current_a (A)</td>", "Pictures (1)", "Files (4)", "SIM00002", "rule time-budget",
     ];

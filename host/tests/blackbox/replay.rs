@@ -76,7 +76,7 @@ fn unchanged_rules_reproduce_every_verdict_and_changed_settings_show_theirs() {
 
     let (contacts, records) = ((load.connections(), visco.received()), labgate.records());
     let plans = records.iter().filter(|record| record.get("plan_time").is_some()).count();
-    assert!(plans == 20 && records.iter().any(|record| record["history"][0]["values"][1].is_object()));
+    assert!(plans == 20 && records.iter().any(|record| record["time_on"][0].is_object()));
     let all = json!({"plans": plans, "reproduced": plans, "changed": 0, "undecided": 0, "findings": []});
     assert_eq!(replay(&labgate, &[], 0), all);
 

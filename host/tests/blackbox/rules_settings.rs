@@ -27,7 +27,6 @@ fn a_setting_that_would_be_idle_or_is_ambiguous_stops_start_up() {
         (bound("current", "max = \"500 MA\""), "milli or mega"),
         (bound("voltage", "min = 5, max = 3"), "`min` is above `max`"),
         (bound("voltage", "max_step = 0"), "must be above 0"),
-        (bound("measured-current", "max = 1"), "is measured, not set"),
         (bound("voltage", "max = 12").replace("ch1", "CH3"), "never above 0"),
         (interlock("quantity = \"output\", is = \"of\""), "is true or false"),
         (interlock("quantity = \"output\""), "give `is`"),

@@ -23,7 +23,8 @@ fn with_the_service_frozen_a_stop_makes_the_bench_safe_and_the_thawed_service_ho
             if by_agent { agent.call("emergency_stop", json!({})) } else { labgate.run(&["stop", "--json"]).json() };
         assert!(stopped["ok"] == true && !is_on(&psu), "{stopped}");
         assert!(signal(service, "CONT"));
-        assert_eq!(agent.end_call(queued).unwrap_err()["stopped"], true);
+        let refusal = agent.end_call(queued).unwrap_err();
+        assert_eq!(refusal["stopped"], true, "{refusal}");
         agent.refusal("supply_set_output", output("CH1", true), "labgate reset");
         assert!(!psu.changes().iter().any(|it| it.contains("CH2,ON")) && !is_on(&psu));
         assert_eq!(labgate.status()["pid"], service);

@@ -267,7 +267,7 @@ fn with_no_model_all_simulators_start_and_a_taken_port_is_named() {
     };
     let listed: Value = serde_json::from_slice(&run(&[]).stdout).unwrap();
     let aliases: Vec<&Value> = listed["instruments"].as_array().unwrap().iter().map(|it| &it["alias"]).collect();
-    assert_eq!(aliases, ["psu", "load", "load2", "scope", "scope2", "scope3", "scope4", "viscometer"]);
+    assert_eq!(aliases, ["psu", "load", "load2", "scope", "scope2", "scope3", "scope4", "viscometer", "heater"]);
 
     let sim = Sim::start("plz405w");
     let refused = run(&["plz405w", "--port", &sim.port().to_string()]);

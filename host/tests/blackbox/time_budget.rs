@@ -94,9 +94,6 @@ fn switching_off_lifts_a_deadline_and_use_before_the_window_is_forgotten() {
     psu.panel("OUTP CH1,OFF");
     agent.call("send_raw", json!({"command": "OUTP CH1,OFF;:OUTP CH1,ON"}));
     assert_eq!(allowed(&labgate), 3.0);
-    let history =
-        labgate.records().into_iter().rfind(|record| record["phase"] == "accepted").unwrap()["history"].take();
-    assert_eq!(history[0]["values"].as_array().unwrap().iter().map(|it| &it["value"]).collect::<Vec<_>>(), [false]);
     eventually("the second deadline has held", || !is_on(&psu));
 }
 

@@ -59,7 +59,7 @@ fn an_inrush_shorter_than_for_does_not_trip_however_often_it_comes() {
     }
     assert!(psu.is_on("CH3") && labgate.records_of("tripped").is_empty());
     psu.panel(SHORT);
-    assert!(labgate.trip()["verdicts"][0]["lasted_s"].as_f64().unwrap() >= 2.0);
+    assert!(labgate.trip()["verdicts"][0]["detail"]["lasted_s"].as_f64().unwrap() >= 2.0);
 }
 
 #[test]
@@ -132,7 +132,10 @@ fn a_lads_sensor_is_bounded_as_any_other() {
     let rule = bound("visco Temperature value", "max = \"26 °C\"");
     let labgate = Labgate::with(&(instrument("visco", "lads", &visco) + &rule));
     visco.panel("TemperatureController 90");
-    labgate.call("lads_call_method", json!({"alias": "visco", "function": "TemperatureController", "method_name": "Start"}));
+    labgate.call(
+        "lads_call_method",
+        json!({"alias": "visco", "function": "TemperatureController", "method_name": "Start"}),
+    );
     assert!(labgate.trip()["observations"][0]["value"].as_f64() > Some(26.0));
     assert_eq!(visco.state()["TemperatureController"]["running"], false);
 }
@@ -142,7 +145,8 @@ fn a_dead_instrument_does_not_hold_up_the_trip_of_another() {
     let psu = Sim::start("dp832");
     let load = Sim::start("plz405w");
     let bounds = [entry("load CH1 measured-current", "max = 1"), entry("psu CH3 measured-current", "max = 1")];
-    let tables = instrument("load", "kikusui-plz5w", &load) + "timeout_s = 300\n" + &instrument("psu", "rigol-dp800", &psu);
+    let tables =
+        instrument("load", "kikusui-plz5w", &load) + "timeout_s = 300\n" + &instrument("psu", "rigol-dp800", &psu);
     let rules = format!("[supervision]\nstale = \"1 h\"\n[rules.limits]\nbounds = [{}]\n", bounds.join(", "));
     let labgate = Labgate::with(&(tables + &rules));
     psu.panel("APPL CH3,3.3,2");
@@ -216,7 +220,8 @@ fn a_trip_is_replayed_and_reported() {
     assert!(std::fs::read_to_string(report).unwrap().contains("measured-current on CH3 of psu is 2"));
 
     labgate.configure(&(instrument("psu", "rigol-dp800", &psu) + &bound("psu CH3 measured-current", "max = 2.5")));
-    let changes: Vec<[Value; 2]> = replay().as_array().unwrap().iter().map(|it| [it["was"].clone(), it["now"].clone()]).collect();
+    let changes: Vec<[Value; 2]> =
+        replay().as_array().unwrap().iter().map(|it| [it["was"].clone(), it["now"].clone()]).collect();
     assert_eq!(changes, [["deny", "allow"]]);
 }
 

@@ -94,7 +94,10 @@ fn a_lads_controller_trips_when_the_supply_that_it_needs_goes_off_or_silent() {
     for fault in faults {
         let Bench { psu, visco, labgate } = Bench::idle(&interlock(&is_on(COOLER), &is_on("psu CH1")));
         labgate.call("supply_set_output", output("CH1", true));
-        labgate.call("lads_call_method", json!({"alias": "visco", "function": "TemperatureController", "method_name": "Start"}));
+        labgate.call(
+            "lads_call_method",
+            json!({"alias": "visco", "function": "TemperatureController", "method_name": "Start"}),
+        );
         fault(&psu);
         assert_eq!(labgate.trip()["node_alias"], "visco");
         assert_eq!(visco.state()["TemperatureController"]["running"], false);
@@ -133,7 +136,8 @@ fn a_trip_takes_what_depends_on_the_instrument_off_first() {
 #[test]
 fn switching_both_off_in_the_right_order_never_trips() {
     let wired = Wired::start();
-    let labgate = wired.labgate(&(interlock(&is_on("load CH1"), &is_on("psu CH1")) + "[supervision]\nevery = \"1 ms\"\n"));
+    let labgate =
+        wired.labgate(&(interlock(&is_on("load CH1"), &is_on("psu CH1")) + "[supervision]\nevery = \"1 ms\"\n"));
     let mut agent = labgate.serve();
     for _ in 0..40 {
         agent.call("supply_set_output", output("CH1", true));

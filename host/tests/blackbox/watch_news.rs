@@ -92,7 +92,13 @@ fn a_webhook_that_hangs_holds_up_no_trip() {
 
 #[test]
 fn a_mistake_in_a_webhook_does_not_repeat_its_address() {
-    for line in ["url = \"ftp://x/hooks/s3cr3t\"", "url_env = \"https://x/hooks/s3cr3t\"", "url = https://x/hooks/s3cr3t", "urll = \"https://x/hooks/s3cr3t\"", "url = [\"https://x/hooks/s3cr3t\"]"] {
+    for line in [
+        "url = \"ftp://x/hooks/s3cr3t\"",
+        "url_env = \"https://x/hooks/s3cr3t\"",
+        "url = https://x/hooks/s3cr3t",
+        "urll = \"https://x/hooks/s3cr3t\"",
+        "url = [\"https://x/hooks/s3cr3t\"]",
+    ] {
         let error = supply_bench(&format!("[[notify]]\n{line}\n")).1.startup_error();
         assert!(error.contains("labgate.toml:") && !error.contains(SECRET), "{error}");
     }

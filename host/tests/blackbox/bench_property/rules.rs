@@ -86,7 +86,8 @@ impl Rules {
         }
         let interlocks = (0..dice.pick(&[0, 1, 1, 2, 2, 3])).map(|_| Interlock::random(dice, &channels)).collect();
         let watched = [(BOARD, 0.2), (KIKUSUI, 1.5)].into_iter().filter(|(channel, _)| channels.contains(channel));
-        let watches = watched.map(|(channel, max)| Watch { channel, max, for_s: dice.pick(&[0.0, 0.15, 0.5]) }).collect();
+        let watches =
+            watched.map(|(channel, max)| Watch { channel, max, for_s: dice.pick(&[0.0, 0.15, 0.5]) }).collect();
         Self { channels, bounds, interlocks, watches }
     }
 

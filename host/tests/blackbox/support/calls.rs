@@ -16,7 +16,8 @@ pub fn supply_bench(more: &str) -> (Sim, Labgate) {
 
 /// The same with a board that draws 0.1 A on CH3, which is off and has a bound of 0.5 A with these further keys.
 pub fn board_bench(keys: &str, more: &str) -> (Sim, Labgate) {
-    let (psu, labgate) = supply_bench(&(bound("psu CH3 measured-current", &format!("max = \"500 mA\", {keys}")) + more));
+    let (psu, labgate) =
+        supply_bench(&(bound("psu CH3 measured-current", &format!("max = \"500 mA\", {keys}")) + more));
     psu.panel("APPL CH3,3.3,2");
     psu.panel("BOARD 33");
     (psu, labgate)

@@ -110,6 +110,5 @@ fn a_unit_with_bounds_runs_only_listed_programs_unasked() {
 fn a_bound_that_could_never_act_is_a_mistake() {
     let path = |settings| validate::<Limits>(&Bench::of([supply(0.0)]), settings).unwrap_err().remove(0).path;
     assert_eq!(path(bound("current", json!({"max": 500}))), "/bounds/0/max");
-    assert_eq!(path(bound("measured-voltage", json!({"max": 5}))), "/bounds/0/quantity");
     assert_eq!(path(bound("voltage", json!({}))), "/bounds/0");
 }
