@@ -13,13 +13,14 @@ from export import export
 from footprint import memory, of_other, start
 from lads import lads
 from ledger import ledger
+from procedures import engine, million
 from rig import Home, Row
 from service import command, stop
 from supervision import hour, watch
 from support.labgate import fill_cache
 
-USUAL = [start, command, stop, watch, memory, change, ledger, export, parallel, lads]
-PARTS = {part.__name__: part for part in [*USUAL, hour]}
+USUAL = [start, command, stop, watch, memory, change, engine, ledger, export, parallel, lads]
+PARTS = {part.__name__: part for part in [*USUAL, hour, million]}
 
 
 def show(rows: Iterable[Row]) -> None:
@@ -30,7 +31,7 @@ def show(rows: Iterable[Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("benchmark/run", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all but hour by default")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; the last two only if named")
     parser.add_argument("--server", metavar="COMMAND", help="measure this stdio MCP server in place of labgate")
     parser.add_argument("--call", nargs=2, metavar=("TOOL", "JSON"), help="with --server: a call to repeat 1,220 times")
     parser.add_argument("--scratch", metavar="DIR", help="a folder on the disk to measure, with 3 GB free")

@@ -16,7 +16,7 @@ from support.sim import Sim, start_sim
 
 INSTRUMENTS = 16
 #: With each load's `output`, these make 64 signals.
-BOUNDS = {"measured-current": 2, "measured-voltage": 20, "measured-power": 1000}
+BOUNDS = {"measured-current": 2, "measured-voltage": 20, "measured-power": 100}
 PERIOD_S = 0.1
 TRIPS = 300
 IN_FLIGHT = 200

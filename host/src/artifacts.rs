@@ -3,7 +3,7 @@
 //! Names come from drivers and agents, so every file is opened through cap-std, which cannot leave its folder.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -30,6 +30,30 @@ impl Folders {
     fn of(&self, kind: &str) -> PathBuf {
         self.moved.get(kind).cloned().unwrap_or_else(|| self.root.join(kind))
     }
+
+    /// Makes an empty file under its final name, for one that is read while it grows.
+    pub fn begin(&self, kind: &str, name: &str) -> Result<PathBuf, String> {
+        let partial = Partial::create(&self.of(kind), name)?;
+        let path = partial.path();
+        partial.finish().map_err(|error| cannot_write(&path, &error))?;
+        Ok(path)
+    }
+}
+
+/// A file that [`Folders::begin`] has made, now that it is whole. This blocks.
+pub fn seal(path: &Path) -> io::Result<Saved> {
+    let file = std::fs::File::options().read(true).append(true).open(path)?;
+    file.sync_data()?;
+    let mut file = io::BufReader::with_capacity(1 << 16, file);
+    let mut hash = Sha256::new();
+    let mut bytes = 0;
+    while let block @ [_, ..] = file.fill_buf()? {
+        hash.update(block);
+        let length = block.len();
+        file.consume(length);
+        bytes += length as u64;
+    }
+    Ok(Saved { path: path.display().to_string(), sha256: hex::encode(hash.finalize()), bytes })
 }
 
 /// The artifacts of one call. Those that are not finished are deleted with it.

@@ -5,6 +5,7 @@ use std::sync::Once;
 
 use anyhow::{anyhow, ensure};
 use plotters::coord::Shift;
+use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
 use labgate_model::text::excerpt;
@@ -40,6 +41,8 @@ pub struct Panel {
     pub x: Axis,
     pub y: Axis,
     pub series: Vec<Series>,
+    /// Then the points whose x is not above 0 are left out.
+    pub is_log_x: bool,
 }
 
 /// Draws the panels one above the other.
@@ -65,20 +68,30 @@ pub fn render(title: &str, panels: &[Panel]) -> anyhow::Result<Vec<u8>> {
     Ok(file)
 }
 
-fn draw<B: DrawingBackend>(
-    area: &DrawingArea<B, Shift>,
-    panel: &Panel,
-) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
-    let points = || panel.series.iter().flat_map(|series| &series.points).filter(|point| is_drawable(point));
-    let x = Scale::new(&panel.x, points().map(|point| point.0), 0.01);
-    let y = Scale::new(&panel.y, points().map(|point| point.1), 0.06);
+type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+
+fn draw<B: DrawingBackend>(area: &DrawingArea<B, Shift>, panel: &Panel) -> Drawn<B> {
+    let places = || panel.points().map(|point| point.0);
+    let x = Scale::new(&panel.x, places(), 0.01);
+    match places().reduce(f64::min).zip(places().reduce(f64::max)).filter(|_| panel.is_log_x) {
+        Some((low, high)) => draw_on(area, panel, &x, (low / x.factor / 1.1..high / x.factor * 1.1).log_scale()),
+        None => draw_on(area, panel, &x, x.range.clone()),
+    }
+}
+
+fn draw_on<B: DrawingBackend, X>(area: &DrawingArea<B, Shift>, panel: &Panel, x: &Scale, across: X) -> Drawn<B>
+where
+    X: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
+{
+    let is_drawable = |point: &(f64, f64)| panel.can_draw(point);
+    let y = Scale::new(&panel.y, panel.points().map(|point| point.1), 0.06);
     let has_legend = panel.series.iter().any(|series| !series.name.is_empty());
     let mut chart = ChartBuilder::on(area)
         .margin(10)
         .margin_right(if has_legend { LEGEND_WIDTH } else { 30 })
         .x_label_area_size(44)
         .y_label_area_size(84)
-        .build_cartesian_2d(x.range.clone(), y.range.clone())?;
+        .build_cartesian_2d(across, y.range.clone())?;
     chart
         .configure_mesh()
         .max_light_lines(0)
@@ -108,8 +121,14 @@ fn draw<B: DrawingBackend>(
     Ok(())
 }
 
-fn is_drawable((x, y): &(f64, f64)) -> bool {
-    x.abs() < 1e30 && y.abs() < 1e30
+impl Panel {
+    fn can_draw(&self, (x, y): &(f64, f64)) -> bool {
+        x.abs() < 1e30 && y.abs() < 1e30 && (*x > 0.0 || !self.is_log_x)
+    }
+
+    fn points(&self) -> impl Iterator<Item = &(f64, f64)> {
+        self.series.iter().flat_map(|series| &series.points).filter(|point| self.can_draw(point))
+    }
 }
 
 /// The lowest and the highest point of each pixel's worth, so that a narrow spike still shows.

@@ -24,6 +24,17 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     }
 }
 
+/// A measured value for people: to five significant digits, or to a whole number if it has more before the point.
+pub fn figure(value: f64) -> String {
+    let rounded: f64 = format!("{value:.4e}").parse().unwrap_or(value);
+    match rounded.abs() {
+        0.0 => "0".into(),
+        size if !(1e-6..1e15).contains(&size) => format!("{rounded:e}"),
+        1e4.. => format!("{value:.0}"),
+        _ => rounded.to_string(),
+    }
+}
+
 /// The end of a message about a name that does not exist: the nearest valid name, or all of them.
 pub fn hint<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> String {
     let valid: Vec<String> = valid.into_iter().map(|name| printable(name.as_ref())).collect();

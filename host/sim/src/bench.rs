@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::battery::Battery;
 use crate::circuit::Rail;
 use crate::scope::{self, ScopeOptions};
 use crate::simulator::{Instrument, Simulator};
@@ -51,6 +52,8 @@ pub struct Options {
     pub scope: ScopeOptions,
     /// Whether CH3 of the supply starts with a board on it.
     pub has_board: bool,
+    /// The capacity of a cell that takes the place of each load's source.
+    pub battery_mah: Option<f64>,
 }
 
 /// Running simulators. They stop when this is dropped.
@@ -73,6 +76,8 @@ impl Bench {
         let mut bench = Self { simulators: Vec::new(), trace: Trace::default(), _stop: stop.clone().drop_guard() };
         let sources = if models.contains(&Model::Dp832) { ["CH1 of psu", "CH2 of psu"] } else { ["a 12 V source"; 2] };
         let [ch1, ch2] = sources.map(|from| Lead { rail: Rail::default(), from });
+        let cell = |mah| Lead { rail: Rail::on_battery(Battery::full(mah)), from: "a lithium-ion cell" };
+        let feeding = |lead: &Lead| options.battery_mah.map_or_else(|| lead.clone(), cell);
         for (offset, model) in (0..).zip(models) {
             let port = match first_port {
                 0 => 0,
@@ -89,8 +94,8 @@ impl Bench {
                 Model::Dp832 => {
                     dp832::start(site, [ch1.rail.clone(), ch2.rail.clone()], &wiring(models), options.has_board)?
                 }
-                Model::Dl3021 => dl3021::start(site, ch2.clone())?,
-                Model::Plz405w => plz405w::start(site, ch1.clone())?,
+                Model::Dl3021 => dl3021::start(site, feeding(&ch2))?,
+                Model::Plz405w => plz405w::start(site, feeding(&ch1))?,
                 Model::Ds1054z => scope::start(&scope::DS1054Z, site, ch1.clone(), &options.scope)?,
                 Model::Ds1074zS => scope::start(&scope::DS1074Z_S, site, ch1.clone(), &options.scope)?,
                 Model::Dho804 => scope::start(&scope::DHO804, site, ch1.clone(), &options.scope)?,

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::battery::{Battery, INNER_OHMS};
 use crate::lock;
 
 /// A pair of leads, with a source at one end and a load at the other. Clones are the same leads.
 ///
 /// The protections of both ends act here, so that one instrument's change trips the other at once.
-/// The default is a 12 V battery with nothing on it.
+/// The default is a 12 V source with nothing on it.
 #[derive(Clone, Default)]
 pub struct Rail(Arc<Mutex<Circuit>>);
 
@@ -22,9 +23,21 @@ struct Circuit {
     source_trip: Option<Trip>,
     sink_trip: Option<Trip>,
     sample: Option<(Instant, OperatingPoint)>,
+    /// A source that runs down, with the time up to which it has.
+    battery: Option<(Battery, Instant)>,
 }
 
 impl Rail {
+    pub fn on_battery(battery: Battery) -> Self {
+        let circuit =
+            Circuit { source: Source::of(&battery), battery: Some((battery, Instant::now())), ..Circuit::default() };
+        Self(Arc::new(Mutex::new(circuit)))
+    }
+
+    pub fn battery(&self) -> Option<Battery> {
+        self.settled(|circuit| Some(circuit.battery?.0))
+    }
+
     /// The volts and amps at the load's end.
     pub fn point(&self) -> OperatingPoint {
         self.settled(|circuit| circuit.point)
@@ -58,11 +71,24 @@ impl Rail {
     fn settled<T>(&self, then: impl FnOnce(&mut Circuit) -> T) -> T {
         let mut circuit = lock(&self.0);
         circuit.settle();
+        circuit.discharge();
         then(&mut circuit)
     }
 }
 
 impl Circuit {
+    fn discharge(&mut self) {
+        let Some((mut battery, since)) = self.battery else { return };
+        let now = Instant::now();
+        let mut seconds = (now - since).as_secs_f64();
+        while seconds > 0.0 && self.point.amps > 0.0 {
+            seconds -= battery.drain(self.point.amps, seconds);
+            self.source = Source::of(&battery);
+            self.settle();
+        }
+        self.battery = Some((battery, now));
+    }
+
     fn settle(&mut self) {
         let (point, sink_trip) = self.sink.draw(self.source);
         if let Some(trip) = self.source.trip(point) {
@@ -151,7 +177,7 @@ pub struct Source {
 }
 
 impl Default for Source {
-    /// A 12 V battery.
+    /// A stiff 12 V.
     fn default() -> Self {
         Self { volts: 12.0, max_amps: f64::INFINITY, ..Self::OFF }
     }
@@ -185,6 +211,10 @@ impl OperatingPoint {
 impl Source {
     pub const OFF: Self =
         Self { volts: 0.0, ohms: 0.05, max_amps: 0.0, over_voltage: Protection::NONE, over_current: Protection::NONE };
+
+    fn of(battery: &Battery) -> Self {
+        Self { volts: battery.volts(), ohms: INNER_OHMS, ..Self::default() }
+    }
 
     fn trip(self, point: OperatingPoint) -> Option<Trip> {
         let over_voltage = self.over_voltage.trips_above(point.volts).then_some(Trip::OverVoltage);

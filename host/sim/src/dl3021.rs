@@ -221,6 +221,7 @@ impl Device for Load {
     fn state(&self) -> serde_json::Value {
         let mut state = json!(self);
         state["measured"] = self.rail.point().report();
+        self.rail.battery().inspect(|battery| state["battery"] = battery.report());
         state
     }
 }

@@ -3,6 +3,7 @@
 //! They share no code with the host's parser, links or drivers, so that a mistake there cannot hide behind the same
 //! mistake here.
 
+mod battery;
 mod bench;
 mod circuit;
 pub mod control;

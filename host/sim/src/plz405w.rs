@@ -318,6 +318,7 @@ impl Device for Load {
         let mut state = json!(self.settings);
         state["trigger_source"] = self.trigger_source.into();
         state["measured"] = self.point.report();
+        self.rail.battery().inspect(|battery| state["battery"] = battery.report());
         state
     }
 }

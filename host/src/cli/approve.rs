@@ -1,4 +1,4 @@
-//! `labgate approve`: a person's answer to a plan that the rules ask about.
+//! `labgate approve`: a person's answer to a plan that the rules ask about, or to a procedure's question.
 
 use anyhow::{Context, anyhow};
 use clap::Args;
@@ -36,9 +36,14 @@ pub async fn run(global: &Global, Approve { id, yes, no }: Approve) -> Result<()
         )
     })?;
     question.to_string().lines().for_each(output::line);
-    let yes = yes || (!no && prompt()?);
+    let yes = yes || (!no && prompt(question)?);
     Approvals::new(&home.root).answer(&global.writer(home), question, Via::Terminal, yes).await?;
-    output::line(if yes { "Approved, for one use. The agent can now make the same call again." } else { "Declined." });
+    output::line(match (yes, &question.prompt) {
+        (true, None) => "Approved, for one use. The agent can now make the same call again.",
+        (true, Some(_)) => "The procedure goes on.",
+        (false, None) => "Declined.",
+        (false, Some(_)) => "The procedure ends.",
+    });
     if yes || no { Ok(()) } else { Err(Exit::Reported) }
 }
 
@@ -54,7 +59,7 @@ fn list(global: &Global, questions: Vec<&Question>) -> Result<(), Exit> {
     Ok(())
 }
 
-fn prompt() -> anyhow::Result<bool> {
-    output::confirm("Send these steps, once?")?
+fn prompt(question: &Question) -> anyhow::Result<bool> {
+    output::confirm(&format!("{}?", question.offer()))?
         .context("there was no answer; run this at a terminal, or pass --yes or --no")
 }

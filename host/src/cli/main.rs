@@ -8,8 +8,8 @@ use tracing_subscriber::prelude::*;
 
 use super::global::{Exit, Global};
 use super::{
-    approve, call, check, demo, doctor, import, init, output, plugin, reset, serve, service, sim, status, stop, trust,
-    witness,
+    approve, call, check, demo, doctor, import, init, output, plugin, reset, run, serve, service, sim, status, stop,
+    trust, witness,
 };
 use crate::service::Log;
 
@@ -47,6 +47,8 @@ enum Command {
     },
     /// Make one tool call, through the same gate as an agent's
     Call(call::Call),
+    /// Run a procedure from a file; the exit status tells pass from fail
+    Run(run::Run),
     /// Show what the bench is doing now
     #[command(after_help = examples!["labgate status", "labgate status --demo --json"])]
     Status {
@@ -65,7 +67,7 @@ enum Command {
     /// Allow changes again after a stop
     #[command(after_help = examples!["labgate reset"])]
     Reset,
-    /// Answer a plan that needs a person's approval
+    /// Answer a plan that needs a person's approval, or a procedure's question
     Approve(approve::Approve),
     /// Run simulated instruments on loopback
     Sim(sim::Sim),
@@ -118,6 +120,7 @@ fn run(Cli { global, command }: Cli) -> Result<(), Exit> {
                 Ok(())
             }
             Command::Call(call) => call::run(&global, call).await,
+            Command::Run(procedure) => run::run(&global, procedure).await,
             Command::Stop(stop) => stop::run(&global, stop).await,
             Command::Reset => reset::run(&global).await,
             Command::Approve(approve) => approve::run(&global, approve).await,

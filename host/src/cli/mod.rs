@@ -19,6 +19,7 @@ mod main;
 mod output;
 mod plugin;
 mod reset;
+mod run;
 mod serve;
 mod service;
 mod signals;

@@ -13,6 +13,11 @@ pub fn line(text: &str) {
     let _ = writeln!(std::io::stdout(), "{}", printable(text));
 }
 
+/// The same on stderr, for what is no part of the result.
+pub fn remark(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+}
+
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     let mut out = std::io::stdout().lock();
     for text in serde_json::to_string_pretty(value)?.lines() {

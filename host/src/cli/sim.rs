@@ -28,6 +28,7 @@ Add "alias" when several simulators run. The kinds of fault are delay (ms), spli
 #[command(after_help = examples![
     "labgate sim",
     "labgate sim dp832 --port 5555",
+    "labgate sim plz405w --battery 2000",
     "labgate sim ds1054z --play capture.csv",
 ])]
 pub struct Sim {
@@ -52,6 +53,9 @@ pub struct Sim {
     /// Make a scope as slow as the real one, and as easy to hang
     #[arg(long, requires = "model")]
     realistic: bool,
+    /// Wire a load to a full lithium-ion cell of this capacity
+    #[arg(long, value_name = "MAH", requires = "model")]
+    battery: Option<f64>,
     /// Print the description that the driver `scpi-generic` needs for the model, and end
     #[arg(long, requires = "model")]
     description: bool,
@@ -72,10 +76,14 @@ pub async fn run(global: &Global, sim: Sim) -> Result<(), Exit> {
     if !is_scope && (sim.play.is_some() || sim.realistic) {
         return Err(anyhow!("--play and --realistic are for oscilloscopes, such as `labgate sim ds1054z`").into());
     }
+    let is_load = matches!(sim.model, Some(Model::Plz405w | Model::Dl3021));
+    if sim.battery.is_some_and(|mah| !is_load || !(0.001..=1e6).contains(&mah)) {
+        return Err(anyhow!("--battery takes 0.001 to 1000000 mAh, and a load, such as `labgate sim plz405w`").into());
+    }
     let capture = sim.play.as_deref().map(Capture::open).transpose()?.map(Into::into);
     let models = if sim.model.is_some() { sim.model.as_slice() } else { clap::ValueEnum::value_variants() };
-    let options =
-        Options { serial: sim.serial, scope: ScopeOptions { capture, realistic: sim.realistic }, ..Options::default() };
+    let scope = ScopeOptions { capture, realistic: sim.realistic };
+    let options = Options { serial: sim.serial, scope, battery_mah: sim.battery, ..Options::default() };
     let bench = Bench::start_with(models, sim.port.unwrap_or(0), &options).await?;
     for fault in &sim.fault {
         let answer = control::answer(&bench, json!({ "command": "fault", "fault": fault }).to_string().as_bytes());

@@ -42,7 +42,10 @@ pub async fn run(global: &Global) -> Result<(), Exit> {
         deadlines.map(|it| [format!("{} {}", it.instrument, it.channel), time(it.due), it.rule]),
     );
     let approvals = status.approvals.into_iter();
-    section(["TO APPROVE", "INSTRUMENT", "TOOL"], approvals.map(|it| [it.id, it.alias, it.operation]));
+    section(
+        ["TO APPROVE", "INSTRUMENT", "TOOL"],
+        approvals.map(|it| [it.id, it.prompt.map_or(it.alias, |it| it.handle), it.operation]),
+    );
     section(["JOB", "OF", "PROGRESS"], status.jobs.into_iter().map(|it| [it.handle, it.initiator, it.progress]));
     let clients = status.clients.into_iter();
     let clients = clients
@@ -65,7 +68,7 @@ fn time(time: Timestamp) -> String {
     time.strftime("%F %T UTC").to_string()
 }
 
-fn rights(Rights { send_raw, import, read_only, tools }: Rights) -> String {
+fn rights(Rights { send_raw, import, read_only, tools, .. }: Rights) -> String {
     let base = if read_only { "read-only" } else { "changes" };
     let only = format!("only {}", tools.join(","));
     let more = [(send_raw && !read_only, "send_raw"), (import, "import"), (!tools.is_empty(), &only)];

@@ -29,8 +29,11 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let bytes = input::read(path, MAX_BYTES)?;
-        Ok(Self { text: Text::decode(&bytes), hasher: Sha256::new_with_prefix(&bytes), ..Self::absent(path) })
+        Ok(Self::of(path, &input::read(path, MAX_BYTES)?))
+    }
+
+    pub fn of(path: &Path, bytes: &[u8]) -> Self {
+        Self { text: Text::decode(bytes), hasher: Sha256::new_with_prefix(bytes), ..Self::absent(path) }
     }
 
     pub fn json(&self) -> anyhow::Result<serde_json::Value> {

@@ -18,7 +18,7 @@ pub fn jobs(event: &Event) -> Vec<&str> {
     distinct(event.job_id.as_deref().into_iter().chain(of_runs))
 }
 
-/// The hashes of the changes and sweeps that it belongs to.
+/// The hashes of the changes and jobs that it belongs to.
 pub fn causes(event: &Event) -> impl Iterator<Item = &str> {
     let started_by = event.labels.as_ref().and_then(|labels| labels.get("started_by_sha256")?.as_str());
     let set_by = event.params["set_by_sha256"].as_str();

@@ -74,7 +74,29 @@ impl<'a> RecordView<'a> {
             Some(status) if message.is_empty() => format!("{text} ({})", word(status)),
             Some(status) => format!("{text} ({}: {message})", word(status)),
         };
-        self.event.steps().iter().map(step).collect()
+        self.event.steps().iter().map(step).map(|text| self.with_structures_spelt_out(text)).collect()
+    }
+
+    /// The step that starts a LADS program holds its properties and then its samples, which the record has apart.
+    fn with_structures_spelt_out(&self, text: String) -> String {
+        let Some(samples) = self.event.sample_context.as_ref().and_then(Value::as_array) else { return text };
+        let field = |(name, value): (&String, &Value)| format!("{name} = {value}");
+        let properties = self.event.params["properties"].as_object().into_iter().flatten().map(field);
+        let fields = |sample: &Value| {
+            let given = sample.as_object().into_iter().flatten().filter(|(_, value)| *value != "");
+            format!("{{{}}}", given.map(field).collect::<Vec<_>>().join(", "))
+        };
+        let spelt: Vec<String> = properties.chain(samples.iter().map(fields)).collect();
+        let mut pieces = text.split("<structure of ");
+        let start = pieces.next().unwrap_or_default();
+        let rests: Vec<&str> = pieces.filter_map(|piece| Some(piece.split_once(" bytes>")?.1)).collect();
+        match rests.len() == spelt.len() {
+            true => spelt
+                .iter()
+                .zip(rests)
+                .fold(start.into(), |whole, (structure, rest)| format!("{whole}{structure}{rest}")),
+            false => text,
+        }
     }
 
     pub fn verdicts(&self) -> Vec<String> {

@@ -1,16 +1,22 @@
-//! Series of ordinary calls. A job runs by itself, so that it can outlive the call that began it.
+//! Series of ordinary calls. A job runs by itself, so that it can outlive the call that began it. `engine.rs` has its
+//! course, and `sweep/` and `procedure/` are the two kinds of script.
 
-mod conclusion;
+mod aftercare;
+mod archive;
+mod conductor;
+mod engine;
+mod formula;
 mod job;
 mod journal;
-mod order;
 mod outputs;
-mod reading;
+pub mod procedure;
 mod recovery;
+mod rehearsal;
 mod roster;
-mod run;
-mod table;
+mod rows;
+pub mod sweep;
 
-pub use order::Order;
-pub use recovery::end_killed_sweeps;
+pub use conductor::HostSteps;
+pub use job::{Job, Kind};
+pub use recovery::unended;
 pub use roster::{Jobs, Started};

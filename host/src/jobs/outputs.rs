@@ -1,4 +1,4 @@
-//! The outputs that are live during a sweep. Any of them may feed what it measures, so a row counts only if none has
+//! The outputs that are live during a job. Any of them may feed what it measures, so a row counts only if none has
 //! gone off by itself.
 
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ struct Watched {
     instrument: Arc<Instrument>,
     /// By channel.
     live: BTreeMap<String, Live>,
-    /// The channels that the sweep has changed.
+    /// The channels that the job has changed.
     driven: Vec<String>,
     /// True once it has failed to answer. It is not asked again, so that it delays one row at most.
     is_lost: bool,
@@ -38,7 +38,7 @@ struct Live {
     is_in_program: bool,
 }
 
-/// An output that has gone off, though the sweep did not switch it off.
+/// An output that has gone off, though the job did not switch it off.
 #[derive(Serialize)]
 pub struct Outage {
     instrument: String,
@@ -48,7 +48,7 @@ pub struct Outage {
     #[serde(skip_serializing_if = "String::is_empty")]
     tripped: String,
     #[serde(skip)]
-    is_driven: bool,
+    pub is_driven: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -63,20 +63,21 @@ enum Cause {
 
 #[derive(Default)]
 pub struct Findings {
-    /// Those after which the sweep cannot go on.
-    pub fatal: Vec<Outage>,
-    pub warnings: Vec<String>,
+    pub outages: Vec<Outage>,
+    /// A sentence for each instrument that has failed to answer.
+    pub lost: Vec<String>,
 }
 
 impl Outage {
-    fn is_fatal(&self) -> bool {
-        self.is_driven || matches!(self.cause, Cause::Protection | Cause::Unknown)
+    /// Whether neither labgate nor a program has caused it.
+    pub fn is_fault(&self) -> bool {
+        matches!(self.cause, Cause::Protection | Cause::Unknown)
     }
 
     pub fn sentence(&self) -> String {
         let how = match self.cause {
             Cause::Protection => format!("has gone off, as its protection has tripped ({})", self.tripped),
-            Cause::Labgate => "was switched off through labgate during the sweep".into(),
+            Cause::Labgate => "was switched off through labgate meanwhile".into(),
             Cause::Program => "has gone off in the course of a program".into(),
             Cause::Unknown => "has gone off by itself or at the panel; a protection may have tripped".into(),
         };
@@ -85,10 +86,10 @@ impl Outage {
 }
 
 impl Outputs {
-    /// Notes what is live now, on the whole bench.
-    pub async fn survey(call: &Call) -> (Self, Vec<String>) {
+    /// Notes what is live now.
+    pub async fn survey(call: &Call, instruments: &[Arc<Instrument>]) -> (Self, Vec<String>) {
         let mut outputs = Self::default();
-        for instrument in call.instruments().iter().filter(|instrument| instrument.profile().energy) {
+        for instrument in instruments.iter().filter(|instrument| instrument.profile().energy) {
             outputs.watch(instrument);
         }
         let looks = outputs.0.iter_mut().map(async |watched| {
@@ -109,8 +110,8 @@ impl Outputs {
         &mut self.0[position]
     }
 
-    /// Takes in what the sweep itself has done.
-    pub fn follow<'a>(&mut self, call: &Call, instrument: &Arc<Instrument>, effects: impl Iterator<Item = &'a Effect>) {
+    /// Takes in what the job itself has done.
+    pub fn follow(&mut self, call: &Call, instrument: &Arc<Instrument>, effects: &[&Effect]) {
         let watched = self.watch(instrument);
         for Effect { channel, quantity, value, kind, .. } in effects {
             if *kind != EffectKind::Start && !watched.driven.contains(channel) {
@@ -125,6 +126,21 @@ impl Outputs {
                 _ => {}
             }
         }
+        for start in effects.iter().filter(|effect| effect.kind == EffectKind::Start) {
+            let inside = watched.live.iter_mut().filter(|(channel, _)| is_within(channel, &start.channel));
+            inside.for_each(|(_, live)| live.is_in_program = true);
+        }
+    }
+
+    /// What was last known to be on, as `CHANNEL of ALIAS`.
+    pub fn live_at(&self, instruments: &[Arc<Instrument>]) -> Vec<String> {
+        let wanted = self.0.iter().filter(|it| instruments.iter().any(|one| one.endpoint == it.instrument.endpoint));
+        wanted.flat_map(|it| it.live.keys().map(|channel| format!("{channel} of {}", it.instrument.alias))).collect()
+    }
+
+    /// Has the next check ask those too that have failed to answer.
+    pub fn try_again(&mut self) {
+        self.0.iter_mut().for_each(|watched| watched.is_lost = false);
     }
 
     /// What has gone off since the last look. An instrument with nothing live is left alone.
@@ -140,12 +156,8 @@ impl Outputs {
         let mut findings = Findings::default();
         for look in join_all(looks).await {
             match look {
-                Ok(outages) => {
-                    let (fatal, harmless): (Vec<_>, Vec<_>) = outages.into_iter().partition(Outage::is_fatal);
-                    findings.fatal.extend(fatal);
-                    findings.warnings.extend(harmless.iter().map(Outage::sentence));
-                }
-                Err(warning) => findings.warnings.push(warning),
+                Ok(outages) => findings.outages.extend(outages),
+                Err(sentence) => findings.lost.push(sentence),
             }
         }
         findings

@@ -1,56 +1,111 @@
-//! Concluding a sweep whose service was killed, from the rows that it had noted.
+//! Concluding a job whose service was killed, or could not record its end. It is never taken up again.
 
-use labgate_ledger::{Error, Mark, Phase};
+use std::sync::Arc;
+
+use labgate_ledger::{Mark, Phase};
 use labgate_model::event::Event;
+use labgate_model::{Endpoint, Object};
 use serde_json::json;
+use tokio::task::block_in_place;
 
-use super::conclusion::keep;
-use super::journal::Journal;
-use super::table::Table;
-use crate::artifacts::{Batch, Folders};
-use crate::records::Records;
+use super::aftercare::Aftercare;
+use super::job::Kind;
+use super::journal::{Journal, Note};
+use super::rows::{Findings, Log, Table};
+use super::{archive, engine};
+use crate::artifacts::Batch;
+use crate::instruments::Instrument;
+use crate::records::{RecordWriter, Records};
+use crate::safety::Targets;
+use crate::supervisor::Context;
 
-const KILLED: &str = "labgate ended before the sweep did, and left the instruments as they were";
+/// The `begun` records that have no `ended`. A damaged one is left for `witness verify` to report.
+pub fn unended(records: &Records) -> Vec<(Mark, Event)> {
+    let marks = records.state(|past| past.unended().collect::<Vec<_>>()).unwrap_or_default();
+    marks.into_iter().filter_map(|at| Some((at, records.event_at(at).ok()??))).collect()
+}
 
-/// Ends each sweep that has begun, and that nothing is running any more. This blocks.
-pub fn end_killed_sweeps(records: &Records, artifacts: &Folders) {
-    for begun in records.state(|past| past.unended().collect::<Vec<_>>()).into_iter().flatten() {
-        if let Err(error) = end_if_killed(records, artifacts, begun) {
-            tracing::warn!("a sweep that was cut off cannot be recorded as ended: {error}");
+/// Gives what is still to be made safe. The demo's simulators have died with their service.
+pub async fn end_if_killed(context: &Context, at: Mark, begun: Event, is_demo: bool) -> Option<Aftercare> {
+    let records = &context.lab.records;
+    let bench = context.bench();
+    let handle = begun.handle.clone().unwrap_or_default();
+    let journal = Journal::take_over(&records.ledger, &handle)?;
+    if !records.state(|past| past.unended().any(|open| open == at)).unwrap_or(true) {
+        return None;
+    }
+    let kind = if begun.operation == Kind::Sweep.word() { Kind::Sweep } else { Kind::Procedure };
+    let mut log = Log { findings: (kind == Kind::Procedure).then(Findings::default), ..Log::default() };
+    let mut changed = Vec::new();
+    let mut ended = None;
+    for note in journal.notes().collect::<Vec<_>>() {
+        match note {
+            Note::Begun { home, .. } if home != bench.home().root && home.is_dir() && !is_own(context) => {
+                journal.leave();
+                return None;
+            }
+            Note::Begun { .. } | Note::Check(_) if ended.is_some() => {}
+            Note::Begun { endpoints, csv, chart, .. } => {
+                changed = endpoints;
+                let csv = bench.home().locate_artifact(&csv.to_string_lossy());
+                log.table = Table::cut_off(csv, chart);
+            }
+            Note::Check(check) => log.findings.iter_mut().for_each(|it| it.add_check(check.clone())),
+            Note::Ended(event) => ended = Some(*event),
         }
     }
+    let writer = RecordWriter { job_id: begun.job_id.clone(), ..context.writer() };
+    let mut aftercare = Aftercare::new(writer.clone(), context.keyring.clone(), bench.clone(), kind.word());
+    let ended = match ended {
+        Some(ended) => ended,
+        None => {
+            let instruments = if is_demo { Vec::new() } else { instruments_at(context, &changed).await };
+            let made_safe = aftercare.make_safe(instruments).await;
+            let ended = block_in_place(|| ending(context, &begun, kind, log, json!(made_safe)));
+            engine::announce(&context.lab, &ended);
+            block_in_place(|| archive::keep(bench.home(), &begun, &ended));
+            ended
+        }
+    };
+    let approvals = &context.lab.approvals;
+    let questions = approvals.questions().unwrap_or_default().into_iter();
+    questions
+        .filter(|it| it.prompt.as_ref().is_some_and(|it| it.handle == handle))
+        .for_each(|it| approvals.forget(&it));
+    if let Err(error) = writer.record(Phase::Ended, ended.clone()).await {
+        tracing::warn!("the end of {handle} cannot be recorded: {error}");
+        journal.leave_with(ended);
+    }
+    Some(aftercare)
 }
 
-fn end_if_killed(records: &Records, artifacts: &Folders, at: Mark) -> Result<(), Error> {
-    // A damaged record is left for `witness verify` to report.
-    let Some(begun) = records.ledger.record_at(at)?.map(|record| record.event()) else { return Ok(()) };
-    let handle = begun.handle.as_deref().unwrap_or_default();
-    let Some(journal) = Journal::take_over(&records.ledger, handle) else { return Ok(()) };
-    let ended = records.state(|past| past.unended().any(|open| open == at)).and_then(|is_unended| {
-        is_unended.then(|| records.ledger.append(Phase::Ended, &ending(&begun, &journal, artifacts))).transpose()
-    });
-    ended.map(drop).inspect_err(|_| journal.leave())
+/// A ledger that is kept apart may be another home's too, and only that one knows its instruments.
+fn is_own(context: &Context) -> bool {
+    let bench = context.bench();
+    bench.home().witness.starts_with(&bench.home().root)
 }
 
-fn ending(begun: &Event, journal: &Journal, artifacts: &Folders) -> Event {
-    let mut table = Table::default();
-    journal.rows().for_each(|row| table.push(row));
-    let mut result = table.summary();
-    result.insert("state".into(), "interrupted".into());
-    result.insert("rows".into(), table.rows().into());
-    result.insert("witness_hash".into(), json!(begun.sha256));
+async fn instruments_at(context: &Context, endpoints: &[Endpoint]) -> Vec<Arc<Instrument>> {
+    let bench = context.bench();
+    let mut targets = Targets { instruments: bench.instruments.values().cloned().collect(), ..Targets::default() };
+    targets.add_unconfigured(&bench, None).await;
+    targets.instruments.into_iter().filter(|instrument| endpoints.contains(&instrument.endpoint)).collect()
+}
+
+fn ending(context: &Context, begun: &Event, kind: Kind, mut log: Log, made_safe: serde_json::Value) -> Event {
+    let state = if kind == Kind::Sweep { "interrupted" } else { "failed" };
+    let mut result: Object = begun.result.clone().unwrap_or_default();
+    result.retain(|key, _| key == "name" || key == "file");
+    let name = result.get("name").and_then(|name| name.as_str()).or(begun.job_id.as_deref()).unwrap_or_default();
+    let title = format!("{name} ({state})");
+    log.reread();
+    result.extend(log.so_far());
+    result.insert("state".into(), state.into());
     result.insert("handle".into(), json!(begun.handle));
     result.insert("job_id".into(), json!(begun.job_id));
-    let artifacts = Batch::new(artifacts.clone());
-    if table.rows() > 0 {
-        keep(&artifacts, &mut result, "csv", table.csv());
-    }
-    Event {
-        initiator: "labgate".into(),
-        begun_sha256: Some(begun.sha256.clone()),
-        result: Some(result),
-        error: Some(KILLED.into()),
-        artifacts: Some(artifacts.take_saved()),
-        ..begun.sequel()
-    }
+    result.insert("made_safe".into(), made_safe);
+    let kept = log.close(&title, &Batch::new(context.bench().home().artifacts.clone()), kind.word());
+    let error = format!("labgate ended before the {} did, which is not taken up again", kind.word());
+    let ended = engine::ending(begun, result, kept.result, Some(&error));
+    Event { initiator: "labgate".into(), artifacts: Some(kept.files), ..ended }
 }

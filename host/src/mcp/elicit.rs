@@ -36,14 +36,17 @@ pub struct Elicitations(Mutex<HashMap<String, Question>>);
 
 impl Elicitations {
     pub async fn ask(&self, question: &Question, context: &RequestContext<RoleServer>) -> Asked {
-        let message = format!("labgate needs your approval before it sends this.\n\n{question}");
+        let message = match question.prompt {
+            None => format!("labgate needs your approval before it sends this.\n\n{question}"),
+            Some(_) => format!("A procedure is waiting for you. If you decline, it ends.\n\n{question}"),
+        };
         let offered = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
         if !offered.is_some_and(|it| it.form.is_some() || it.url.is_none()) || message.len() > MAX_MESSAGE_BYTES {
             return Asked::Not;
         }
         // Some clients accept a form with no fields without showing it.
         let requested_schema = ElicitationSchema::builder()
-            .required_bool_with("approve", |field| field.title("Send these steps, once"))
+            .required_bool_with("approve", |field| field.title(question.offer()))
             .build_unchecked();
         let form = ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema };
         if context.protocol_version().is_some_and(|it| it.as_str() >= ProtocolVersion::V_2026_07_28.as_str()) {

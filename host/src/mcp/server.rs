@@ -125,6 +125,7 @@ impl ServerHandler for Server {
             return Ok(result(self.stop(&initiator, &arguments).await, Vec::new(), drops_pictures).into());
         }
         // If the bench has changed since the person was asked, that goes back to the agent, not round in circles.
+        let follows = answered.as_ref().and_then(|(question, _)| Some(question.prompt.as_ref()?.handle.clone()));
         let mut may_ask = answered.is_none();
         let mut call = ToolCall {
             tool: request.name.chars().take(200).collect(),
@@ -133,6 +134,7 @@ impl ServerHandler for Server {
             wants_progress: context.meta.get_progress_token().is_some(),
             answer: answered.and_then(|(question, yes)| Some((question.into(), yes?))),
             resumes: None,
+            follows,
         };
         loop {
             let slot = slot.take().unwrap_or_else(|| self.service.reserve());
@@ -143,7 +145,18 @@ impl ServerHandler for Server {
                 never = forward(reports, &context) => match never {},
             };
             let failure = match answer {
-                Answer::Done { result: json, images_base64 } => {
+                Answer::Done { result: json, images_base64, question } => {
+                    if let Some(question) = question {
+                        match self.elicitations.ask(&question, &context).await {
+                            Asked::Answered(yes) => {
+                                let follows = question.prompt.as_ref().map(|prompt| prompt.handle.clone());
+                                call = ToolCall { answer: Some((question, yes)), resumes: None, follows, ..call };
+                                continue;
+                            }
+                            Asked::Later(input_required) => return Ok((*input_required).into()),
+                            Asked::Not => {}
+                        }
+                    }
                     return Ok(result(Ok(json), images_base64, drops_pictures).into());
                 }
                 Answer::Failed { failure, kind: FailureKind::UnknownTool, .. } => {

@@ -1,14 +1,15 @@
 //! Asking a person. An *ask* sends nothing; once it is approved, the same call passes when it is made again.
 
-use serde_json::json;
-use sha2::{Digest, Sha256};
+use labgate_model::{Decision, Failure, Reading, Signal, Via, is_within};
+use serde_json::{Value, json};
 
 use super::call::Call;
+use super::hazard::{Grant, Hazard};
 use super::held::Held;
 use crate::gate::{Checked, Judgement};
+use crate::plugin::Observer;
 use crate::records::{News, Topic};
 use crate::safety::Question;
-use labgate_model::{Decision, Failure, Reading, Via, is_within};
 
 const MAX_SETPOINTS: usize = 200;
 
@@ -17,17 +18,103 @@ pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<
     if judgement.decision() != Decision::Ask {
         return judgement.pass(None);
     }
-    let setpoints = state_of_channels(held, &judgement).await?;
-    let mut question = question(call, held, &judgement, &setpoints);
-    judgement.rely_on(setpoints);
-    let approvals = &call.lab().approvals;
-    let policy = &call.bench().config.ask;
-    let refusal = match judgement.pass(approvals.find(&question, policy)) {
-        Ok(checked) => return Ok(checked),
-        Err(refusal) => refusal,
+    let hazard = hazard(call, held, &judgement).await?;
+    judgement.rely_on(hazard.setpoints.clone());
+    if call.caller.job.is_some() {
+        let grant = call.caller.grant.as_ref().filter(|it| it.hazards.iter().any(|known| known.has_foreseen(&hazard)));
+        return judgement.pass(grant.map(|grant| grant.approval.clone())).map_err(|refusal| {
+            let why = "No approval covers it, as the bench or the rules are not as they were when the job was checked.";
+            Failure { message: format!("{} {why}", refusal.message), ..refusal }
+        });
+    }
+    let question = Question {
+        steps: hazard.steps.clone(),
+        setpoints: hazard.setpoints_in_words(),
+        reasons: hazard.reasons.clone(),
+        ..question(call, &hazard, &json!([hazard.key, hazard.setpoints_in_words()]))
     };
+    let approval = call.lab().approvals.find(&question, &call.bench().config.ask);
+    judgement.pass(approval).map_err(|refusal| put(call, question, refusal))
+}
+
+/// For a dry run of a job's step: notes what a person would have to approve.
+pub async fn foresee(call: &Call, held: &Held, judgement: &Judgement) -> Result<(), Failure> {
+    if call.caller.predicted.is_some() && judgement.decision() == Decision::Ask {
+        let hazard = hazard(call, held, judgement).await?;
+        call.facts().hazard = Some(hazard);
+    }
+    Ok(())
+}
+
+impl Grant {
+    /// Spends the approval of this very document from this very state, or else asks for it. Each hazard comes with the
+    /// step that has it. None if there is none.
+    pub fn seek(call: &Call, document: Value, hazards: Vec<(String, Hazard)>) -> Result<Option<Self>, Failure> {
+        let Some((place, first)) = hazards.first() else { return Ok(None) };
+        let bound: Vec<_> = hazards.iter().map(|(_, it)| (&it.key, it.setpoints_in_words())).collect();
+        let mut question = question(call, first, &json!([call.tool.name, document, bound]));
+        question.params = document;
+        question.params["job_id"] = json!(call.text("job_id"));
+        for (place, hazard) in &hazards {
+            let instrument = &hazard.instrument;
+            let held = hazard.setpoints_in_words().iter().map(|it| it.trim_end().to_owned()).collect::<Vec<_>>();
+            let held = if held.is_empty() { String::new() } else { format!(" (with {})", held.join(", ")) };
+            question.steps.push(format!("{place}, to {}: {}{held}", instrument.alias, hazard.steps.join("; ")));
+            let other = format!("{} at {}", instrument.alias, instrument.address);
+            if instrument.alias != question.alias && !question.others.contains(&other) {
+                question.others.push(other);
+            }
+            for reason in &hazard.reasons {
+                question.reasons.extend(Some(reason.clone()).filter(|it| !question.reasons.contains(it)));
+            }
+        }
+        let approvals = &call.lab().approvals;
+        match approvals.find(&question, &call.bench().config.ask).filter(|it| approvals.spend(&it.id).is_ok()) {
+            Some(approval) => Ok(Some(Self { approval, hazards: hazards.into_iter().map(|it| it.1).collect() })),
+            None => {
+                let message = format!(
+                    "it needs a person's approval, once for all its steps. The first that needs it is {place} ({}). \
+                     Nothing was sent.",
+                    first.reasons.join("; ")
+                );
+                Err(put(call, question, Failure::new(message)))
+            }
+        }
+    }
+}
+
+async fn hazard(call: &Call, held: &Held, judgement: &Judgement) -> Result<Hazard, Failure> {
+    let instrument = held.own.instrument.clone();
+    let profile = instrument.profile();
+    let changed: Vec<&str> = judgement.effects().filter(|it| !it.switches_off()).map(|it| &it.channel[..]).collect();
+    let is_changed = |channel: &str| changed.iter().any(|outer| is_within(channel, outer));
+    let channels = profile.channels.iter().flatten().filter(|channel| is_changed(&channel.name));
+    let settings = channels.flat_map(|it| it.quantities.iter().filter(|q| q.settable).map(|q| (&it.name, &q.name)));
+    let mut setpoints = Vec::new();
+    for (channel, quantity) in settings.take(MAX_SETPOINTS).collect::<Vec<_>>() {
+        let observation = held.observe(&Signal::new(&instrument.alias, channel, quantity)).await?;
+        setpoints.push(Reading { instrument: instrument.alias.clone(), observation });
+    }
+    let asks = || judgement.verdicts().iter().filter(|verdict| verdict.decision == Decision::Ask);
+    let rules = call.bench().gate.rules();
+    let settings_of = |name: &String| Some(rules.iter().find(|it| it.plugin.about.name == *name)?.fingerprint());
+    // A reason may quote a live measurement, which would never come again.
+    let objections: Vec<_> = asks().map(|it| (&it.rule, &it.rule_id, it.rule.as_ref().and_then(settings_of))).collect();
+    let key = json!([instrument.alias, instrument.endpoint, profile.identity, judgement.steps(), objections]);
+    Ok(Hazard {
+        key: key.to_string(),
+        steps: judgement.steps().iter().map(|step| step.action.to_string()).collect(),
+        setpoints,
+        reasons: asks().map(|verdict| format!("{}: {}", verdict.rule_id, verdict.reason)).collect(),
+        instrument,
+    })
+}
+
+/// Puts the question in each way that the operator accepts, and adds to the refusal how to go on.
+fn put(call: &Call, mut question: Question, refusal: Failure) -> Failure {
+    let policy = &call.bench().config.ask;
     let id = question.id.clone();
-    let posted = policy.via.contains(&Via::Terminal).then(|| approvals.post(&question));
+    let posted = policy.via.contains(&Via::Terminal).then(|| call.lab().approvals.post(&question));
     question.is_posted = matches!(posted, Some(Ok(())));
     if question.is_posted {
         let alias = &question.alias;
@@ -41,53 +128,18 @@ pub async fn pass(call: &Call, held: &Held, mut judgement: Judgement) -> Result<
         None if policy.via.is_empty() => "The operator accepts no approvals on this bench.".into(),
         None => "The operator accepts approvals only through an MCP client that supports elicitation.".into(),
     };
-    let refusal = Failure { message: format!("{}\n{how}", refusal.message), ..refusal }.with("approval_id", id);
     call.facts().question = Some(question).filter(|_| policy.via.contains(&Via::Elicitation));
-    Err(refusal)
+    Failure { message: format!("{}\n{how}", refusal.message), ..refusal }.with("approval_id", id)
 }
 
-/// Whoever approves "output on" approves it at the voltage that is set then, and whoever approves a voltage approves it
-/// for an output that is as it is then, whether or not a rule has read that.
-async fn state_of_channels(held: &Held, judgement: &Judgement) -> Result<Vec<Reading>, Failure> {
-    let (instrument, profile) = (&held.own.instrument, held.own.instrument.profile());
-    let changed: Vec<&str> = judgement.effects().filter(|it| !it.switches_off()).map(|it| &it.channel[..]).collect();
-    let is_changed = |channel: &str| changed.iter().any(|outer| is_within(channel, outer));
-    let channels = profile.channels.iter().flatten().filter(|channel| is_changed(&channel.name));
-    let settings = channels.flat_map(|it| it.quantities.iter().filter(|q| q.settable).map(|q| (&it.name, &q.name)));
-    let mut readings = Vec::new();
-    for (channel, quantity) in settings.take(MAX_SETPOINTS).collect::<Vec<_>>() {
-        let observation = held.own.observe(channel, quantity).await?;
-        readings.push(Reading { instrument: instrument.alias.clone(), observation });
-    }
-    Ok(readings)
-}
-
-fn question(call: &Call, held: &Held, judgement: &Judgement, setpoints: &[Reading]) -> Question {
-    let instrument = &held.own.instrument;
-    let identity = instrument.profile().identity.clone();
-    let setpoints: Vec<String> = setpoints
-        .iter()
-        .map(|Reading { observation: it, .. }| format!("{} {} = {} {}", it.channel, it.quantity, it.value, it.unit))
-        .collect();
-    let asks = || judgement.verdicts().iter().filter(|verdict| verdict.decision == Decision::Ask);
-    // A reason may quote a live measurement, which would never come again.
-    let hazards: Vec<_> = asks().map(|verdict| (&verdict.rule, &verdict.rule_id)).collect();
-    let subject = json!([instrument.alias, instrument.endpoint, identity, judgement.steps(), setpoints, hazards]);
-    let digest = hex::encode(Sha256::digest(subject.to_string()));
+/// `subject` is all that its approval is bound to.
+fn question(call: &Call, Hazard { instrument, .. }: &Hazard, subject: &Value) -> Question {
     Question {
-        id: digest[..10].into(),
-        digest,
-        is_posted: false,
-        asked: jiff::Timestamp::now(),
-        initiator: call.caller.initiator.clone(),
         alias: instrument.alias.clone(),
         address: instrument.address.to_string(),
-        identity,
+        identity: instrument.profile().identity.clone(),
         description: instrument.config.description.clone(),
-        operation: call.tool.name.clone(),
         params: call.recordable_arguments(),
-        steps: judgement.steps().iter().map(|step| step.action.to_string()).collect(),
-        setpoints,
-        reasons: asks().map(|verdict| format!("{}: {}", verdict.rule_id, verdict.reason)).collect(),
+        ..Question::new(subject, &call.caller.initiator, &call.tool.name)
     }
 }

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::client::{Client, View};
+use super::hazard::{Grant, Hazard};
 use super::lab::Lab;
 use super::predicted::PredictedState;
 use super::tool::{Route, Tool};
@@ -36,11 +37,15 @@ pub struct Caller {
     /// Whether it waits for the end of long work, having no way to come back for it.
     pub stays: bool,
     /// For a dry run that is one of a series.
-    pub predicted: Option<Arc<PredictedState>>,
+    pub predicted: Option<PredictedState>,
     /// For a step of a job, the bench that the job began on. Its rules hold too, whatever has been edited since.
     pub began_on: Option<Arc<Bench>>,
     /// For a step of a job, its handle.
     pub job: Option<String>,
+    /// For a step of a job, what a person has approved at its start.
+    pub grant: Option<Arc<Grant>>,
+    /// The job that the call had been waiting for, before it came back with a question.
+    pub follows: Option<String>,
     /// Whether it has chosen its own time to read after a change, in place of the settling time.
     pub has_dwelt: bool,
     /// Its place among the calls of its client.
@@ -75,6 +80,8 @@ pub struct Facts {
     pub stray_argument: Option<Failure>,
     /// What the client's user may be asked.
     pub question: Option<Question>,
+    /// For a dry run of a job's step, what needs approval.
+    pub hazard: Option<Hazard>,
     /// True once the call has its record, or has turned out to change nothing.
     pub needs_no_refusal: bool,
     /// True once a job of its own has taken over, which words and records its own failures.

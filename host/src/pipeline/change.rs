@@ -34,6 +34,7 @@ pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>) -> Result<Reply
         }
     };
     if call.flag("dry_run") {
+        call.unless_cancelled(ask::foresee(call, &held, &judgement)).await?;
         return dry_run(&judgement);
     }
     let checked = call.unless_cancelled(ask::pass(call, &held, judgement)).await?;

@@ -1,12 +1,46 @@
-//! The channels that jobs are setting. Another's change would make their rows lie, so only a switch-off passes.
+//! What jobs are setting. Another's change would make their rows lie, so only a switch-off passes.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use labgate_model::{Endpoint, Failure, is_within};
+use tokio_util::sync::CancellationToken;
+
+/// Ends a job at once, with no further step.
+#[derive(Clone)]
+pub struct Halt {
+    pub token: CancellationToken,
+    why: Arc<OnceLock<String>>,
+}
+
+impl Halt {
+    pub fn new(token: CancellationToken) -> Self {
+        Self { token, why: Arc::default() }
+    }
+
+    pub fn call(&self, why: String) {
+        let _ = self.why.set(why);
+        self.token.cancel();
+    }
+
+    pub fn why(&self) -> Option<&str> {
+        self.why.get().map(String::as_str)
+    }
+}
+
+pub struct Claimant {
+    /// `sweep` or `procedure`.
+    pub tool: &'static str,
+    /// Its handle, with any name that it has.
+    pub title: String,
+    /// With `""` for a whole instrument.
+    pub channels: Vec<(Endpoint, String)>,
+    /// For one that another's switch-off ends.
+    pub halt: Option<Halt>,
+}
 
 /// By a job's handle.
-type All = BTreeMap<String, Vec<(Endpoint, String)>>;
+type All = BTreeMap<String, Claimant>;
 
 #[derive(Clone, Default)]
 pub struct Claims(Arc<Mutex<All>>);
@@ -18,10 +52,10 @@ pub struct Claim {
 }
 
 impl Claims {
-    pub fn claim(&self, handle: &str, channels: Vec<(Endpoint, String)>) -> Result<Claim, Failure> {
+    pub fn claim(&self, handle: &str, claimant: Claimant) -> Result<Claim, Failure> {
         let mut all = crate::lock(&self.0);
-        channels.iter().try_for_each(|(endpoint, channel)| check(&all, Some(handle), endpoint, channel))?;
-        all.insert(handle.into(), channels);
+        claimant.channels.iter().try_for_each(|(endpoint, channel)| check(&all, Some(handle), endpoint, channel))?;
+        all.insert(handle.into(), claimant);
         Ok(Claim { claims: self.clone(), handle: handle.into() })
     }
 
@@ -29,19 +63,37 @@ impl Claims {
     pub fn check(&self, own: Option<&str>, endpoint: &Endpoint, channel: &str) -> Result<(), Failure> {
         check(&crate::lock(&self.0), own, endpoint, channel)
     }
+
+    /// To be called while the instrument is held, so that no step of the job can undo the switch-off.
+    pub fn note_switch_off(&self, own: Option<&str>, endpoint: &Endpoint, channel: &str, why: impl Fn() -> String) {
+        let all = crate::lock(&self.0);
+        others(&all, own, endpoint, channel).filter_map(|(job, _)| job.halt.as_ref()).for_each(|it| it.call(why()));
+    }
+}
+
+/// The other jobs that have this channel, each with its own name for that.
+fn others<'a>(
+    all: &'a All,
+    own: Option<&'a str>,
+    endpoint: &'a Endpoint,
+    channel: &'a str,
+) -> impl Iterator<Item = (&'a Claimant, &'a str)> {
+    let overlaps = move |claimed: &str| is_within(channel, claimed) || is_within(claimed, channel);
+    all.iter().filter(move |(handle, _)| Some(&handle[..]) != own).filter_map(move |(_, job)| {
+        let (_, claimed) = job.channels.iter().find(|(at, claimed)| at == endpoint && overlaps(claimed))?;
+        Some((job, &claimed[..]))
+    })
 }
 
 fn check(all: &All, own: Option<&str>, endpoint: &Endpoint, channel: &str) -> Result<(), Failure> {
-    for (handle, channels) in all.iter().filter(|(handle, _)| Some(&handle[..]) != own) {
-        let overlaps = |claimed: &str| is_within(channel, claimed) || is_within(claimed, channel);
-        if let Some((_, claimed)) = channels.iter().find(|(at, claimed)| at == endpoint && overlaps(claimed)) {
-            return Err(Failure::new(format!(
-                "nothing was sent, as the sweep `{handle}` is setting {claimed}. Wait for it with sweep_status, or end it \
-                 with sweep_cancel. Reading and switching off still work"
-            )));
-        }
-    }
-    Ok(())
+    let Some((Claimant { tool, title, .. }, claimed)) = others(all, own, endpoint, channel).next() else {
+        return Ok(());
+    };
+    let what = if claimed.is_empty() { "this instrument" } else { claimed };
+    Err(Failure::new(format!(
+        "nothing was sent, as the {tool} {title} is setting {what}. Wait for it with {tool}_status, or end it with \
+         {tool}_cancel. Reading still works, and so does switching off, which ends it"
+    )))
 }
 
 impl Drop for Claim {

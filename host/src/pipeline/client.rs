@@ -48,6 +48,23 @@ pub struct Client {
 }
 
 impl Client {
+    /// One with the same rights and log-ins, for work that outlives this one.
+    pub fn detached(&self) -> Self {
+        Self {
+            lab: self.lab.clone(),
+            edits: self.edits.clone(),
+            rights: self.rights.clone(),
+            keyring: self.keyring.clone(),
+            names: self.names.clone(),
+            artifacts: self.artifacts.clone(),
+            // Shared, so that a procedure is no way round `safe_on_disconnect`.
+            changed: self.changed.clone(),
+            gone: CancellationToken::new(),
+            work: TaskTracker::new(),
+            record_lane: Arc::default(),
+        }
+    }
+
     pub fn writer(&self, bench: &Bench, initiator: &str) -> RecordWriter {
         let writer = RecordWriter::new(&self.lab.records, initiator, bench.config.operator.clone());
         RecordWriter { lane: self.record_lane.clone(), ..writer }

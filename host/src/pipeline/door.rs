@@ -23,12 +23,21 @@ pub fn admit(call: &Call) -> Result<(), Failure> {
         return Err(Failure::new(format!("the arguments are larger than the limit of {kib} KiB")));
     }
     let Err(problem) = tool.schema.check(&arguments) else { return Ok(()) };
-    let failure = Failure::new(format!("bad arguments: {}", problem.message));
+    let failure = Failure::new(format!("bad arguments: {}{}", item_of(&problem.path), problem.message));
     if !is_clear_despite_strays(tool, &call.arguments) {
         return Err(failure);
     }
     call.facts().stray_argument = Some(failure);
     Ok(())
+}
+
+/// Which entry of a list a problem is in, counted from 1.
+fn item_of(path: &str) -> String {
+    let mut parts = path.split('/').skip(1);
+    match (parts.next(), parts.next().and_then(|index| index.parse::<usize>().ok()), parts.next()) {
+        (Some(list), Some(index), Some(_)) => format!("in entry {} of `{}`, ", index + 1, excerpt(list, 60)),
+        _ => String::new(),
+    }
 }
 
 /// For a call that may turn out to be a switch-off: whether all that is wrong is an id, or a name that is like none of

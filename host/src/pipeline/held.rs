@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::select_all;
-use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Signal, Step, TimeOn, only_switches_off};
+use labgate_model::{Effect, Failure, Observation, PastValue, Profile, Signal, Step, TimeOn, Value, only_switches_off};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -32,7 +32,7 @@ pub struct Held {
     others: Mutex<Vec<Arc<Session>>>,
     /// Those that a rule went without, only because another call had them.
     missed: std::sync::Mutex<Vec<Arc<Instrument>>>,
-    predicted: Option<Arc<PredictedState>>,
+    predicted: Option<PredictedState>,
     /// Whether a read that failed must not take the next ones down with it.
     is_switch_off: AtomicBool,
 }
@@ -172,8 +172,13 @@ impl Observer for Held {
     async fn observe(&self, signal: &Signal) -> Result<Observation, Failure> {
         let observed = async {
             let (session, exact) = self.find(signal).await?;
+            let profile = session.instrument.profile();
+            let (_, quantity) = profile.quantity(&exact.channel, &exact.quantity)?;
             match self.predicted.as_ref().and_then(|state| state.observe(&exact)) {
                 Some(predicted) => Ok(predicted),
+                None if !quantity.settable && self.predicted.as_ref().is_some_and(|state| state.is_blind) => {
+                    Ok(Observation::assumed(&exact.channel, &exact.quantity, Value::Unknown, &quantity.unit))
+                }
                 None => session.observe(&exact.channel, &exact.quantity).await,
             }
         };

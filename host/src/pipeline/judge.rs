@@ -104,12 +104,13 @@ pub async fn check(
     observer: Arc<dyn Observer>,
 ) -> Judgement {
     let bench = call.bench();
+    let is_blind = call.caller.predicted.as_ref().is_some_and(|state| state.is_blind);
     let plan = PlanView {
         instrument: instrument.profile(),
         bench: bench.view(instrument),
         steps,
         time,
-        source: StateSource::Instrument,
+        source: if is_blind { StateSource::Script } else { StateSource::Instrument },
         observer,
     };
     let judgement = bench.gate.check(plan.clone()).await;

@@ -71,6 +71,8 @@ impl Call {
         let event = self.intent(Some(&plan));
         let lab = self.lab().clone();
         let request_id = self.text("request_id").map(str::to_owned).filter(|_| !plan.is_switch_off());
+        // A job has spent its approval as it began.
+        let approval = plan.approval().filter(|_| self.caller.job.is_none()).map(|it| it.id.clone());
         let consequence = if plan.as_switch_off().is_some() { "" } else { "nothing was sent, as " };
         async move {
             let records = lab.records.clone();
@@ -80,7 +82,7 @@ impl Call {
                 {
                     return Ok(Err(id_is_taken(&id)));
                 }
-                if let Some(Err(error)) = plan.approval().map(|approval| lab.approvals.spend(&approval.id)) {
+                if let Some(Err(error)) = approval.map(|id| lab.approvals.spend(&id)) {
                     return Ok(Err(Failure::new(format!("nothing was sent, as the approval cannot be used: {error}"))));
                 }
                 let synced = locked.accept(&event, plan)?;
@@ -161,7 +163,7 @@ impl Call {
         facts.instrument.iter().fold(event, |event, it| it.named_in(event)).labelled(facts.labels.clone())
     }
 
-    pub(super) fn recordable_arguments(&self) -> Value {
+    pub fn recordable_arguments(&self) -> Value {
         let kept = Value::Object(redact::arguments(&self.view.tools, Some(&self.tool), &self.arguments));
         let text = kept.to_string();
         let mib = tree_mib(MAX_ARGUMENT_BYTES);

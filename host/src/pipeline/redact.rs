@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::tool::Tool;
+use super::tool::{Need, Tool};
 use crate::instruments::Instrument;
-use crate::plugin::manifest::ToolKind;
 use labgate_model::Object;
 
 /// A tool's arguments, with `null` for each value that may not be recorded, at any depth.
@@ -43,8 +42,8 @@ fn object(tools: &[Arc<Tool>], schema: &Value, members: &Object) -> Object {
     let declared = &schema["properties"];
     let is_call = declared.get("tool").is_some();
     let text = |key| members.get(key).and_then(Value::as_str).unwrap_or_default();
-    // The tools that take a log-in are of the kind whose arguments are never recorded.
-    let tool = tools.iter().find(|tool| tool.name == text("tool") && tool.kind != ToolKind::Read);
+    // Those that connect take a log-in.
+    let tool = tools.iter().find(|tool| tool.name == text("tool") && tool.need != Need::Connect);
     let tool = tool.map(AsRef::as_ref);
     let member = |name: &str, value: &Value| match (declared.get(name), name, value) {
         (Some(_), "arguments", Value::Object(nested)) if is_call => arguments(tools, tool, nested).into(),

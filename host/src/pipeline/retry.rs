@@ -41,7 +41,7 @@ pub async fn first_result(call: &Call, session: &Arc<Session>) -> Result<Option<
     first.reply(json).map(Some)
 }
 
-/// The same for a sweep, whose result is a record of the past in any case. No instrument is read.
+/// The same for a job, whose result is a record of the past in any case. No instrument is read.
 pub fn recorded_result(call: &Call) -> Result<Option<Reply>, Failure> {
     let Some(mut first) = First::find(call)? else { return Ok(None) };
     let mut json = std::mem::take(&mut first.result);

@@ -14,6 +14,9 @@ pub struct Rights {
     pub send_raw: bool,
     pub import: bool,
     pub read_only: bool,
+    /// Whether it may have the service read a procedure from any file, as `labgate run` does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub any_file: bool,
     /// Patterns for the names of the tools to offer. With none, all are.
     pub tools: Vec<String>,
 }

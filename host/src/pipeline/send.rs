@@ -92,6 +92,10 @@ pub async fn send(call: &Call, held: &Arc<Held>, plan: &Cleared) -> Outcome {
     for effect in plan.effects().filter(|effect| effect.quantity == "output" && effect.switches_off()) {
         instrument.task.note_switch_off(&effect.channel, call.caller.turn.arrival());
     }
+    for effect in plan.effects() {
+        let why = || format!("{} has switched off {} of {}", call.caller.initiator, effect.channel, instrument.alias);
+        call.lab().claims.note_switch_off(call.caller.job.as_deref(), &instrument.endpoint, &effect.channel, why);
+    }
     let going_live = call.lab().live.begin(instrument, plan, call.caller.turn.arrival());
     for (index, step) in plan.steps().iter().enumerate() {
         let outcome = match sent.failed_step() {

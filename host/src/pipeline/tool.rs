@@ -55,6 +55,8 @@ pub struct Tool {
     /// The arguments that the host has added to the tool's own.
     pub(super) added: Vec<String>,
     pub(super) schema: Schema,
+    /// In place of the schema, for a list that has little room.
+    listed: Option<Value>,
 }
 
 impl Tool {
@@ -82,6 +84,7 @@ impl Tool {
             max_argument_bytes: MAX_ARGUMENT_BYTES,
             added: add_arguments(&mut schema, kind, instrument)?,
             schema: Schema::new(schema),
+            listed: None,
         })
     }
 
@@ -115,13 +118,20 @@ impl Tool {
         Self { schema: Schema::new(schema), ..self }
     }
 
+    /// Has the list of tools leave out a part of the schema. Calls are still held to all of it.
+    pub fn abridged(self, abridge: impl FnOnce(&mut Value)) -> Self {
+        let mut listed = self.schema.portable().clone();
+        abridge(&mut listed);
+        Self { listed: Some(listed), ..self }
+    }
+
     pub fn schema(&self) -> &Value {
         self.schema.json()
     }
 
     /// For the list of tools.
     pub fn portable_schema(&self) -> &Value {
-        self.schema.portable()
+        self.listed.as_ref().unwrap_or_else(|| self.schema.portable())
     }
 
     /// Whether it can be asked for a result of more than [`MAX_RESULT_CHARS`].
@@ -159,11 +169,11 @@ fn add_arguments(schema: &mut Value, kind: ToolKind, instrument: Option<(&str, b
         }
     }
     if kind != ToolKind::Read {
-        added.push(("job_id", id("Groups ledger records.")));
+        added.push(("job_id", id("Groups records.")));
     }
     if kind == ToolKind::Change {
-        added.push(("dry_run", json!({"type": "boolean", "description": "Only check; send nothing."})));
-        added.push(("request_id", id("A repeat of this id is not sent again.")));
+        added.push(("dry_run", json!({"type": "boolean", "description": "Only check."})));
+        added.push(("request_id", id("A repeat is not sent again.")));
     }
     // An argument that is silently ignored may be a misspelt `dry_run`.
     schema["additionalProperties"] = json!(false);

@@ -68,5 +68,5 @@ impl artifacts::Host for Sandbox {
 fn panel(artifacts::Panel { x, y, series }: artifacts::Panel) -> plot::Panel {
     let axis = |artifacts::Axis { label, unit }| plot::Axis { label, unit };
     let series = series.into_iter().map(|artifacts::Series { name, points }| plot::Series { name, points });
-    plot::Panel { x: axis(x), y: axis(y), series: series.collect() }
+    plot::Panel { x: axis(x), y: axis(y), series: series.collect(), is_log_x: false }
 }

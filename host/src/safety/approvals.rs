@@ -2,74 +2,21 @@
 //!
 //! An approval is for one digest, has a time limit, and is spent by deleting its file, which only one call can do.
 
-use std::fmt::{self, Write};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use labgate_model::event::{Event, Phase, RecordedStep};
+use labgate_model::{Approval, Via};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use labgate_model::text::{printable, unbroken, unpadded};
-use labgate_model::{Approval, Identity, Via};
-
+use super::question::{Question, is_within};
 use crate::config::AskPolicy;
 use crate::records::{OS_USER, RecordWriter};
 
-/// How long a question can be answered.
-const QUESTION_LIFE: SignedDuration = SignedDuration::from_mins(30);
 const MAX_QUESTIONS: usize = 100;
-
-/// A plan that needs approval, with all that the person is shown.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Question {
-    pub id: String,
-    pub digest: String,
-    /// Whether `labgate approve` can answer it too.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_posted: bool,
-    pub asked: Timestamp,
-    pub initiator: String,
-    pub alias: String,
-    pub address: String,
-    pub identity: Identity,
-    pub description: Option<String>,
-    pub operation: String,
-    pub params: Value,
-    pub steps: Vec<String>,
-    /// What the channels that the steps change are set to.
-    pub setpoints: Vec<String>,
-    pub reasons: Vec<String>,
-}
-
-impl Question {
-    pub fn is_open(&self) -> bool {
-        is_within(self.asked, QUESTION_LIFE)
-    }
-}
-
-/// Whatever the agent wrote can neither start a line nor fill one with blanks, so at no width does it pass for a step
-/// or a reason.
-impl fmt::Display for Question {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Identity { vendor, model, serial, .. } = &self.identity;
-        let mut which = format!("{} ({vendor} {model}, serial {serial}) at {}", self.alias, self.address);
-        self.description.iter().try_for_each(|description| write!(which, ": {description}"))?;
-        writeln!(f, "Instrument: {}", printable(&which))?;
-        let params = unbroken(&self.params.to_string());
-        write!(f, "Asked by \"{}\": {} {params}", unbroken(&self.initiator), printable(&self.operation))?;
-        for (title, lines) in [("Steps", &self.steps), ("It holds now", &self.setpoints), ("Reason", &self.reasons)] {
-            if !lines.is_empty() {
-                write!(f, "\n{title}:")?;
-            }
-            lines.iter().try_for_each(|line| write!(f, "\n  {}", unpadded(line)))?;
-        }
-        Ok(())
-    }
-}
 
 #[derive(Clone)]
 pub struct Approvals {
@@ -114,6 +61,7 @@ impl Approvals {
         let is_first = self.withdraw(question).is_ok() || (via == Via::Elicitation && !question.is_posted);
         if !yes {
             let _ = self.spend(&question.id);
+            question.prompt.iter().try_for_each(|_| self.write(&question.id, "declined", &()))?;
         } else if !is_first {
             return Err(io::Error::other("it has been answered already; if that was a yes, make the same call again"));
         }
@@ -124,10 +72,11 @@ impl Approvals {
         let approval =
             Approval { id: question.id.clone(), digest: question.digest.clone(), by, via, time: Timestamp::now() };
         let step = |text: &String| RecordedStep { text: text.clone(), ..RecordedStep::default() };
+        let is_of_instrument = question.prompt.is_none();
         let event = Event {
-            alias: Some(question.alias.clone()),
-            address: Some(question.address.clone()),
-            identity: Some(question.identity.clone()),
+            alias: Some(question.alias.clone()).filter(|_| is_of_instrument),
+            address: Some(question.address.clone()).filter(|_| is_of_instrument),
+            identity: Some(question.identity.clone()).filter(|_| is_of_instrument),
             simulated: question.identity.is_simulated(),
             params: question.params.clone(),
             job_id: question.params["job_id"].as_str().map(Into::into),
@@ -138,6 +87,18 @@ impl Approvals {
         };
         writer.record(if yes { Phase::Approved } else { Phase::Declined }, event).await.map_err(io::Error::other)?;
         if yes { self.grant(&approval) } else { Ok(()) }
+    }
+
+    /// Whether a person has said no to a procedure's question.
+    pub fn is_declined(&self, question: &Question) -> bool {
+        self.path(&question.id, "declined").exists()
+    }
+
+    /// Takes away a question that nothing waits for any more, with any answer.
+    pub fn forget(&self, question: &Question) {
+        for kind in ["question", "approval", "declined"] {
+            let _ = fs::remove_file(self.path(&question.id, kind));
+        }
     }
 
     /// Takes a question away. Only one of those who try can do so.
@@ -175,9 +136,4 @@ impl Approvals {
 
 fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
-/// A time in the future means that the clock was set back, and then its age is not known.
-fn is_within(time: Timestamp, life: SignedDuration) -> bool {
-    (SignedDuration::ZERO..=life).contains(&Timestamp::now().duration_since(time))
 }

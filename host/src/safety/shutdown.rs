@@ -1,4 +1,4 @@
-//! Every switch-off that labgate makes by itself: for a stop, a trip, a deadline, a sweep that ends early or a client that goes.
+//! Every switch-off that labgate makes by itself: for a stop, a trip, a deadline, a job that ends early or a client that goes.
 //! All instruments are at work at once, and each part waits its turn for a bounded time.
 
 use std::sync::Arc;

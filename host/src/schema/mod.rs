@@ -37,6 +37,10 @@ impl Problem {
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub struct Nothing {}
 
+pub fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object"})
+}
+
 pub struct Schema {
     json: Value,
     portable: OnceLock<Value>,

@@ -57,6 +57,7 @@ impl Walk<'_> {
                 ("enum", _) => ("enum", list(value).filter(|choice| !choice.is_null()).cloned().collect()),
                 ("const", _) => ("enum", json!([value])),
                 ("type", _) | ("additionalProperties", Value::Bool(false)) => (keyword.as_str(), value.clone()),
+                ("default", _) if *value == json!([]) || *value == json!({}) => continue,
                 (kept, _) if KEPT.contains(&kept) => (kept, value.clone()),
                 _ => match loosened.filter(|_| value.is_number()) {
                     Some((_, loose)) => (*loose, value.clone()),

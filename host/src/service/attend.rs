@@ -61,7 +61,7 @@ async fn serve(service: &Arc<Service>, peer: &mut Connection, first: Option<Requ
             let mut obstacles = attach::differences(service, &files);
             obstacles.retain(|_| service.needed_by().is_some());
             obstacles.extend((!service.is_on_demand).then(|| "it was started with `labgate service`".into()));
-            obstacles.extend((!service.jobs.running().is_empty()).then(|| "it is running a job".into()));
+            obstacles.extend(service.jobs.is_busy().then(|| "it is running a job".into()));
             match obstacles.is_empty() {
                 true => see_out(service, peer, Ending::HandOver).await,
                 false => peer.send(Notice::Refused(obstacles.join("; "))),

@@ -24,7 +24,7 @@ use super::shared::{Ending, Service};
 use super::socket::Socket;
 use crate::config::Setup;
 use crate::instruments::{Known, Note};
-use crate::jobs::{Jobs, end_killed_sweeps};
+use crate::jobs::Jobs;
 use crate::pipeline::Lab;
 use crate::supervisor::{Context, Deadlines, Notifier, Supervisor};
 use crate::tools::Toolbox;
@@ -136,7 +136,8 @@ async fn open(setup: Setup, files: Files, life: Life) -> anyhow::Result<(Arc<Ser
     let service = Arc::new(Service {
         deadlines,
         supervisor,
-        notifier: Notifier::new(context),
+        notifier: Notifier::new(context.clone()),
+        context,
         lab,
         reloader,
         jobs,
@@ -170,8 +171,7 @@ async fn recover(service: Arc<Service>, supervision: BoxFuture<'static, ()>) {
         // What fails here is tried again by the next change to that instrument.
         let _ = records.conclude_cut_off(is_ours).await;
         concluded.cancel();
-        let records = records.clone();
-        let _ = tokio::task::spawn_blocking(move || end_killed_sweeps(&records, &home.artifacts)).await;
+        service.jobs.recover(&service.context, service.reloader.setup.simulators.is_some()).await;
     };
     let at_work = service.work.token();
     departure::expect_clients(&service);
@@ -215,7 +215,7 @@ async fn follow_edits(service: Arc<Service>) {
 async fn end(service: &Service) -> Vec<StopSummary> {
     let how = service.until_ending().await;
     service.work.close();
-    service.work.wait().await;
+    tokio::join!(service.work.wait(), service.jobs.end());
     let mut made_safe = Vec::new();
     if how == Ending::ForGood {
         made_safe = service.deadlines.meet_early().await;

@@ -141,12 +141,23 @@ pub struct ToolCall {
     pub answer: Option<(Box<Question>, bool)>,
     /// When that call came, if the client has had it in hand since.
     pub resumes: Option<Arrival>,
+    /// The procedure whose question the same call came back with. The call is to wait for that one, and begin no other.
+    pub follows: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
-    Done { result: Object, images_base64: Vec<String> },
-    Failed { failure: Failure, kind: FailureKind, question: Option<(Box<Question>, Arrival)> },
+    /// With the question of a procedure that is running.
+    Done {
+        result: Object,
+        images_base64: Vec<String>,
+        question: Option<Box<Question>>,
+    },
+    Failed {
+        failure: Failure,
+        kind: FailureKind,
+        question: Option<(Box<Question>, Arrival)>,
+    },
     Tools(Vec<ListedTool>),
     Checks(Vec<Check>),
     Survey(Survey),

@@ -154,14 +154,14 @@ impl Session {
         request: ToolCall,
         cancel: CancellationToken,
     ) -> Result<Admitted, Failure> {
-        let ToolCall { tool, arguments, initiator, wants_progress, answer, resumes } = request;
+        let ToolCall { tool, arguments, initiator, wants_progress, answer, resumes, follows } = request;
         let client = &self.attached.client;
         let tool = client.tool(&view, &tool)?;
         let weight = MAX_IN_FLIGHT.min(1 + (arguments.len() >> 10) as u32);
         *crate::lock(&self.attached.initiator) = Some(initiator.clone());
         let progress = wants_progress.then(watch::Sender::default);
         let stays = self.attached.way != Way::Mcp;
-        let caller = Caller { initiator, cancel, progress, stays, ..Caller::default() };
+        let caller = Caller { initiator, cancel, progress, stays, follows, ..Caller::default() };
         let mut call = Call::new(client, view, tool.clone(), read_arguments(&tool, &arguments), caller);
         let room = self.room.clone().try_acquire_many_owned(weight).ok();
         if room.is_none() && !is_switch_off(&call).await {
@@ -199,6 +199,7 @@ impl Session {
             Ok(Reply { json, images }) => Answer::Done {
                 result: json,
                 images_base64: images.iter().map(|png| BASE64_STANDARD.encode(png)).collect(),
+                question: call.facts().question.take().map(Into::into),
             },
             Err(failure) => {
                 let question =
@@ -265,6 +266,8 @@ fn role(call: &Call) -> Role {
 
 async fn take_answer(call: &Call, question: &Question, yes: bool) -> Result<(), Failure> {
     match call.lab().approvals.answer(&call.writer(), question, Via::Elicitation, yes).await {
+        // The procedure's own result tells what came of it.
+        _ if question.prompt.is_some() => Ok(()),
         Ok(()) if yes => Ok(()),
         Ok(()) => Err(Failure::new("the user did not approve it, and nothing was sent. Do not ask again unbidden")
             .with("reasons", &question.reasons)),

@@ -13,7 +13,7 @@ use super::protocol::Files;
 use super::reload::Reloader;
 use crate::jobs::Jobs;
 use crate::pipeline::Lab;
-use crate::supervisor::{Deadlines, Notifier, Supervisor};
+use crate::supervisor::{Context, Deadlines, Notifier, Supervisor};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -27,6 +27,7 @@ pub struct Service {
     pub lab: Arc<Lab>,
     pub reloader: Arc<Reloader>,
     pub jobs: Arc<Jobs>,
+    pub context: Context,
     pub deadlines: Arc<Deadlines>,
     pub supervisor: Supervisor,
     pub notifier: Arc<Notifier>,
@@ -55,12 +56,14 @@ impl Service {
         ending.ok().flatten().unwrap_or(Ending::ForGood)
     }
 
-    /// What needs it, besides a connection that has only just come. Nothing of the demo outlasts its clients.
+    /// What needs it, besides a connection that has only just come. Of the demo, only a job outlasts its clients.
     pub fn needed_by(&self) -> Option<&'static str> {
         if !self.is_on_demand {
             Some("it was started with `labgate service`")
         } else if !self.clients.all().is_empty() {
             Some("another client is attached")
+        } else if self.jobs.is_busy() {
+            Some("it is running a job")
         } else if self.reloader.setup.simulators.is_some() {
             None
         } else if !self.deadlines.pending().is_empty() {

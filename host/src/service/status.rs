@@ -12,6 +12,7 @@ use super::shared::Service;
 use crate::bench::Bench;
 use crate::config::Setup;
 use crate::instruments::{Changed, Instrument};
+use crate::jobs::unended;
 use crate::link::Address;
 use crate::pipeline::Rights;
 use crate::records::Records;
@@ -47,7 +48,7 @@ pub struct Status {
 impl Status {
     /// Whether there is work that takes a service.
     pub fn has_duties(&self) -> bool {
-        !self.deadlines.is_empty() || !self.signals.is_empty() || self.has_unconfirmed_trip
+        !self.deadlines.is_empty() || !self.signals.is_empty() || self.has_unconfirmed_trip || !self.jobs.is_empty()
     }
 }
 
@@ -71,6 +72,7 @@ pub struct InstrumentStatus {
 #[derive(Serialize, Deserialize)]
 pub struct JobStatus {
     pub handle: String,
+    pub name: Option<String>,
     pub job_id: String,
     pub initiator: String,
     pub began: Timestamp,
@@ -111,8 +113,9 @@ pub fn of(service: &Service) -> Status {
         since: it.since,
         rights: it.client.rights.clone(),
     });
-    let jobs = service.jobs.running().into_iter().map(|job| JobStatus {
+    let jobs = service.jobs.at_work().into_iter().map(|job| JobStatus {
         handle: job.handle.clone(),
+        name: job.name.clone(),
         job_id: job.job_id.clone(),
         initiator: job.initiator.clone(),
         began: job.began,
@@ -145,11 +148,21 @@ pub async fn without_service(setup: &Setup) -> Status {
     let changed = bench.pool.known.changed().into_iter().filter_map(|it| Some((endpoint(&it)?, it.alias)));
     let aliases: BTreeMap<Endpoint, String> =
         changed.chain(instruments.iter().map(|it| (it.endpoint.clone(), it.alias.clone()))).collect();
-    let deadlines = Records::new(Ledger::new(setup.home.witness.clone())).remember(|past| {
+    let records = Records::new(Ledger::new(setup.home.witness.clone()));
+    let jobs = unended(&records).into_iter().map(|(_, begun)| JobStatus {
+        handle: begun.handle.unwrap_or_default(),
+        name: begun.result.and_then(|it| Some(it.get("name")?.as_str()?.into())),
+        job_id: begun.job_id.unwrap_or_default(),
+        initiator: begun.initiator,
+        began: begun.time.unwrap_or_default(),
+        progress: "cut off; the next service makes its instruments safe".into(),
+    });
+    let deadlines = records.remember(|past| {
         past.deadlines().filter_map(|(at, pending)| Some(deadline(aliases.get(at)?, &pending.deadline))).collect()
     });
     let (signals, has_unconfirmed_trip) = signals_left(&instruments);
     Status {
+        jobs: jobs.collect(),
         signals,
         has_unconfirmed_trip,
         deadlines: deadlines.unwrap_or_default(),

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::pipeline::{Call, Reply, Tool};
 use crate::plugin::manifest::ToolKind;
 
-pub type Handler = Box<dyn Fn(Arc<Call>) -> BoxFuture<'static, Result<Reply, Failure>> + Send + Sync>;
+pub type Handler = Arc<dyn Fn(Arc<Call>) -> BoxFuture<'static, Result<Reply, Failure>> + Send + Sync>;
 
 pub struct HostTool {
     pub tool: Tool,
@@ -30,7 +30,7 @@ impl HostTool {
         A: JsonSchema + DeserializeOwned,
         F: Future<Output = Result<Reply, Failure>> + Send + 'static,
     {
-        let handler: Handler = Box::new(move |call| match serde_json::from_value(call.own_arguments()) {
+        let handler: Handler = Arc::new(move |call| match serde_json::from_value(call.own_arguments()) {
             Ok(arguments) => run(call, arguments).boxed(),
             Err(error) => std::future::ready(Err(Failure::new(format!("bad arguments: {error}")))).boxed(),
         });

@@ -5,11 +5,11 @@ mod evidence;
 mod host_tool;
 mod import;
 mod instructions;
+mod jobs;
 mod lads_connect;
 mod lads_history;
 mod overview;
 mod scpi;
-mod sweep;
 mod toolbox;
 mod verify;
 

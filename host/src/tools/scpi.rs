@@ -36,7 +36,7 @@ pub fn tools() -> Vec<HostTool> {
 
 #[derive(Deserialize, JsonSchema)]
 struct Which {
-    /// Its alias; optional if only one fits.
+    /// Alias, if several fit.
     #[serde(rename = "instrument")]
     _instrument: Option<String>,
 }

@@ -7,7 +7,7 @@ use labgate_model::Failure;
 use schemars::JsonSchema;
 
 use super::host_tool::{Handler, HostTool};
-use super::{driver, evidence, import, lads_connect, lads_history, overview, scpi, sweep, verify};
+use super::{driver, evidence, import, jobs, lads_connect, lads_history, overview, scpi, verify};
 use crate::bench::Bench;
 use crate::jobs::Jobs;
 use crate::pipeline::{self, Call, Need, Reply, Tool, View};
@@ -27,12 +27,15 @@ impl Toolbox {
         let mut toolbox = Self::default();
         toolbox.add(overview::tools());
         toolbox.own.push(stop().into());
-        toolbox.add(sweep::tools(jobs));
+        let of_scpi = scpi::tools();
+        let of_evidence = evidence::tools();
+        let steps = of_scpi.iter().chain(&of_evidence).map(|it| (it.tool.name.clone(), it.handler.clone()));
+        toolbox.add(jobs::tools(jobs, steps.collect()));
         toolbox.add([verify::tool()]);
-        toolbox.add(scpi::tools());
+        toolbox.add(of_scpi);
         toolbox.own.push(scpi::send_raw().into());
         toolbox.add([import::tool()]);
-        toolbox.add(evidence::tools());
+        toolbox.add(of_evidence);
         toolbox.add(lads_connect::tools());
         toolbox.add(lads_history::tools());
         toolbox

@@ -13,9 +13,9 @@ fn sweep_of_volts(values: &[f64]) -> Value {
     json!({"axes": [axis], "reads": [read], "wait_s": 600})
 }
 
-fn last_column(result: &Value) -> Vec<f64> {
+fn last_reading(result: &Value) -> Vec<f64> {
     let csv = std::fs::read_to_string(result["csv"]["path"].as_str().unwrap()).unwrap();
-    csv.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse().unwrap()).collect()
+    csv.lines().skip(1).map(|row| row.rsplit(',').nth(1).unwrap().parse().unwrap()).collect()
 }
 
 #[test]
@@ -23,12 +23,12 @@ fn a_sweep_dwells_for_the_settling_time_unless_it_is_told_otherwise() {
     let (psu, labgate) = supply_bench("");
     let mut agent = labgate.serve();
     psu.panel("OUTP CH1,ON");
-    assert_eq!(last_column(&agent.call("sweep", sweep_of_volts(&[1.0, 2.0, 3.0]))), [1.0, 2.0, 3.0]);
+    assert_eq!(last_reading(&agent.call("sweep", sweep_of_volts(&[1.0, 2.0, 3.0]))), [1.0, 2.0, 3.0]);
 
     let values: Vec<f64> = (4..16).map(f64::from).collect();
     let mut hurried = sweep_of_volts(&values);
     hurried["dwell_s"] = json!(0);
-    assert_ne!(last_column(&agent.call("sweep", hurried)), values);
+    assert_ne!(last_reading(&agent.call("sweep", hurried)), values);
 }
 
 #[test]

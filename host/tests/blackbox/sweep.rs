@@ -52,7 +52,7 @@ fn two_axes_on_the_demo_bench_agree_with_its_circuit() {
     let (header, rows) = csv(result);
     let measured = ["current_a (A)", "power_w (W)", "voltage_v (V)"].map(|name| format!("load.measured.{name}"));
     assert_eq!(
-        (&header[..3], &header[3..]),
+        (&header[..3], &header[3..6]),
         (&["time_s (s)", "voltage_v (V)", "current_a (A)"].map(String::from)[..], &measured[..])
     );
     assert_eq!(rows.len(), 10);

@@ -27,6 +27,7 @@ fn ended(labgate: &Labgate) -> Vec<Value> {
 fn the_next_start_ends_a_killed_sweep_once_with_its_rows_and_leaves_a_live_one_alone() {
     let (load, labgate) = load_bench("");
     let call = || assert_eq!(labgate.run(&["call", "list_instruments"]).status, 0);
+    load.panel("INP ON");
     let mut first = labgate.serve();
     let rows = begin(&mut first, "first");
     call();
@@ -42,7 +43,14 @@ fn the_next_start_ends_a_killed_sweep_once_with_its_rows_and_leaves_a_live_one_a
     let saved = csv.lines().count() - 1;
     assert!(csv.starts_with("time_s (s),current_a (A),load.measured.") && record["result"]["rows"] == saved);
     let sent = load.changes();
-    assert!((rows as usize..=sent.len()).contains(&saved) && sent.iter().all(|change| change == ":CURRent 0.5"));
+    assert!(
+        (rows as usize..=sent.len()).contains(&saved)
+            && sent.iter().all(|it| it == ":CURRent 0.5" || it.ends_with(" OFF"))
+    );
+    assert_eq!(
+        (&record["result"]["made_safe"][0]["status"], &load.state()["input"]),
+        (&json!("confirmed"), &json!(false))
+    );
 
     let mut second = labgate.serve();
     assert_eq!(second.refusal("sweep", order("first"), "labgate ended before")["csv"], record["result"]["csv"]);

@@ -122,7 +122,7 @@ fn a_switch_off_through_labgate_is_no_trip_and_ends_only_a_sweep_of_that_channel
     await_rows(&mut agent, &handle, 2);
     agent.call("load_set_input", json!({"on": false}));
     let ended = agent.refusal("sweep_status", handle, "of load was switched off through labgate");
-    assert_eq!(ended["warnings"][0]["text"], "CH3 of psu was switched off through labgate during the sweep");
+    assert_eq!(ended["warnings"][0]["text"], "CH3 of psu was switched off through labgate meanwhile");
     assert!(wired.currents().len() < 100 && wired.report("psu")["state"]["CH1"]["output"] == true);
 }
 

@@ -7,7 +7,7 @@ use crate::evidence::view::{RecordView, word};
 use labgate_ledger::{Cursor, Phase};
 use labgate_model::Decision;
 use labgate_model::event::{KEY, StopSummary};
-use labgate_model::text::excerpt;
+use labgate_model::text::{excerpt, figure};
 
 const MAX_LINES: usize = 20;
 const MAX_LINE_CHARS: usize = 400;
@@ -53,11 +53,13 @@ impl Entry {
         let mut steps = view.steps();
         if steps.is_empty() && !matches!(event.phase, Some(Phase::Noted | Phase::Ended)) {
             let is_shown_elsewhere = |name: &str| matches!(name, "instrument" | "alias" | "job_id");
-            let arguments = flatten(&event.params).into_iter().filter(|(name, _)| !is_shown_elsewhere(name));
+            let arguments = flatten(&event.params, exact).into_iter().filter(|(name, _)| !is_shown_elsewhere(name));
             steps = arguments.map(|(name, value)| format!("{name} = {value}")).collect();
         }
         let table = table(view);
-        let mut values = flatten(view.stored(KEY.result));
+        let mut values = flatten(view.stored(KEY.result), shown);
+        // A procedure has a section of its own.
+        values.retain(|_| event.operation != "procedure");
         values.retain(|(path, _)| table.is_empty() || !(path == "data" || path.starts_with("columns.")));
         let mut values = grouped(values);
         let configuration = event.hashes.as_ref().map_or("", |hashes| &hashes.configuration);
@@ -148,16 +150,11 @@ fn table(view: &RecordView) -> Vec<Vec<String>> {
     else {
         return Vec::new();
     };
-    let cell = |value: &Value| match value {
-        Value::Null => String::new(),
-        Value::String(text) => excerpt(text, 100),
-        other => excerpt(&other.to_string(), 100),
-    };
-    let title = |column: &Value| match [&column["name"], &column["unit"]].map(cell) {
+    let title = |column: &Value| match [&column["name"], &column["unit"]].map(shown) {
         [name, unit] if unit.is_empty() => name,
         [name, unit] => format!("{name} ({unit})"),
     };
-    let rows = rows.iter().map(|row| row.as_array().into_iter().flatten().map(cell).collect());
+    let rows = rows.iter().map(|row| row.as_array().into_iter().flatten().map(shown).collect());
     [columns.iter().map(title).collect()].into_iter().chain(rows).collect()
 }
 
@@ -181,8 +178,8 @@ fn grouped(values: Vec<(String, String)>) -> Vec<(String, String)> {
 }
 
 /// Every plain value with its path. Files are left out, as they have a table of their own.
-fn flatten(value: &Value) -> Vec<(String, String)> {
-    fn walk(path: String, value: &Value, found: &mut Vec<(String, String)>) {
+fn flatten(value: &Value, show: fn(&Value) -> String) -> Vec<(String, String)> {
+    fn walk(path: String, value: &Value, found: &mut Vec<(String, Value)>) {
         let under =
             |key: &dyn std::fmt::Display| if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
         match value {
@@ -194,11 +191,26 @@ fn flatten(value: &Value) -> Vec<(String, String)> {
             Value::Array(items) if items.is_empty() => {}
             Value::Null if path.is_empty() => {}
             Value::String(text) if text.is_empty() => {}
-            Value::String(text) => found.push((excerpt(&path, 100), excerpt(text, 200))),
-            other => found.push((excerpt(&path, 100), excerpt(&other.to_string(), 200))),
+            other => found.push((excerpt(&path, 100), other.clone())),
         }
     }
     let mut found = Vec::new();
     walk(String::new(), value, &mut found);
-    found
+    found.into_iter().map(|(path, value)| (path, if value.is_null() { exact(&value) } else { show(&value) })).collect()
+}
+
+fn exact(value: &Value) -> String {
+    excerpt(&value.as_str().map_or_else(|| value.to_string(), Into::into), 200)
+}
+
+/// With its figures rounded. The record has all their digits.
+pub fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Number(number) if number.is_f64() => figure(number.as_f64().unwrap_or_default()),
+        Value::Array(items) => {
+            excerpt(&format!("[{}]", items.iter().take(200).map(shown).collect::<Vec<_>>().join(",")), 200)
+        }
+        other => exact(other),
+    }
 }

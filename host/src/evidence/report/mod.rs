@@ -2,6 +2,7 @@
 
 mod entry;
 mod files;
+mod procedure;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -12,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use self::entry::Entry;
 use self::files::Files;
+use self::procedure::Procedure;
 use super::view::word;
 use super::{Damaged, Filter, Query, RecordView};
 use crate::home::Home;
@@ -24,6 +26,7 @@ const MAX_RECORDS: usize = 5000;
 #[derive(Default, Serialize)]
 struct Report {
     entries: Vec<Entry>,
+    procedures: Vec<Procedure>,
     records: usize,
     simulated: usize,
     /// For a job or a sample: how often its instruments were changed meanwhile for something else.
@@ -100,6 +103,7 @@ impl Report {
         let view = RecordView::new(&record);
         let event = &view.event;
         self.take_stock(&view);
+        self.procedures.extend(Procedure::of(&view));
         event.artifacts.iter().flatten().for_each(|saved| self.files.add(home, saved, &view));
         let concluded = event.accepted_sha256.as_ref().filter(|_| event.phase.is_some_and(Phase::is_outcome));
         match concluded.and_then(|accepted| self.changes.get(accepted)) {

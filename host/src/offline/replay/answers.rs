@@ -72,7 +72,9 @@ impl Observer for Answers {
     /// A record has the sum, or the history that it follows from.
     async fn time_on(&self, output: &Signal, from: f64, now: f64) -> Result<TimeOn, Failure> {
         let mut sums = self.plan.time_on.iter().filter(|it| self.is_same(output, &it.signal));
-        match sums.find(|it| it.from == from || from >= now) {
+        // A shorter window has the same sum, if all that time on lies inside it.
+        let is_inside = |it: &RecordedTimeOn| it.from < from && it.sum.first.is_none_or(|first| first >= from);
+        match sums.find(|it| it.from == from || from >= now || is_inside(it)) {
             Some(RecordedTimeOn { sum, .. }) if from >= now => Ok(TimeOn { since: sum.since, ..TimeOn::default() }),
             Some(recorded) => Ok(recorded.sum),
             None => Ok(TimeOn::of(&self.history(output, from).await?, from, now)),

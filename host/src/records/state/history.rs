@@ -110,6 +110,10 @@ impl History {
         self.tell_off(outer, time);
     }
 
+    pub fn was_changed_since(&self, time: Timestamp) -> bool {
+        self.last_accepted > Some(time)
+    }
+
     /// The channels that have been sent their safe state since then, with `""` for all.
     pub fn made_safe_since(&self, time: Timestamp) -> Vec<String> {
         self.made_safe.iter().filter(|(_, last)| **last >= time).map(|(channel, _)| channel.clone()).collect()

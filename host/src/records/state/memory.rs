@@ -117,10 +117,11 @@ impl LedgerState {
         let steps = seen.steps.unwrap_or_default();
         let read_back = seen.read_back.unwrap_or_default();
         let history = self.histories.entry(endpoint.clone()).or_default();
-        // What the rules are shown while a sweep is checked is how things would be, not how they are.
+        // What the rules are shown while a job is checked is how things would be, not how they are.
         // A refusal is recorded after its instrument has been given up, so a change may have overtaken its readings.
         // A trip is recorded after its safe state.
-        if seen.operation != "sweep" && phase != Phase::Tripped && seen.plan_time >= history.last_accepted {
+        let is_job = matches!(&seen.operation[..], "sweep" | "procedure");
+        if !is_job && phase != Phase::Tripped && seen.plan_time >= history.last_accepted {
             let readings = seen.observations.into_iter().flatten();
             let own = readings.filter(|reading| Some(&reading.instrument) == seen.alias.as_ref());
             let own: Vec<Observation> = own.map(|reading| reading.observation).collect();

@@ -87,9 +87,9 @@ pub fn tools() -> Vec<Tool> {
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct AtDevice {
-    /// The device's name. Not needed if there is only one.
+    /// Name, if several.
     pub device: Option<String>,
-    /// In place of `device`: its index in lads_list_devices.
+    /// Or its index.
     pub device_index: Option<u64>,
 }
 
@@ -98,9 +98,9 @@ pub struct AtDevice {
 pub struct AtUnit {
     #[serde(flatten)]
     pub of: AtDevice,
-    /// The functional unit's name. Not needed if there is only one.
+    /// Name, if several.
     pub unit: Option<String>,
-    /// In place of `unit`: its index in lads_get_functional_units.
+    /// Or its index.
     pub unit_index: Option<u64>,
 }
 
@@ -109,9 +109,9 @@ pub struct AtUnit {
 pub struct AtFunction {
     #[serde(flatten)]
     pub of: AtUnit,
-    /// The function's name. Not needed if there is only one.
+    /// Name, if several.
     pub function: Option<String>,
-    /// In place of `function`: its index in lads_get_functional_units.
+    /// Or its index.
     pub function_index: Option<u64>,
 }
 

@@ -1,12 +1,14 @@
 //! What a sweep is asked to do, and its limits.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::jobs::conductor::{RESERVED, usable};
+use crate::jobs::formula::Derived;
+use crate::jobs::rows::Plot;
 use crate::pipeline::{Call, Route, Tool, is_false_alias};
 use crate::plugin::manifest::ToolKind;
 use labgate_model::text::{excerpt, hint};
@@ -16,7 +18,7 @@ const MAX_POINTS: usize = 1000;
 pub const MAX_TIME: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Order {
+pub struct Sweep {
     /// None to log over time, or one, or two: then the second runs through for each value of the first.
     #[serde(default)]
     #[schemars(length(max = 2))]
@@ -29,6 +31,12 @@ pub struct Order {
     #[schemars(range(min = 0, max = 86400))]
     pub dwell_s: Option<f64>,
     pub settle: Option<Settle>,
+    /// Further columns, by formulas over the others, such as "load.power_w / psu.power_w".
+    #[serde(default)]
+    #[schemars(length(max = 16))]
+    pub derived: Vec<Derived>,
+    /// Columns, if not the last axis and what was measured.
+    pub plot: Option<Plot>,
     /// With no axis, how many rows to log; 10 by default.
     #[schemars(range(min = 1, max = 10000))]
     pub count: Option<usize>,
@@ -44,7 +52,7 @@ pub struct Axis {
     pub tool: String,
     /// Its other arguments.
     #[serde(default)]
-    #[schemars(schema_with = "any_object")]
+    #[schemars(schema_with = "crate::schema::any_object")]
     pub arguments: Object,
     /// The argument that takes each value.
     pub vary: String,
@@ -57,7 +65,7 @@ pub struct Axis {
 pub struct Read {
     pub tool: String,
     #[serde(default)]
-    #[schemars(schema_with = "any_object")]
+    #[schemars(schema_with = "crate::schema::any_object")]
     pub arguments: Object,
     /// Keep only the values whose path contains one of these, such as "measured".
     #[serde(default)]
@@ -81,16 +89,12 @@ pub struct Settle {
     pub timeout_s: Option<f64>,
 }
 
-fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"type": "object"})
-}
-
 fn plain_values(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     let item = json!({"anyOf": [{"type": "number"}, {"type": "string"}, {"type": "boolean"}]});
     schemars::json_schema!({"type": "array", "items": item, "minItems": 1})
 }
 
-impl Order {
+impl Sweep {
     pub fn points(&self) -> usize {
         if self.axes.is_empty() {
             self.count.unwrap_or(10)
@@ -132,6 +136,7 @@ impl Order {
             }
             _ => {}
         }
+        let is = |kind: ToolKind| move |tool: &Tool| tool.kind == kind && tool.route != Route::Host;
         for Axis { tool, arguments, vary, values } in &self.axes {
             // Such an argument counts as left out, so the point would set nothing.
             if let Some(at) = values.iter().position(|it| matches!(it.as_str().map(str::trim), Some("" | "null"))) {
@@ -141,29 +146,16 @@ impl Order {
                     excerpt(vary, 60)
                 ));
             }
-            let tool = usable(call, tool, ToolKind::Change, arguments)?;
+            let tool = usable(call, tool, arguments, "an axis needs a changing tool", is(ToolKind::Change))?;
             let own = tool.schema()["properties"].as_object().into_iter().flatten().map(|(name, _)| name);
             let own: Vec<&String> = own.filter(|name| !RESERVED.contains(&name.as_str())).collect();
             if !own.contains(&vary) {
                 return refuse(format!("`{}` has no `{}` to vary; {}", tool.name, excerpt(vary, 60), hint(vary, own)));
             }
         }
-        self.reads.iter().try_for_each(|read| usable(call, &read.tool, ToolKind::Measure, &read.arguments).map(drop))
-    }
-}
-
-const RESERVED: [&str; 3] = ["dry_run", "request_id", "job_id"];
-
-fn usable(call: &Call, name: &str, kind: ToolKind, arguments: &Object) -> Result<Arc<Tool>, Failure> {
-    let tool = call.client.tool(&call.view, name)?;
-    let fits = |tool: &Tool| tool.kind == kind && tool.route != Route::Host;
-    if !fits(&tool) {
-        let (what, those) = if kind == ToolKind::Change { ("an axis", "changing") } else { ("a read", "measuring") };
-        let hint = hint("", call.client.tools(&call.view).filter(|tool| fits(tool)).map(|tool| &tool.name));
-        return Err(Failure::new(format!("{what} needs a {those} tool, which `{name}` is not; {hint}")));
-    }
-    match RESERVED.iter().find(|reserved| arguments.contains_key(**reserved)) {
-        Some(reserved) => Err(Failure::new(format!("give `{reserved}` to the sweep itself, not to `{name}`"))),
-        None => Ok(tool),
+        for Read { tool, arguments, .. } in &self.reads {
+            usable(call, tool, arguments, "a read needs a measuring tool", is(ToolKind::Measure))?;
+        }
+        Ok(())
     }
 }

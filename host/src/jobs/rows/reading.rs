@@ -1,16 +1,16 @@
 //! From a tool's result to the cells of a row. `docs/plugins.md` gives the keys by which a driver qualifies a reading.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::plugin::manifest::Units;
-use labgate_model::Object;
-use labgate_model::text::excerpt;
+use labgate_model::text::{excerpt, hint};
+use labgate_model::{Failure, Object};
 
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_CHARS: usize = 400;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Cell {
     pub name: String,
     pub unit: String,
@@ -19,7 +19,7 @@ pub struct Cell {
     pub is_good: bool,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct Warning {
     /// The start of the names of the columns that it is about, or else a tool's name.
     pub about: String,
@@ -27,7 +27,7 @@ pub struct Warning {
 }
 
 /// A row, or a part of one.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Reading {
     pub cells: Vec<Cell>,
     pub warnings: Vec<Warning>,
@@ -41,6 +41,12 @@ impl Cell {
     /// The number that may go into a figure.
     pub fn number(&self) -> Option<f64> {
         self.value.as_f64().filter(|_| self.is_good)
+    }
+
+    /// For a formula: 1 or 0 for a switch, and NaN for what is no good number.
+    pub fn operand(&self) -> f64 {
+        let switch = self.value.as_bool().filter(|_| self.is_good).map(f64::from);
+        self.number().or(switch).unwrap_or(f64::NAN)
     }
 
     /// If this cell casts doubt on others, the start of their names.
@@ -78,6 +84,12 @@ impl Reading {
                 Value::Object(file) if file.contains_key("sha256") => {
                     Cell::new(name, "", file.get("path").cloned().unwrap_or_default())
                 }
+                // What an instrument can read is no reading.
+                Value::Object(_) if key == "range" || key == "value_statuses" => continue,
+                Value::Object(values) if key == "values" => {
+                    self.add_listed(&name, values, result, is_good);
+                    continue;
+                }
                 Value::Object(inner) => {
                     self.add(&name, inner, units, is_good);
                     continue;
@@ -98,14 +110,54 @@ impl Reading {
         }
     }
 
+    /// The values of a run, whose units and statuses stand beside them in `result`.
+    fn add_listed(&mut self, prefix: &str, values: &Object, result: &Object, is_good: bool) {
+        for (key, value) in values.iter().filter(|(_, value)| value.is_number() || value.is_boolean()) {
+            let beside = |list: &str| result.get(list)?.get(key)?.as_str();
+            let name = format!("{prefix}.{key}");
+            let status = beside("value_statuses");
+            self.warnings.extend(status.map(|status| Warning::new(&name, &format!("its status is {status}"))));
+            let cell = Cell::new(name, beside("value_units").unwrap_or_default(), value.clone());
+            self.cells.push(Cell { is_good: is_good && status.is_none(), ..cell });
+        }
+    }
+
+    /// The cell that a formula or a plot means: by its whole name, without `.value`, with parts left out of its middle
+    /// or its start, or as the only number below a name.
+    pub fn find(&self, name: &str) -> Result<&Cell, Failure> {
+        let (head, tail) = name.split_once('.').unwrap_or((name, ""));
+        let [below, within, end, last] =
+            [format!("{name}."), format!("{head}."), format!(".{name}"), format!(".{tail}")];
+        let ways: [&dyn Fn(&Cell) -> bool; 5] = [
+            &|cell| cell.name == name,
+            &|cell| cell.name.strip_prefix(&below) == Some("value"),
+            &|cell| cell.name.starts_with(&within) && cell.name.ends_with(&last),
+            &|cell| cell.name.ends_with(&end) || cell.name.strip_suffix(".value").is_some_and(|it| it.ends_with(&end)),
+            &|cell| cell.name.starts_with(&below) && cell.value.is_number(),
+        ];
+        let found = ways.iter().map(|fits| self.cells.iter().filter(|cell| fits(cell)).collect::<Vec<_>>());
+        let among = match found.into_iter().find(|cells| !cells.is_empty()).as_deref() {
+            Some([only]) => return Ok(only),
+            Some(several) => hint("", several.iter().take(20).map(|cell| &cell.name)),
+            None => hint(name, self.cells.iter().take(100).map(|cell| &cell.name)),
+        };
+        Err(Failure::new(format!("`{}` must name one value; {among}", excerpt(name, 100))))
+    }
+
     /// Keeps the cells whose name contains one of `parts`, and all that casts doubt on them.
-    pub fn pick(&mut self, parts: &[String]) {
+    pub fn pick(&mut self, tool: &str, parts: &[String]) -> Result<(), Failure> {
+        let names = || self.cells.iter().map(|cell| &cell.name);
+        if let Some(idle) = parts.iter().find(|part| !names().any(|name| name.contains(*part))) {
+            let hint = hint(idle, names());
+            return Err(Failure::new(format!("`{tool}` gives nothing like `{}`; {hint}", excerpt(idle, 60))));
+        }
         let is_picked = |name: &str| parts.is_empty() || parts.iter().any(|part| name.contains(part));
         let picked: Vec<String> = self.cells.iter().map(|cell| cell.name.clone()).filter(|it| is_picked(it)).collect();
         let matters =
             |owner: &str| parts.is_empty() || picked.iter().any(|name| name.starts_with(&format!("{owner}.")));
         self.cells.retain(|cell| is_picked(&cell.name) || cell.doubts().is_some_and(matters));
-        self.warnings.retain(|warning| matters(&warning.about));
+        self.warnings.retain(|warning| matters(&warning.about) || is_picked(&warning.about));
+        Ok(())
     }
 
     pub fn join(&mut self, mut other: Self) {

@@ -1,0 +1,374 @@
+//! Running a procedure. Whatever a step waits for, the signals are taken in meanwhile.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use labgate_model::text::{excerpt, figure};
+use labgate_model::{Failure, Object};
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+
+use super::logbook::Logbook;
+use super::plan::{Plan, Stretch};
+use super::sampler::{Input, Sampler};
+use super::step::{Part, Step, Times};
+use super::{names, prompt, sentinel};
+use crate::instruments::Instrument;
+use crate::jobs::conductor::{Conductor, units};
+use crate::jobs::formula::Formula;
+use crate::jobs::journal::{Journal, Note};
+use crate::jobs::rows::{Check, Reading, Warning};
+use crate::pipeline::Progress;
+
+pub struct Run<'a> {
+    plan: &'a Plan,
+    conductor: &'a mut Conductor,
+    journal: &'a Journal,
+    logbook: Logbook,
+    /// Those that have its signals.
+    sampled: Vec<Arc<Instrument>>,
+    inputs: mpsc::Receiver<Input>,
+    to_self: mpsc::Sender<Input>,
+    wishes: watch::Sender<Instant>,
+    /// When the latest values were asked for.
+    read_at: Option<Instant>,
+    /// What `$name` stands for.
+    names: Object,
+    /// The instruments that it has changed for this pass, whose stored readings may therefore be new.
+    touched: BTreeSet<String>,
+    /// What has come in to end it.
+    fault: Option<Failure>,
+    /// For the teardown after a fault, which that fault must not end as well.
+    is_lenient: bool,
+    steps_done: usize,
+    /// The step under way, in words, and when it began.
+    doing: (String, Instant),
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        conductor: &'a mut Conductor,
+        journal: &'a Journal,
+        sampler: Sampler,
+        mut logbook: Logbook,
+    ) -> Self {
+        let (to_self, inputs) = mpsc::channel(1024);
+        let start = Instant::now();
+        let (wishes, wished) = watch::channel(start);
+        logbook.start = start;
+        let sampled = sampler.instruments();
+        tokio::spawn(sampler.run(start, plan.every, wished, to_self.clone()));
+        tokio::spawn(sentinel::run(conductor.call.clone(), conductor.outputs.clone(), to_self.clone()));
+        Self {
+            plan,
+            conductor,
+            journal,
+            logbook,
+            sampled,
+            inputs,
+            to_self,
+            wishes,
+            read_at: None,
+            names: Object::new(),
+            touched: BTreeSet::new(),
+            fault: None,
+            is_lenient: false,
+            steps_done: 0,
+            doing: (String::new(), start),
+        }
+    }
+
+    pub async fn perform(mut self) -> Result<(), Failure> {
+        let plan = self.plan;
+        let job = self.conductor.job.clone();
+        self.conductor.cancel = job.cancel.child_token();
+        let mut ended = Ok(());
+        let mut course = plan.course(plan.repeat);
+        while let (Ok(()), Some(stretch)) = (&ended, course.next()) {
+            ended = self.stretch(stretch).await;
+        }
+        if let Err(fault) = &ended {
+            let why = job.halt.why().unwrap_or(&fault.message);
+            let _ = self.logbook.note(format!("ended early: {}", excerpt(why, 300)), false);
+        }
+        self.heed();
+        if job.halt.token.is_cancelled() {
+            return ended.and(Err(self.conductor.cancelled()));
+        }
+        // It is ending already, so a cancellation has nothing to add.
+        self.conductor.cancel = job.halt.token.child_token();
+        self.is_lenient = ended.is_err();
+        match (ended, self.stretch(Stretch::outside(Part::Teardown)).await) {
+            (Err(fault), Err(later)) => Err(Failure {
+                message: format!("{}. Then {}", fault.message.trim_end_matches('.'), later.message),
+                ..fault
+            }),
+            (ended, torn_down) => ended.and(torn_down),
+        }
+    }
+
+    async fn stretch(&mut self, stretch: Stretch<'a>) -> Result<(), Failure> {
+        let plan = self.plan;
+        self.logbook.begin(stretch);
+        self.names.extend(plan.names(stretch));
+        if stretch.pass > 1 {
+            self.touched.clear();
+        }
+        let steps: Vec<&Step> = plan.part(stretch.part).collect();
+        for (index, step) in steps.iter().enumerate() {
+            let place = plan.place(step, stretch);
+            self.doing = (format!("{place}: {}", step.in_words()), Instant::now());
+            self.report();
+            let done =
+                self.step(step, &place, index == 0, stretch.part == Part::Pass && index + 1 == steps.len()).await;
+            self.fault.take().map_or(done, Err).map_err(|failure| failure.about(&place))?;
+            self.steps_done += 1;
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, step: &Step, place: &str, is_first: bool, ends_pass: bool) -> Result<(), Failure> {
+        let Times { wait, hold, timeout } = step.times(&self.names)?;
+        // A sum needs a reading on each side of a jump.
+        let is_summed = self.logbook.sheet.has_sums() && step.part != Part::Teardown;
+        if is_summed && (is_first || step.is_change()) {
+            self.read_after(Instant::now()).await?;
+        }
+        self.heed();
+        self.call(step).await?;
+        if is_summed && step.is_change() {
+            self.wishes.send_replace(self.settled());
+        }
+        if let Some(text) = &step.written.ask {
+            let asking = prompt::ask(
+                self.conductor.call.clone(),
+                self.conductor.job.clone(),
+                names::fill_text(text, &self.names)?,
+                timeout,
+            );
+            self.wait_for(asking).await??;
+        }
+        if let Some(wait) = wait.filter(|wait| !wait.is_zero()) {
+            self.wait_for(sleep_until(Instant::now() + wait)).await?;
+        }
+        let mut events = Vec::new();
+        if let Some(until) = &step.until {
+            self.until(step, until, hold, timeout).await?;
+            events.push(format!("reached {}", until.text));
+        } else if step.check.is_some() || ends_pass || self.logbook.has_pending() {
+            self.read_after(self.settled()).await?;
+        }
+        let check = step.check.as_ref().map(|condition| self.logbook.check(place.into(), condition));
+        events.extend(check.as_ref().zip(step.check.as_ref()).map(|(Check { passed, .. }, condition)| {
+            format!(
+                "{} {} ({})",
+                if *passed { "passed" } else { "FAILED" },
+                condition.text,
+                self.logbook.values_in(condition)
+            )
+        }));
+        if !events.is_empty() || ends_pass || self.logbook.has_pending() {
+            events.insert(0, step.label.clone());
+            self.logbook
+                .note(events.join(": "), ends_pass)
+                .or_else(|full| if self.is_lenient { Ok(()) } else { Err(full) })?;
+        }
+        if let Some(check) = check {
+            self.journal.note(&Note::Check(check.clone()));
+            crate::lock(&self.conductor.job.log).findings.iter_mut().for_each(|it| it.add_check(check.clone()));
+        }
+        if step.formulas().next().is_some() || (ends_pass && !self.sampled.is_empty()) {
+            self.look_at_outputs().await?;
+        }
+        Ok(())
+    }
+
+    async fn call(&mut self, step: &Step) -> Result<(), Failure> {
+        let Some(tool) = &step.tool else { return self.go_on() };
+        self.go_on()?;
+        let call = self.conductor.draft(&tool.name, names::fill_all(&step.written.arguments, &self.names)?, None)?;
+        let result = self.during(self.conductor.make(&call)).await;
+        self.conductor.take_in(&call);
+        let result = result?.json;
+        let alias = call.facts().instrument.as_ref().map(|it| it.alias.clone()).unwrap_or_default();
+        let name = step.written.name.as_ref().unwrap_or(&tool.name);
+        let mut reading = Reading::of(name, &result, &units(&call));
+        if step.is_change() {
+            self.during(self.conductor.follow(&call)).await;
+            self.touched.insert(alias);
+            // Those further in are about what was read back in passing.
+            reading.warnings.retain(|warning| step.written.name.is_some() || warning.about == *name);
+        } else if result.get("reached") == Some(&Value::Bool(false)) {
+            let advice = result.get("advice").and_then(Value::as_str).and_then(|it| it.split(". ").next());
+            return Err(Failure::new(format!(
+                "timeout: `{}` has waited in vain. {}",
+                tool.name,
+                excerpt(advice.unwrap_or_default(), 300)
+            )));
+        } else if let Some(why) =
+            result.get("frozen").and_then(Value::as_str).filter(|_| !self.touched.contains(&alias))
+        {
+            if !self.conductor.changed.is_empty() {
+                return Err(Failure::new(format!(
+                    "`{}` on {alias} does not follow the changes: {}",
+                    tool.name,
+                    excerpt(why, 400)
+                )));
+            }
+            reading.warnings.push(Warning::new(name, why));
+        }
+        if step.written.name.is_none() {
+            self.logbook.warn(reading.warnings);
+            return Ok(());
+        }
+        reading.pick(&tool.name, &step.written.pick)?;
+        self.logbook.take_result(name, reading);
+        self.names.insert(name.clone(), result.into());
+        self.logbook.advance();
+        self.logbook.abort().filter(|_| !self.is_lenient).map_or(Ok(()), |why| Err(Failure::new(why)))
+    }
+
+    async fn until(
+        &mut self,
+        step: &Step,
+        condition: &Formula,
+        hold: Duration,
+        timeout: Duration,
+    ) -> Result<(), Failure> {
+        let give_up = Instant::now() + timeout;
+        let reads_again = self.plan.sources(condition).iter().any(|name| step.reads_again(name));
+        let mut at = self.read_after(self.settled()).await?;
+        let mut since = None;
+        loop {
+            since = self.logbook.sheet.holds(condition).then(|| since.unwrap_or(at));
+            if since.is_some_and(|since| at - since >= hold) {
+                return Ok(());
+            } else if at >= give_up {
+                let how = if since.is_some() { "had not lasted long enough" } else { "did not hold" };
+                let values = self.logbook.values_in(condition);
+                let seconds = figure(timeout.as_secs_f64());
+                return Err(Failure::new(format!("timeout: `{}` {how} after {seconds} s ({values})", condition.text)));
+            }
+            self.wishes.send_replace(since.map_or(give_up, |since| give_up.min(since + hold)));
+            at = self.next_values().await?;
+            if reads_again {
+                self.call(step).await?;
+                at = self.read_after(Instant::now()).await?;
+            }
+        }
+    }
+
+    /// A protection that has tripped can meet a condition as well as the experiment can.
+    async fn look_at_outputs(&mut self) -> Result<(), Failure> {
+        let call = self.conductor.call.clone();
+        let outputs = self.conductor.outputs.clone();
+        let to_self = self.to_self.clone();
+        self.during(sentinel::look(&call, &outputs, &to_self)).await;
+        while let Ok(input) = self.inputs.try_recv() {
+            self.take(input);
+        }
+        self.heed();
+        self.go_on()
+    }
+
+    /// When the signals will show the last change.
+    fn settled(&self) -> Instant {
+        Instant::now() + self.sampled.iter().filter_map(|it| it.unsettled_for()).max().unwrap_or_default()
+    }
+
+    async fn read_after(&mut self, time: Instant) -> Result<Instant, Failure> {
+        if self.sampled.is_empty() {
+            self.logbook.take_time();
+            return Ok(Instant::now());
+        }
+        self.wishes.send_replace(time);
+        loop {
+            match self.next_values().await? {
+                at if at >= time => return Ok(at),
+                _ => {}
+            }
+        }
+    }
+
+    /// Gives when they were asked for.
+    async fn next_values(&mut self) -> Result<Instant, Failure> {
+        self.read_at = None;
+        loop {
+            let cancel = self.conductor.cancel.clone();
+            if let Some(input) = cancel.run_until_cancelled(self.inputs.recv()).await.flatten() {
+                self.take(input);
+            }
+            self.go_on()?;
+            self.logbook.lost.clone().map_or(Ok(()), Err)?;
+            if let Some(at) = self.read_at {
+                return Ok(at);
+            }
+        }
+    }
+
+    /// For work that may be dropped.
+    async fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let cancel = self.conductor.cancel.clone();
+        self.during(cancel.run_until_cancelled(work)).await.ok_or_else(|| self.conductor.cancelled())
+    }
+
+    async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                biased;
+                done = &mut work => return done,
+                Some(input) = self.inputs.recv() => self.take(input),
+            }
+        }
+    }
+
+    fn take(&mut self, input: Input) {
+        let fault = match input {
+            Input::Sample(sample) => {
+                let asked = sample.asked;
+                let is_read = sample.read.is_ok();
+                self.read_at = Some(asked).filter(|_| is_read).or(self.read_at);
+                self.logbook.take(sample).err().or_else(|| self.logbook.abort().map(Failure::new))
+            }
+            Input::Tick => {
+                self.heed();
+                return self.report();
+            }
+            Input::Outages(outages) => Some(self.conductor.end_by(outages)),
+            Input::Fault(failure) => Some(failure),
+        };
+        if let Some(fault) = fault.filter(|_| !self.is_lenient) {
+            self.fault.get_or_insert(fault);
+            self.conductor.cancel.cancel();
+        }
+    }
+
+    /// Halts it if one of its instruments has been stopped or made safe, which no later step may undo.
+    fn heed(&self) {
+        let Conductor { job, call, driven, .. } = &*self.conductor;
+        let is_driven = |instrument: &Instrument, _: &str| driven.iter().any(|(at, _)| *at == instrument.endpoint);
+        let gone = || job.went_safe(call.lab(), is_driven);
+        let why = |alias| format!("{alias} has gone to its safe state, as it does when a deadline passes");
+        job.stop(call.lab()).or_else(|| gone().map(why)).into_iter().for_each(|why| job.halt.call(why));
+    }
+
+    fn go_on(&self) -> Result<(), Failure> {
+        if self.conductor.cancel.is_cancelled() { Err(self.conductor.cancelled()) } else { Ok(()) }
+    }
+
+    fn report(&self) {
+        let (doing, began) = &self.doing;
+        let seconds = began.elapsed().as_secs_f64();
+        let values = self.logbook.values_in_words();
+        self.conductor.job.progress.send_replace(Progress {
+            // Nobody knows how long a step will take, but progress must grow.
+            done: self.steps_done as f64 + (seconds + 0.001) / (seconds + 600.0),
+            total: Some(self.plan.steps_run() as f64),
+            message: if values.is_empty() { doing.clone() } else { format!("{doing} ({values})") },
+        });
+    }
+}
