@@ -36,6 +36,8 @@ struct Live {
     /// A protection's flag may be left over from before it was switched on.
     stale_trip: String,
     is_in_program: bool,
+    /// At the look before. A program may end between the reading of its output and that of its name.
+    was_in_program: bool,
 }
 
 /// An output that has gone off, though the job did not switch it off.
@@ -204,7 +206,8 @@ impl Watched {
                 };
                 let is_in_program = is_in_program(&session, channels, channel).await?;
                 let last_told_off = self.last_told_off(call, &channel.name);
-                live.insert(channel.name.clone(), Live { last_told_off, stale_trip, is_in_program });
+                let was_in_program = before.is_some_and(|before| before.is_in_program);
+                live.insert(channel.name.clone(), Live { last_told_off, stale_trip, is_in_program, was_in_program });
             } else if let Some(before) = before {
                 outages.push(self.explain(call, channel, before, text(&session, channel, "tripped").await?));
             }
@@ -218,7 +221,7 @@ impl Watched {
         let cause = match &tripped[..] {
             new if !new.is_empty() && new != before.stale_trip => Cause::Protection,
             _ if was_told => Cause::Labgate,
-            _ if before.is_in_program => Cause::Program,
+            _ if before.is_in_program || before.was_in_program => Cause::Program,
             "" => Cause::Unknown,
             _ => Cause::Protection,
         };
