@@ -31,7 +31,7 @@ def show(rows: Iterable[Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("benchmark/run", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; the last two only if named")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; the last two if named")
     parser.add_argument("--server", metavar="COMMAND", help="measure this stdio MCP server in place of labgate")
     parser.add_argument("--call", nargs=2, metavar=("TOOL", "JSON"), help="with --server: a call to repeat 1,220 times")
     parser.add_argument("--scratch", metavar="DIR", help="a folder on the disk to measure, with 3 GB free")

@@ -20,8 +20,8 @@ use crate::plugin::manifest::ToolKind::{Change, Read};
 const LEAVING: Duration = Duration::from_millis(500);
 
 const SWEEP: &str = "Step one or two arguments of changing tools through lists of values, and call measuring tools at \
-    each point; with no axis, log readings over time. Every point is checked before the first is sent. Gives a \
-    summary, a CSV and a plot or, if it takes long, a handle for sweep_status. Switch outputs on before; they stay \
+    each point; with no axis, log readings over time. All is checked before anything is sent. Gives a \
+    summary, a CSV and a plot, or a handle for sweep_status. Switch outputs on before; they stay \
     as the last point left them. If it ends early, what it changed goes to its safe state. At most 1,000 points and \
     24 hours.";
 const PROCEDURE: &str = "Run an experiment of up to 31 days, which goes on without you. All is checked before anything \

@@ -56,7 +56,7 @@ fn each_pass_has_its_own_values_and_sums_and_a_failed_check_does_not_end_it() {
             input(true),
             {"tool": "load_get_state", "name": "now", "pick": ["measured"], "check": "abs(now.current_a - level) < 0.01"},
             {"tool": "witness_note", "arguments": {"text": "$label costs $$5"}},
-            with(input(false), json!({"check": "peak < 1.5"})),
+            with(input(false), json!({"check": "peak < 1.5 && min(i) >= 0"})),
         ],
         "wait_s": 250,
     });
@@ -69,6 +69,7 @@ fn each_pass_has_its_own_values_and_sums_and_a_failed_check_does_not_end_it() {
     let passed: Vec<&Value> = checks.iter().map(|check| &check["passed"]).collect();
     assert_eq!(passed, [true, false, true, true, true, false, true, true]);
     assert_eq!([&checks[5]["step"], &checks[5]["unit"]], ["step 5 of pass 3 (label = =high, level = 2)", "A"]);
+    assert_eq!(checks[5]["values"], json!({"peak": 2.0, "min(i)": 0.0}));
     let pass = &result["passes"][3];
     assert_eq!(
         (&pass["label"], &pass["peak"], &pass["now.measured.current_a"]),
@@ -164,4 +165,19 @@ fn a_repeated_request_id_gives_the_same_procedure() {
     let sent = load.changes();
     assert_eq!(agent.refusal("procedure", procedure, "has been used")["handle"], handle["handle"]);
     assert_eq!(load.changes(), sent);
+}
+
+#[test]
+fn a_precautionary_stop_of_what_is_at_rest_is_no_fault_but_one_that_fails_is() {
+    let lads = Sim::start("viscometer");
+    let labgate = Labgate::with(&instrument("visco", "lads", &lads));
+    let call = |method| {
+        step("lads_call_method", json!({"alias": "visco", "function": "TemperatureController", "method_name": method}))
+    };
+    let mut agent = labgate.serve();
+    let twice = json!({"steps": [call("Start"), call("Stop")], "teardown": [call("Stop")], "wait_s": 250});
+    assert_eq!((&agent.call("procedure", twice)["left_on"], lads.changes().len()), (&json!([]), 3));
+    lads.panel("TemperatureController start");
+    lads.fault(json!({"kind": "reject"}));
+    agent.refusal("procedure", json!({"steps": [call("Stop")], "wait_s": 250}), "rejected");
 }

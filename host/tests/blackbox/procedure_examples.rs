@@ -79,6 +79,7 @@ fn each_lads_result_is_tied_to_its_sample_in_the_report() {
             labgate.records().into_iter().find(|it| it["result"]["samples"][0]["SampleId"] == sample).unwrap();
         let viscosity = &fetched["result"]["values"]["Viscosity 30°C/Viscosity"];
         assert_eq!([&pass["sample"], &pass["run.values.Viscosity 30°C/Viscosity"]], [&json!(sample), viscosity]);
+        assert_eq!(pass["started.run_id"], fetched["params"]["run_id"]);
         let row = page.lines().find(|line| line.contains(&format!("<td>{sample}</td>"))).unwrap();
         let rounded = format!("{:.2}", viscosity.as_f64().unwrap());
         assert!(row.contains(&format!("<td>{}<", rounded.trim_end_matches('0').trim_end_matches('.'))), "{row}");

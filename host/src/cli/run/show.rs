@@ -73,15 +73,17 @@ fn show_result(result: &Value) {
         return output::line(&handle);
     }
     let verdict = |passed: &Value| if *passed == true { "PASS" } else { "FAIL" }.to_owned();
-    let checks = list(result, "checks").map(|it| {
-        [verdict(&it["passed"]), text(&it["check"]), with_unit(&it["value"], &it["unit"]), text(&it["step"])]
-    });
+    let named = |(name, value): (&String, &Value)| format!("{name} = {}", with_unit(value, &result["units"][name]));
+    let value_of = |check: &Value| match check["values"].as_object() {
+        Some(values) => values.iter().map(named).collect::<Vec<_>>().join(", "),
+        None => with_unit(&check["value"], &check["unit"]),
+    };
+    let checks =
+        list(result, "checks").map(|it| [verdict(&it["passed"]), text(&it["check"]), value_of(it), text(&it["step"])]);
     if result["checks_made"] != 0 {
         output::table(["", "CHECK", "VALUE", "STEP"], checks);
     }
-    for (name, value) in result["values"].as_object().into_iter().flatten() {
-        output::line(&format!("{name} = {}", with_unit(value, &result["units"][name])));
-    }
+    result["values"].as_object().into_iter().flatten().map(named).for_each(|line| output::line(&line));
     show_warnings(result);
     list(result, "left_on").for_each(|channel| output::line(&format!("Left on: {}", text(channel))));
     list(result, "made_safe")

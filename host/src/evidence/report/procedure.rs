@@ -62,9 +62,11 @@ impl Procedure {
             ("Left on", list("left_on").map(shown).collect::<Vec<_>>().join(", ")),
             ("Made safe", safe.collect::<Vec<_>>().join(", ")),
         ];
-        let check = |it: &Value| {
-            (it["passed"] == true, [shown(&it["check"]), with_unit(&it["value"], &it["unit"]), shown(&it["step"])])
+        let value_of = |check: &Value| match check.get("values") {
+            Some(values) => named(values),
+            None => with_unit(&check["value"], &check["unit"]),
         };
+        let check = |it: &Value| (it["passed"] == true, [shown(&it["check"]), value_of(it), shown(&it["step"])]);
         let checks: Vec<_> = list("checks").map(check).collect();
         Some(Self {
             name: shown(&result["name"]),

@@ -10,6 +10,8 @@ use labgate_model::text::{excerpt, hint};
 use super::tree::{Binary, Tally, Tree, Unary};
 
 const MAX_CHARS: usize = 300;
+const SYNTAX: &str = "it takes numbers with no unit, names, functions, + - * /, comparisons, &&, || and !. Put braces round \
+    a name with other characters, as in {run.values.Step 1/Torque}";
 const FUNCTIONS: [&str; 9] = ["abs", "sqrt", "ln", "log10", "exp", "integral", "mean", "min", "max"];
 
 #[derive(Clone)]
@@ -26,7 +28,7 @@ impl Formula {
         let text = written.split_whitespace().collect::<Vec<_>>().join(" ");
         let wrong = |why: String| Failure::new(format!("`{}` is no formula: {why}", excerpt(&text, 100)));
         slip(&text).map_or(Ok(()), |why| Err(wrong(why)))?;
-        let usual = || wrong("it takes numbers with no unit, names, + - * /, comparisons, &&, || and !".into());
+        let usual = || wrong(SYNTAX.into());
         let flat = FlatEx::<Tree, Operators, Literals>::parse(&text.replace("elapsed()", "elapsed"));
         let flat = flat.map_err(|_| usual())?;
         let names: Vec<Tree> = flat.var_names().iter().map(|name| Tree::Name(name.clone())).collect();
@@ -57,6 +59,27 @@ impl Formula {
             }
         }
         names
+    }
+
+    /// The names and the sums that it works with, each in words.
+    pub(super) fn operands(&self) -> Vec<(String, &Tree)> {
+        let mut found: Vec<(String, &Tree)> = Vec::new();
+        let mut open = vec![&self.tree];
+        while let Some(tree) = open.pop() {
+            let words = match tree {
+                Tree::Name(name) => name.clone(),
+                Tree::Over(tally, inner) => {
+                    let inner = if let Tree::Name(name) = &**inner { name } else { "…" };
+                    format!("{}({inner})", format!("{tally:?}").to_lowercase())
+                }
+                _ => {
+                    open.extend(tree.parts().iter().rev());
+                    continue;
+                }
+            };
+            found.extend(found.iter().all(|(_, known)| *known != tree).then_some((words, tree)));
+        }
+        found
     }
 
     /// Whether it sums or compares over a pass.

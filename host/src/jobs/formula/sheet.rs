@@ -114,6 +114,15 @@ impl Sheet {
         (self.work_out(subject), unit::symbol(subject, units))
     }
 
+    /// The names and the sums in a formula, each with its value and its unit.
+    pub fn operands(&self, formula: &Formula, units: &Units) -> Vec<(String, f64, String)> {
+        formula
+            .operands()
+            .into_iter()
+            .map(|(words, tree)| (words, self.work_out(tree), unit::symbol(tree, units)))
+            .collect()
+    }
+
     fn work_out(&self, tree: &Tree) -> f64 {
         match tree {
             Tree::Number(number) => *number,

@@ -107,8 +107,9 @@ pub struct Step {
     #[serde(default)]
     #[schemars(schema_with = "crate::schema::any_object")]
     pub arguments: Object,
-    /// Logs the result: NAME or NAME.key in later formulas, "$NAME.key" in a reading tool's arguments.
+    /// Logs the result. In formulas, NAME is its value, or NAME.key, or {NAME.odd key}; in a reading tool's arguments, "$NAME.key".
     pub name: Option<String>,
+    /// As in sweep.
     #[serde(default)]
     pub pick: Vec<String>,
     /// A sentence for a person, whose yes it waits for.

@@ -264,33 +264,29 @@ impl Logbook {
 
     /// Such as `v = 3.1 V, i = 0.5 A`.
     pub fn values_in(&self, formula: &Formula) -> String {
-        self.in_words(formula.names().into_iter())
+        in_words(self.sheet.operands(formula, &self.units))
     }
 
     pub fn values_in_words(&self) -> String {
-        self.in_words(self.named().take(4).map(String::as_str))
-    }
-
-    fn in_words<'a>(&self, names: impl Iterator<Item = &'a str>) -> String {
-        let told = |name: &str| match self.sheet.get(name) {
-            value if value.is_nan() => format!("{name} is not known"),
-            value => format!("{name} = {} {}", figure(value), self.unit(name)).trim_end().into(),
-        };
-        names.map(told).collect::<Vec<_>>().join(", ")
+        in_words(
+            self.named().take(4).map(|name| (name.clone(), self.sheet.get(name), self.unit(name).into())).collect(),
+        )
     }
 
     pub fn check(&self, step: String, condition: &Formula) -> Check {
         let (value, unit) = self.sheet.subject(condition, &self.units);
-        let names = condition.names();
-        let values =
-            names.iter().take(8).filter(|_| names.len() > 1).map(|it| ((*it).into(), self.sheet.get(it).into()));
+        let mut operands = self.sheet.operands(condition, &self.units);
+        if matches!(operands[..], [(_, only, _)] if only == value) {
+            operands.clear();
+        }
+        let values = operands.into_iter().take(8).map(|(words, value, _)| (words, value.into())).collect();
         Check {
             step,
             check: condition.text.clone(),
             passed: self.sheet.holds(condition),
             value: value.into(),
             unit,
-            values: values.collect(),
+            values,
         }
     }
 
@@ -334,4 +330,12 @@ impl Logbook {
         }
         log.push(Reading { cells, warnings: more.warnings }, ends_pass)
     }
+}
+
+fn in_words(values: Vec<(String, f64, String)>) -> String {
+    let told = |(name, value, unit): (String, f64, String)| match value.is_nan() {
+        true => format!("{name} is not known"),
+        false => format!("{name} = {} {unit}", figure(value)).trim_end().into(),
+    };
+    values.into_iter().map(told).collect::<Vec<_>>().join(", ")
 }

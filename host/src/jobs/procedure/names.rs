@@ -72,7 +72,7 @@ pub fn shown(value: &Value) -> String {
 }
 
 /// The last key of a path may lie deeper than it says, if only one has that name.
-fn look_up(name: &str, names: &Object) -> Result<Value, Failure> {
+pub fn look_up(name: &str, names: &Object) -> Result<Value, Failure> {
     let mut found = names.get(head(name));
     for key in name.split('.').skip(1) {
         found = found.and_then(|outer| {

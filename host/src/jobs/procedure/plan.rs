@@ -149,6 +149,12 @@ impl Plan {
         formulas.flat_map(Formula::names).chain(plotted).filter(|name| head(name) == result).collect()
     }
 
+    /// The same for the arguments of steps.
+    pub fn passed_on_from(&self, result: &str) -> BTreeSet<&str> {
+        let arguments = self.steps.iter().flat_map(|step| step.written.arguments.values());
+        arguments.flat_map(names::used_in).filter(|name| head(name) == result).collect()
+    }
+
     /// The names that a formula depends on, also through derived values, each up to its first dot.
     pub fn sources<'a>(&'a self, formula: &'a Formula) -> BTreeSet<&'a str> {
         let mut sources: BTreeSet<&str> = BTreeSet::new();

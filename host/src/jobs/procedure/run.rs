@@ -19,8 +19,8 @@ use crate::instruments::Instrument;
 use crate::jobs::conductor::{Conductor, units};
 use crate::jobs::formula::Formula;
 use crate::jobs::journal::{Journal, Note};
-use crate::jobs::rows::{Check, Reading, Warning};
-use crate::pipeline::Progress;
+use crate::jobs::rows::{Cell, Check, Reading, Warning};
+use crate::pipeline::{Call, Progress};
 
 pub struct Run<'a> {
     plan: &'a Plan,
@@ -192,7 +192,10 @@ impl<'a> Run<'a> {
         let call = self.conductor.draft(&tool.name, names::fill_all(&step.written.arguments, &self.names)?, None)?;
         let result = self.during(self.conductor.make(&call)).await;
         self.conductor.take_in(&call);
-        let result = result?.json;
+        let result = match result {
+            Err(_) if self.during(is_off_anyway(&call)).await => Object::new(),
+            result => result?.json,
+        };
         let alias = call.facts().instrument.as_ref().map(|it| it.alias.clone()).unwrap_or_default();
         let name = step.written.name.as_ref().unwrap_or(&tool.name);
         let mut reading = Reading::of(name, &result, &units(&call));
@@ -225,8 +228,19 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         reading.pick(&tool.name, &step.written.pick)?;
-        self.logbook.take_result(name, reading);
+        if step.is_change() && step.written.pick.is_empty() {
+            let used = self.plan.uses_of(name);
+            reading.cells = used.iter().filter_map(|it| reading.find(it).ok().cloned()).collect();
+        }
         self.names.insert(name.clone(), result.into());
+        // What later steps take from it, such as the id of a run, belongs in the log.
+        for passed_on in
+            self.plan.passed_on_from(name).into_iter().filter(|it| reading.find(it).is_err()).collect::<Vec<_>>()
+        {
+            let value = names::look_up(passed_on, &self.names).ok().filter(Value::is_string);
+            reading.cells.extend(value.map(|value| Cell::new(passed_on.into(), "", value)));
+        }
+        self.logbook.take_result(name, reading);
         self.logbook.advance();
         self.logbook.abort().filter(|_| !self.is_lenient).map_or(Ok(()), |why| Err(Failure::new(why)))
     }
@@ -371,4 +385,22 @@ impl<'a> Run<'a> {
             message: if values.is_empty() { doing.clone() } else { format!("{doing} ({values})") },
         });
     }
+}
+
+/// Whether a call was a switch-off of what now reads as off. A LADS device rejects the Stop of what is at rest.
+async fn is_off_anyway(call: &Call) -> bool {
+    let (instrument, judgement) = {
+        let facts = call.facts();
+        (facts.instrument.clone(), facts.judgement.clone().filter(|it| it.is_switch_off() && facts.accepted.is_some()))
+    };
+    let Some((instrument, judgement)) = instrument.zip(judgement) else { return false };
+    let read = async {
+        let session = call.session(&instrument).await?;
+        let mut is_off = true;
+        for effect in judgement.effects().collect::<Vec<_>>() {
+            is_off &= session.observe(&effect.channel, &effect.quantity).await?.trusted() == effect.value;
+        }
+        session.vouch().await.map(|()| is_off)
+    };
+    call.unless_cancelled(read).await.unwrap_or(false)
 }

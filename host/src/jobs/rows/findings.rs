@@ -20,7 +20,7 @@ pub struct Check {
     pub value: Value,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub unit: String,
-    /// Each name in it, if it has several.
+    /// Each name and sum in it, unless `value` is all.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub values: Object,
 }
