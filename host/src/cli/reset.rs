@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::global::{Exit, Global};
 use super::output;
+use crate::instruments::{Known, Note};
 use crate::safety::Latch;
 use labgate_ledger::Phase;
 
@@ -14,6 +15,9 @@ pub async fn run(global: &Global) -> Result<(), Exit> {
         let latch = Latch::new(&home.root);
         let stops = latch.stored().context("cannot read the stop latch")?;
         if !stops.is_empty() {
+            if Known::new(&home.root).has_any(&[Note::Tripped]) {
+                tracing::warn!("an instrument that has tripped is NOT confirmed as safe; check it by hand");
+            }
             let writer = global.writer(&home);
             let recorded = writer.record(Phase::Reset, writer.event("reset")).await;
             recorded.map_err(|why| anyhow!("the stop stays in force, as the ledger cannot be written: {why}"))?;

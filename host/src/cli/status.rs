@@ -22,7 +22,8 @@ pub async fn run(global: &Global) -> Result<(), Exit> {
     });
     status.fault.iter().for_each(|fault| output::line(&format!("Changes are refused until this is mended: {fault}")));
     let stops = status.stops.into_iter().map(|it| {
-        let why = it.cause.map_or("emergency stop".into(), |cause| format!("tripped: {cause}"));
+        let doubt = if it.unconfirmed { ", and NOT CONFIRMED AS SAFE" } else { "" };
+        let why = it.cause.map_or("emergency stop".into(), |cause| format!("tripped{doubt}: {cause}"));
         [it.instrument.unwrap_or("all instruments".into()), it.since.map(time).unwrap_or_default(), why]
     });
     section(["STOPPED", "SINCE", "WHY"], stops);

@@ -114,6 +114,12 @@ impl Known {
         read(&self.path(endpoint, note.extension()))
     }
 
+    /// Since it was last written.
+    pub fn age(&self, endpoint: &Endpoint, note: Note) -> std::time::Duration {
+        let written = self.path(endpoint, note.extension()).metadata().and_then(|file| file.modified());
+        written.ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+    }
+
     pub fn keep(&self, endpoint: &Endpoint, note: Note, content: &impl Serialize) {
         write(&self.path(endpoint, note.extension()), content);
     }

@@ -35,7 +35,7 @@ pub struct Conductor {
     pub grant: Option<Arc<Grant>>,
     /// The channels that it is to change.
     pub driven: Vec<(Endpoint, String)>,
-    /// The instruments to which a change may have gone.
+    /// The instruments to which a change may have gone, or is to go in a teardown.
     pub changed: Vec<Arc<Instrument>>,
     pub outputs: Arc<Mutex<Outputs>>,
     /// The outputs whose going off has ended it.
@@ -44,6 +44,8 @@ pub struct Conductor {
     pub settling: Duration,
     /// Whether its readings come after a dwell of the caller's choice.
     pub has_dwelt: bool,
+    /// Whether it has ended early, and only its teardown is left.
+    pub winds_down: bool,
 }
 
 impl Conductor {
@@ -60,6 +62,7 @@ impl Conductor {
             outages: Vec::new(),
             settling: Duration::ZERO,
             has_dwelt: false,
+            winds_down: false,
         }
     }
 
@@ -85,6 +88,7 @@ impl Conductor {
             job: Some(self.job.handle.clone()),
             grant: self.grant.clone(),
             has_dwelt: self.has_dwelt,
+            winds_down: self.winds_down,
             ..Caller::default()
         };
         Ok(Arc::new(Call::new(client, view, tool, arguments, caller)))
@@ -105,12 +109,19 @@ impl Conductor {
         if let Some(instrument) = &facts.instrument {
             self.job.watch(call.lab(), instrument);
             self.settling = self.settling.max(instrument.settling());
-            if facts.accepted.is_some() && !self.changed.iter().any(|known| known.endpoint == instrument.endpoint) {
-                self.changed.push(instrument.clone());
+            if facts.accepted.is_some() {
+                self.answer_for(instrument);
             }
         }
         let verdicts = facts.judgement.iter().flat_map(|judgement| judgement.verdicts());
         verdicts.filter(|verdict| verdict.decision == Decision::Warn).for_each(|verdict| self.job.warn(verdict));
+    }
+
+    /// Has it made safe if the job ends early.
+    pub fn answer_for(&mut self, instrument: &Arc<Instrument>) {
+        if !self.changed.iter().any(|known| known.endpoint == instrument.endpoint) {
+            self.changed.push(instrument.clone());
+        }
     }
 
     pub async fn invoke(

@@ -128,10 +128,11 @@ async fn conclude(
         join_all(turns).await;
     }
     let mut result = job.describe(state);
-    match fault {
-        Some(_) => _ = result.insert("made_safe".into(), json!(aftercare.make_safe(changed).await)),
-        None => _ = result.insert("left_on".into(), json!(outputs.lock().await.live_at(&changed))),
-    }
+    let made_safe = if fault.is_some() { aftercare.make_safe(changed).await } else { Vec::new() };
+    result.extend(fault.is_some().then(|| ("made_safe".into(), json!(made_safe))));
+    // A look at an instrument that is silent may still be under way.
+    let left_on = timeout(COURTESY, outputs.lock()).await.map(|outputs| outputs.left_on(&made_safe));
+    result.extend(left_on.ok().map(|left_on| ("left_on".into(), json!(left_on))));
     drop(claim);
     result.extend((!outages.is_empty()).then(|| ("went_off".into(), json!(outages))));
     result.extend(record.result.clone().unwrap_or_default().into_iter().filter(|(key, _)| key == "file"));

@@ -40,6 +40,7 @@ pub enum Stage {
     #[default]
     Checking,
     Running,
+    TearingDown,
     /// It has its result, but an instrument is not yet confirmed as safe.
     Securing,
     Over,
@@ -80,6 +81,14 @@ impl Job {
 
     pub fn is_running(&self) -> bool {
         self.result.borrow().is_none()
+    }
+
+    /// A caller that may change nothing, or that cancels during the teardown, has it go safe at once.
+    pub fn cancel_for(&self, call: &Call) {
+        if call.client.rights.read_only || *self.stage.borrow() == Stage::TearingDown {
+            self.halt.token.cancel();
+        }
+        self.cancel.cancel();
     }
 
     /// For a message.

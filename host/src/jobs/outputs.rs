@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::instruments::{Instrument, Priority, Session};
 use crate::pipeline::Call;
+use labgate_model::event::{SafeStatus, StopSummary};
 use labgate_model::text::excerpt;
 use labgate_model::{Channel, Effect, EffectKind, Failure, Quality, Value, is_within};
 
@@ -134,10 +135,12 @@ impl Outputs {
         }
     }
 
-    /// What was last known to be on, as `CHANNEL of ALIAS`.
-    pub fn live_at(&self, instruments: &[Arc<Instrument>]) -> Vec<String> {
-        let wanted = self.0.iter().filter(|it| instruments.iter().any(|one| one.endpoint == it.instrument.endpoint));
-        wanted.flat_map(|it| it.live.keys().map(|channel| format!("{channel} of {}", it.instrument.alias))).collect()
+    /// What was last known to be on and has not been made safe, as `CHANNEL of ALIAS`.
+    pub fn left_on(&self, made_safe: &[StopSummary]) -> Vec<String> {
+        let is_safe =
+            |alias: &str| made_safe.iter().any(|it| it.instrument == alias && it.status == SafeStatus::Confirmed);
+        let others = self.0.iter().filter(|it| !is_safe(&it.instrument.alias));
+        others.flat_map(|it| it.live.keys().map(|channel| format!("{channel} of {}", it.instrument.alias))).collect()
     }
 
     /// Has the next check ask those too that have failed to answer.

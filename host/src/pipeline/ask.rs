@@ -100,7 +100,12 @@ async fn hazard(call: &Call, held: &Held, judgement: &Judgement) -> Result<Hazar
     let settings_of = |name: &String| Some(rules.iter().find(|it| it.plugin.about.name == *name)?.fingerprint());
     // A reason may quote a live measurement, which would never come again.
     let objections: Vec<_> = asks().map(|it| (&it.rule, &it.rule_id, it.rule.as_ref().and_then(settings_of))).collect();
-    let key = json!([instrument.alias, instrument.endpoint, profile.identity, judgement.steps(), objections]);
+    let mut steps: Vec<String> = judgement.steps().iter().map(|step| json!(step).to_string()).collect();
+    // A driver chooses the order by what the instrument holds, and in a job's rehearsal it sees that as it is now.
+    if call.caller.job.is_some() {
+        steps.sort();
+    }
+    let key = json!([instrument.alias, instrument.endpoint, profile.identity, steps, objections]);
     Ok(Hazard {
         key: key.to_string(),
         steps: judgement.steps().iter().map(|step| step.action.to_string()).collect(),

@@ -44,6 +44,8 @@ pub struct Caller {
     pub job: Option<String>,
     /// For a step of a job, what a person has approved at its start.
     pub grant: Option<Arc<Grant>>,
+    /// For a step of a job that has ended early, which may put nothing more to work.
+    pub winds_down: bool,
     /// The job that the call had been waiting for, before it came back with a question.
     pub follows: Option<String>,
     /// Whether it has chosen its own time to read after a change, in place of the settling time.

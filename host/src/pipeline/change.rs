@@ -37,6 +37,7 @@ pub async fn run(call: &Arc<Call>, instrument: &Arc<Instrument>) -> Result<Reply
         call.unless_cancelled(ask::foresee(call, &held, &judgement)).await?;
         return dry_run(&judgement);
     }
+    obstacles::check_winding_down(call, &judgement)?;
     let checked = call.unless_cancelled(ask::pass(call, &held, judgement)).await?;
     let (plan, accepted) = call.record_intent(checked).await?;
 

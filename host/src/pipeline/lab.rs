@@ -1,6 +1,6 @@
 //! What all calls share, for as long as the service lives.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use labgate_ledger::Ledger;
@@ -14,6 +14,13 @@ use crate::instruments::Instrument;
 use crate::records::Records;
 use crate::safety::{Approvals, Latch};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Look {
+    /// A call has read it, and there may be many of those.
+    UnlessJustDone,
+    Now,
+}
+
 pub struct Lab {
     pub records: Arc<Records>,
     pub latch: Latch,
@@ -23,8 +30,8 @@ pub struct Lab {
     /// Told when the service may have lost a reason to stay.
     pub duty_ended: Notify,
     pub live: Liveness,
-    /// The instruments that calls have read since the supervisor last looked, and that may be on by hand.
-    pub read: watch::Sender<BTreeSet<Endpoint>>,
+    /// The instruments that may have a channel on of which the supervisor does not know.
+    pub read: watch::Sender<BTreeMap<Endpoint, Look>>,
     pub claims: Claims,
     changed: Mutex<BTreeMap<Endpoint, Arc<Instrument>>>,
 }
@@ -44,6 +51,11 @@ impl Lab {
             claims: Claims::default(),
             changed: Mutex::default(),
         })
+    }
+
+    /// Has the supervisor look for live channels.
+    pub fn look_at(&self, instrument: &Instrument) {
+        self.read.send_modify(|read| _ = read.insert(instrument.endpoint.clone(), Look::Now));
     }
 
     /// Keeps an instrument within reach, whatever becomes of its client or of the configuration.

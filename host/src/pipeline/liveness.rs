@@ -41,12 +41,17 @@ pub struct GoingLive<'a> {
 
 impl Liveness {
     pub fn found_on(&self, instrument: &Instrument, channel: &str) {
+        self.found_on_for(instrument, channel, Duration::ZERO);
+    }
+
+    pub fn found_on_for(&self, instrument: &Instrument, channel: &str, age: Duration) {
         let now = Instant::now();
+        let since = now.checked_sub(age).unwrap_or(now);
         self.0.send_if_modified(|marks| {
             let key = (instrument.endpoint.clone(), channel.into());
             let arrival = Arrival::now();
             let is_new = !marks.contains_key(&key);
-            marks.entry(key).or_insert(Mark { since: now, arrival, sent: Some(now), is_approved: false });
+            marks.entry(key).or_insert(Mark { since, arrival, sent: Some(now), is_approved: false });
             is_new
         });
     }

@@ -36,7 +36,7 @@ pub use claims::{Claim, Claimant, Halt};
 pub use client::{Client, Edits, View};
 pub use door::admit;
 pub use hazard::{Grant, Hazard};
-pub use lab::Lab;
+pub use lab::{Lab, Look};
 pub use liveness::{Ending, Mark};
 pub use predicted::PredictedState;
 pub use proposal::is_switch_off;

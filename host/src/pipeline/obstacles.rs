@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::call::Call;
 use super::tool::Route;
 use super::twins;
+use crate::gate::Judgement;
 use crate::instruments::{Instrument, Session};
 use labgate_model::{Failure, FailureKind, Step, only_switches_off};
 
@@ -27,6 +28,16 @@ pub async fn check(
     }
     validate_settings(call, session).await?;
     twins::check(call, instrument)
+}
+
+/// Only the verdicts tell whether a plan raises what is live.
+pub fn check_winding_down(call: &Call, plan: &Judgement) -> Result<(), Failure> {
+    if call.caller.winds_down && (0..plan.steps().len()).any(|step| plan.energises(step)) {
+        return Err(Failure::new(
+            "nothing was sent, as after an early end a teardown switches nothing on and raises nothing",
+        ));
+    }
+    Ok(())
 }
 
 /// What to tell of a call that could not be made into steps, whose own `failure` may only follow from an obstacle.

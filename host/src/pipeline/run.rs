@@ -7,6 +7,7 @@ use futures::FutureExt;
 use labgate_model::Failure;
 
 use super::call::Call;
+use super::lab::Look;
 use super::proposal::is_switch_off;
 use super::reply::Reply;
 use super::{change, door, read};
@@ -51,7 +52,11 @@ pub async fn call_instrument(call: &Arc<Call>) -> Result<Reply, Failure> {
             ToolKind::Read | ToolKind::Measure => read::run(call, &instrument).await,
         };
         if result.is_ok() && call.bench().gate.watchers().next().is_some() {
-            call.lab().read.send_if_modified(|read| read.insert(instrument.endpoint.clone()));
+            call.lab().read.send_if_modified(|read| {
+                let is_new = !read.contains_key(&instrument.endpoint);
+                read.entry(instrument.endpoint.clone()).or_insert(Look::UnlessJustDone);
+                is_new
+            });
         }
         result
     };

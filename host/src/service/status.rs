@@ -11,7 +11,7 @@ use super::protocol::{Files, VERSION, Way};
 use super::shared::Service;
 use crate::bench::Bench;
 use crate::config::Setup;
-use crate::instruments::{Changed, Instrument};
+use crate::instruments::{Changed, Instrument, Note};
 use crate::jobs::unended;
 use crate::link::Address;
 use crate::pipeline::Rights;
@@ -94,6 +94,9 @@ pub struct StopStatus {
     pub since: Option<Timestamp>,
     /// For a trip.
     pub cause: Option<String>,
+    /// Whether it has tripped, and has not been read back as safe.
+    #[serde(default)]
+    pub unconfirmed: bool,
 }
 
 pub fn of(service: &Service) -> Status {
@@ -171,12 +174,13 @@ pub async fn without_service(setup: &Setup) -> Status {
 }
 
 fn common(setup: &Setup, latch: &Latch, instruments: &[std::sync::Arc<Instrument>]) -> Status {
-    let of_all = StopStatus { instrument: None, since: latch.since(None), cause: None };
+    let of_all = StopStatus { instrument: None, since: latch.since(None), cause: None, unconfirmed: false };
     let of_all = (of_all.since.is_some() || latch.is_held()).then_some(of_all);
     let of_one = instruments.iter().map(|it| StopStatus {
         instrument: Some(it.alias.clone()),
         since: latch.since(Some(&it.endpoint)),
         cause: latch.cause(&it.endpoint),
+        unconfirmed: it.pool.known.get::<()>(&it.endpoint, Note::Tripped).is_some(),
     });
     let of_one = of_one.filter(|stop| stop.since.is_some() || stop.cause.is_some());
     let instruments = instruments.iter().map(|it| InstrumentStatus {

@@ -71,6 +71,15 @@ pub struct Poller {
     _reader: Reader,
 }
 
+impl Sample {
+    /// Whether it shows a switch that is on, such as a bath's pump, which is at work whatever the channel's output is.
+    pub fn is_switch_on(&self) -> bool {
+        self.is_setting
+            && self.observation.value == Value::Boolean(true)
+            && !self.observation.quantity.ends_with("-armed")
+    }
+}
+
 impl Poller {
     pub fn spawn(context: &Context, instrument: &Arc<Instrument>, beat: &Arc<Beat>, timing: Timing) -> Self {
         let feed = Feed {
@@ -183,7 +192,12 @@ impl Work {
             let asked = Instant::now();
             let observation = self.observe(&session, channel, &quantity.name).await?;
             let answered = Instant::now();
-            if quantity.name == "output" && self.is_at_rest(&session, channel, &observation, asked).await? {
+            let mut earlier = round.samples.iter().filter_map(|(_, sample)| sample.as_ref().ok());
+            let has_switch_on = earlier.any(|it| it.observation.channel == channel.name && it.is_switch_on());
+            if quantity.name == "output"
+                && !has_switch_on
+                && self.is_at_rest(&session, channel, &observation, asked).await?
+            {
                 round.at_rest.push((channel.name.clone(), asked));
             }
             let is_setting = quantity.settable;
@@ -257,6 +271,10 @@ impl Work {
         }
         drop((entries, traces));
         for (channel, asked) in at_rest {
+            // A hand may have started another part of its unit meanwhile.
+            if channel.contains('/') {
+                self.context.lab.look_at(&self.feed.instrument);
+            }
             self.context.lab.live.end(&self.feed.instrument, &channel, asked);
         }
     }

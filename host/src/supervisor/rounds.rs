@@ -23,6 +23,7 @@ use super::watcher::{Finding, Scene, Watcher};
 use super::{look, review};
 use crate::bench::Bench;
 use crate::instruments::{Instrument, Note};
+use crate::pipeline::Look;
 use crate::safety::{Entry, Part, Scope, Shutdown, Targets, Wiring};
 
 /// How long the readings of one beat wait for each other, a millisecond at a time.
@@ -105,7 +106,9 @@ impl Rounds {
                 rounds.duties.spawn(trip::resume(rounds.context.clone(), instrument.clone(), stage));
             } else if let Some(Watch { channels, .. }) = left.get(&instrument.endpoint) {
                 instrument.presumed_model();
-                channels.iter().for_each(|channel| rounds.context.lab.live.found_on(instrument, channel));
+                // A crash must not give a channel its time to come up anew.
+                let age = known.age(&instrument.endpoint, Note::Watched);
+                channels.iter().for_each(|channel| rounds.context.lab.live.found_on_for(instrument, channel, age));
                 match rounds.bench.fault.clone() {
                     Some(fault) => rounds.give_up(instrument, &format!("its rules cannot be loaded: {fault}")),
                     None => rounds.check_still_configured(instrument),
@@ -326,11 +329,14 @@ impl Rounds {
         for instrument in old.instruments.values().filter(|it| watches.contains_key(&it.endpoint)) {
             self.check_still_configured(instrument);
         }
-        // A rule that is as it was keeps its timers.
         let mut watchers = std::mem::take(&mut self.watchers);
         for rule in self.bench.gate.watchers() {
-            let kept = watchers.extract_if(.., |it| it.rule().fingerprint() == rule.fingerprint()).next();
-            self.watchers.push(kept.unwrap_or_else(|| Watcher::new(&self.bench.gate, rule)));
+            let old = watchers.extract_if(.., |it| it.rule().plugin.about.name == rule.plugin.about.name).next();
+            self.watchers.push(match old {
+                Some(old) if old.rule().fingerprint() == rule.fingerprint() => old,
+                Some(old) => old.edited(&self.bench.gate, rule),
+                None => Watcher::new(&self.bench.gate, rule),
+            });
         }
         // Nothing has been reading the others, so they may long be off.
         let is_watched = |(endpoint, channel): &(Endpoint, String)| {
@@ -357,13 +363,14 @@ impl Rounds {
     }
 
     fn take_in_reads(&mut self) {
-        let mut read = BTreeSet::new();
+        let mut read = BTreeMap::new();
         self.context.lab.read.send_if_modified(|all| {
             read = std::mem::take(all);
             false
         });
-        for instrument in self.bench.instruments.values().filter(|it| read.contains(&it.endpoint)) {
-            if is_due(&mut self.looked, instrument, LOOK_EVERY) {
+        for instrument in self.bench.instruments.values() {
+            let Some(urgency) = read.get(&instrument.endpoint) else { continue };
+            if *urgency == Look::Now || is_due(&mut self.looked, instrument, LOOK_EVERY) {
                 self.chores.spawn(look::look(self.context.clone(), instrument.clone()));
             }
         }

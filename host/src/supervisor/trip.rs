@@ -119,7 +119,8 @@ async fn persist(context: &Context, instrument: &Arc<Instrument>) {
         while Instant::now() < next {
             sleep(RESET_CHECK).await;
             if !is_latched(context, instrument) {
-                return;
+                // What is still on is watched again.
+                return context.lab.look_at(instrument);
             }
         }
         // The operator may have mended its address or its log-in.

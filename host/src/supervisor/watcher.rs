@@ -82,6 +82,11 @@ impl Watcher {
         }
     }
 
+    /// For the same rule with other settings. An edit must not give a breach its time anew.
+    pub fn edited(self, gate: &Arc<Gate>, rule: &Rule) -> Self {
+        Self { broken: self.broken, ..Self::new(gate, rule) }
+    }
+
     pub fn rule(&self) -> &Rule {
         rule_in(&self.gate, &self.name)
     }
@@ -232,7 +237,9 @@ impl State {
             let is_going_off =
                 task.passage.going_safe_since().is_some() && task.was_switched_off(&channel.channel, mark.arrival);
             let is_off = matches!(signals.standing(&channel.output()), Standing::Read(it) if it.observation.clone().trusted() == Value::Boolean(false));
-            !is_going_off && !is_off
+            let is_own = |signal: &&Signal| signal.instrument == channel.instrument;
+            let is_on = |signal: &Signal| matches!(signals.standing(signal), Standing::Read(it) if it.is_switch_on() && it.observation.channel == channel.channel);
+            !is_going_off && (!is_off || demand.tried.iter().filter(is_own).any(is_on))
         };
         let channels: Vec<LiveChannel> = demand.guards.iter().filter(is_at_work).cloned().collect();
         let Some(since) = channels.iter().filter_map(|it| Some(scene.mark_of(it)?.1.since)).min() else {

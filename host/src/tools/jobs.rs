@@ -48,8 +48,14 @@ pub fn tools(jobs: &Arc<Jobs>, host_steps: HostSteps) -> Vec<HostTool> {
         HostTool::sharing("procedure", Change, PROCEDURE, &with_steps, procedure)
             .marked(|tool| tool.abridged(procedure::abridge)),
         HostTool::sharing("procedure_status", Read, overview_text, jobs, overview),
-        HostTool::sharing("procedure_cancel", Read, "End a procedure: teardown, then the safe state.", jobs, cancel)
-            .marked(Tool::drastic),
+        HostTool::sharing(
+            "procedure_cancel",
+            Read,
+            "End a procedure: teardown, then the safe state. Again: at once.",
+            jobs,
+            cancel,
+        )
+        .marked(Tool::drastic),
     ]
 }
 
@@ -143,7 +149,7 @@ async fn cancel(jobs: Arc<Jobs>, call: Arc<Call>, Which { handle, wait_s }: Whic
             Ok(job) => job,
             Err(ended) => return Ok(ended),
         };
-        job.cancel.cancel();
+        job.cancel_for(&call);
         attend(&job, &call, wait_s).await
     };
     match ended.await {

@@ -93,6 +93,7 @@ mod treat_as;
 mod twins;
 mod watch_backing;
 mod watch_bounds;
+mod watch_gaps;
 mod watch_interlocks;
 mod watch_news;
 mod witness;

@@ -181,3 +181,26 @@ fn a_precautionary_stop_of_what_is_at_rest_is_no_fault_but_one_that_fails_is() {
     lads.fault(json!({"kind": "reject"}));
     agent.refusal("procedure", json!({"steps": [call("Stop")], "wait_s": 250}), "rejected");
 }
+
+#[test]
+fn sums_miss_no_state_of_an_instrument_whose_readings_lag_and_hold_none_of_the_pass_before() {
+    let (psu, labgate) = supply_bench("");
+    psu.panel("OUTP CH1,ON");
+    let mut agent = labgate.serve();
+    let set = |level: Value| step("supply_set", json!({"channel": "CH1", "voltage_v": level}));
+    let mut peaks = |more: Value| {
+        let base = json!({"signals": [signal("v", "psu CH1 measured-voltage")], "wait_s": 250});
+        let result = agent.call("procedure", with(base, more));
+        result["checks"].as_array().unwrap().iter().map(|check| check["value"].as_f64()).collect::<Vec<_>>()
+    };
+    let checked = |level| with(set(level), json!({"check": "max(v) < 6"}));
+    assert_eq!(peaks(json!({"steps": [set(json!(1)), set(json!(12)), checked(json!(5))]})), [Some(12.0)]);
+    assert_eq!(
+        peaks(json!({"for_each": [{"u": 9}, {"u": 2}], "steps": [checked(json!("$u"))]})),
+        [Some(9.0), Some(2.0)]
+    );
+    // On a slow machine the readings may have caught up.
+    let hurried =
+        peaks(json!({"steps": [set(json!(1)), with(set(json!(12)), json!({"wait_s": 0})), checked(json!(5))]}));
+    assert!(hurried == [None] || hurried == [Some(12.0)], "{hurried:?}");
+}

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
-use crate::support::calls::{ASKED, NOTHING, approval, approve};
-use crate::support::jobs::{amps, input, with};
+use crate::support::calls::{ASKED, NOTHING, approval, approve, supply_bench};
+use crate::support::jobs::{amps, input, step, with};
 use crate::support::{Labgate, Sim, eventually, instrument, load_bench};
 
 fn bench() -> (Sim, Labgate) {
@@ -47,6 +47,17 @@ fn one_approval_covers_each_time_that_a_step_comes_and_one_run() {
     let approved = &labgate.records_of("approved")[0]["approval"];
     let covered = labgate.records().into_iter().filter(|record| record["approval"] == *approved).count();
     assert_eq!((switch_ons(&load), covered), (5, 7));
+}
+
+#[test]
+fn it_holds_in_whichever_order_a_driver_sends_the_same_settings() {
+    let (psu, labgate) = supply_bench(&approval("psu CH1 voltage", "min = 10"));
+    let set = step("supply_set", json!({"channel": "CH1", "voltage_v": 12, "current_a": 2}));
+    let procedure = json!({"steps": [set], "repeat": 3, "wait_s": 250});
+    let mut agent = labgate.serve();
+    approve(&labgate, &agent.refusal("procedure", procedure.clone(), ASKED));
+    agent.call("procedure", procedure);
+    assert_eq!(psu.changes().len(), 6);
 }
 
 #[test]

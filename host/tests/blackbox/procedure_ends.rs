@@ -60,6 +60,46 @@ fn abort_if_ends_it_also_in_a_plain_wait_and_does_not_cut_the_teardown_short() {
 }
 
 #[test]
+fn a_teardown_cannot_wait_out_an_abort_that_lasts() {
+    let more = json!({"abort_if": ["i > 1.5"], "teardown": [{"wait_s": 3000}, amps(0.25)]});
+    assert!(!end("", more, ["failed", "Then teardown step 1: abort_if"], |load, _, _, _| load.panel("CURR 2")));
+}
+
+#[test]
+fn after_an_early_end_a_teardown_switches_nothing_on_and_raises_nothing() {
+    for last in [amps(2), input(true)] {
+        end("", json!({"teardown": [last]}), ["cancelled", "raises nothing"], |load, labgate, _, handle| {
+            labgate.call("procedure_cancel", handle.clone());
+            assert!(load.changes()[2..].iter().all(|sent| sent.ends_with("OFF")), "{:?}", load.changes());
+        });
+    }
+}
+
+#[test]
+fn a_second_cancellation_and_a_read_only_clients_first_go_straight_to_the_safe_state() {
+    let slow = json!({"teardown": [{"wait_s": 3000}, amps(0.25)]});
+    assert!(!end("", slow, ["cancelled", "cancelled"], |_, _, agent, handle| {
+        let first = agent.call("procedure_cancel", with(handle.clone(), json!({"wait_s": 1})));
+        assert!(first["state"] == "running" && first["reason"].is_string(), "{first}");
+        agent.call("procedure_cancel", handle.clone());
+    }));
+    assert!(!end("", json!({}), ["cancelled", "cancelled"], |_, labgate, _, handle| {
+        labgate.serve_with(&["--read-only"]).call("procedure_cancel", handle.clone());
+    }));
+}
+
+#[test]
+fn what_only_the_teardown_switches_off_goes_safe_though_the_teardown_fails() {
+    let (load, labgate) = load_bench("");
+    load.panel("CURR 1;:INP ON");
+    let teardown = json!([{"until": "i > 5", "timeout_s": 0.1}, input(false)]);
+    let watching =
+        with(endless(), json!({"setup": [], "steps": [{"check": "i > 0.9"}], "teardown": teardown, "wait_s": 250}));
+    labgate.serve().refusal("procedure", watching, "teardown step 1: timeout");
+    assert_eq!(load.state()["input"], false);
+}
+
+#[test]
 fn a_cancellation_ends_it_through_its_teardown() {
     assert!(end("", json!({}), ["cancelled", "cancelled"], |_, labgate, _, handle| {
         assert_eq!(labgate.call("procedure_cancel", handle.clone())["state"], "cancelled");
@@ -132,7 +172,7 @@ fn a_lost_instrument_ends_it_and_is_made_safe_once_it_answers_again() {
     begin(&mut labgate.serve(), with(endless(), json!({"setup": setup})));
     load.fault(json!({"kind": "drop", "lasting": true}));
     let result = assert_ended(&labgate, "failed", "load");
-    assert_eq!([&result["made_safe"][0]["status"], &result["made_safe"][1]["status"]], ["confirmed", "unconfirmed"]);
+    assert_eq!([&result["made_safe"][0]["status"], &result["made_safe"][1]["status"]], ["unconfirmed", "confirmed"]);
     assert!(!psu.is_on("CH1") && labgate.status()["jobs"][0]["progress"].as_str().unwrap().contains("make load safe"));
     load.fault(json!({"kind": "clear"}));
     eventually("the service has ended", || labgate.status()["running"] == false);

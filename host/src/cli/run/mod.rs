@@ -131,7 +131,19 @@ impl Follower<'_> {
             }
             latest = self.call("procedure_status", &which, &self.cancel).await;
             if self.cancel.is_cancelled() {
-                return self.call("procedure_cancel", &which, &CancellationToken::new()).await;
+                return self.cancel(&which).await;
+            }
+        }
+    }
+
+    /// A second Ctrl-C cuts the teardown short.
+    async fn cancel(&self, which: &Value) -> Result<Object, Failure> {
+        let never = CancellationToken::new();
+        loop {
+            let again = told_to_end().map_err(|error| Failure::new(error.to_string()))?;
+            tokio::select! {
+                ended = self.call("procedure_cancel", which, &never) => return ended,
+                () = again => {}
             }
         }
     }

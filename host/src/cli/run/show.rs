@@ -92,6 +92,7 @@ fn show_result(result: &Value) {
         result[key]["path"].as_str().into_iter().for_each(|path| output::line(&format!("{title}: {path}")));
     }
     result["reason"].as_str().into_iter().flat_map(str::lines).for_each(output::line);
-    let counts = format!("{} of {} checks failed", result["checks_failed"], result["checks_made"]);
-    output::line(&format!("{}: {handle} {}, {counts}", verdict(&result["passed"]), text(&result["state"])));
+    let counts = format!(", {} of {} checks failed", result["checks_failed"], result["checks_made"]);
+    let counts = if result["checks_made"] == 0 { "" } else { &counts };
+    output::line(&format!("{}: {handle} {}{counts}", verdict(&result["passed"]), text(&result["state"])));
 }

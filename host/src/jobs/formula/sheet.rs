@@ -47,6 +47,7 @@ struct SoFar {
     known: Option<(f64, f64, f64)>,
     unknown_since: Option<f64>,
     has_gap: bool,
+    is_spoilt: bool,
     area: f64,
     extremes: Option<(f64, f64)>,
 }
@@ -72,6 +73,17 @@ impl Sheet {
 
     pub fn begin_pass(&mut self) {
         self.sums.iter_mut().for_each(|sum| sum.so_far = SoFar::default());
+    }
+
+    /// What has been read so far is of the pass before, but for what has flowed meanwhile.
+    pub fn forget_all_but_integrals(&mut self) {
+        let others = self.sums.iter_mut().filter(|sum| !matches!(sum.tree, Tree::Over(Tally::Integral, _)));
+        others.for_each(|sum| sum.so_far = SoFar::default());
+    }
+
+    /// Something has happened that no reading has shown, so no sum of this pass is known.
+    pub fn spoil_sums(&mut self) {
+        self.sums.iter_mut().for_each(|sum| sum.so_far.is_spoilt = true);
     }
 
     pub fn set(&mut self, name: &str, value: f64) {
@@ -154,6 +166,7 @@ impl SoFar {
     fn value(&self, tally: Tally) -> Option<f64> {
         let (first, last, latest) = self.known?;
         match tally {
+            _ if self.is_spoilt => None,
             Tally::Min => Some(self.extremes?.0),
             Tally::Max => Some(self.extremes?.1),
             _ if self.has_gap => None,

@@ -43,6 +43,8 @@ pub struct Logbook {
     unread_since: Option<Instant>,
     /// Why the signals can no longer be had.
     pub lost: Option<Failure>,
+    /// When the readings will show the change with which this pass has begun.
+    pub opens: Option<Instant>,
 }
 
 impl Logbook {
@@ -94,6 +96,7 @@ impl Logbook {
             pending: Reading::default(),
             unread_since: None,
             lost: None,
+            opens: None,
             plan: plan.clone(),
         };
         plan.parameters.iter().for_each(|(name, (value, _))| logbook.sheet.set(name, operand(value)));
@@ -151,6 +154,7 @@ impl Logbook {
 
     pub fn begin(&mut self, Stretch { part, pass, row }: Stretch) {
         self.inputs.clear();
+        self.opens = None;
         if part == Part::Teardown {
             self.sheet.is_frozen = true;
             return;
@@ -187,6 +191,9 @@ impl Logbook {
         self.lost = None;
         self.time = (asked, utc);
         self.take_values(&read, asked);
+        if self.opens.take_if(|opens| asked >= *opens).is_some() {
+            self.sheet.forget_all_but_integrals();
+        }
         self.advance();
         if let Some(missed) = missed.filter(|_| !self.signals.is_empty()) {
             let mut log = crate::lock(&self.job.log);

@@ -15,12 +15,14 @@ use super::plan::{Plan, Stretch};
 use super::sampler::{Input, Sampler};
 use super::step::{Part, Step, Times};
 use super::{names, prompt, sentinel};
+use crate::gate::Judgement;
 use crate::instruments::Instrument;
 use crate::jobs::conductor::{Conductor, units};
 use crate::jobs::formula::Formula;
+use crate::jobs::job::Stage;
 use crate::jobs::journal::{Journal, Note};
 use crate::jobs::rows::{Cell, Check, Reading, Warning};
-use crate::pipeline::{Call, Progress};
+use crate::pipeline::{Call, Progress, Reply};
 
 pub struct Run<'a> {
     plan: &'a Plan,
@@ -40,8 +42,11 @@ pub struct Run<'a> {
     touched: BTreeSet<String>,
     /// What has come in to end it.
     fault: Option<Failure>,
-    /// For the teardown after a fault, which that fault must not end as well.
-    is_lenient: bool,
+    /// In the teardown after a fault, which gets until then to be rid of that fault.
+    lenient_until: Option<Instant>,
+    /// The last change of what is live, if no reading has been waited for since: when that would show it, and whether
+    /// its step has chosen its own time.
+    unseen: Option<(Instant, bool)>,
     steps_done: usize,
     /// The step under way, in words, and when it began.
     doing: (String, Instant),
@@ -61,6 +66,7 @@ impl<'a> Run<'a> {
         logbook.start = start;
         let sampled = sampler.instruments();
         tokio::spawn(sampler.run(start, plan.every, wished, to_self.clone()));
+        tokio::spawn(sentinel::tick(to_self.clone()));
         tokio::spawn(sentinel::run(conductor.call.clone(), conductor.outputs.clone(), to_self.clone()));
         Self {
             plan,
@@ -75,7 +81,8 @@ impl<'a> Run<'a> {
             names: Object::new(),
             touched: BTreeSet::new(),
             fault: None,
-            is_lenient: false,
+            lenient_until: None,
+            unseen: None,
             steps_done: 0,
             doing: (String::new(), start),
         }
@@ -98,9 +105,13 @@ impl<'a> Run<'a> {
         if job.halt.token.is_cancelled() {
             return ended.and(Err(self.conductor.cancelled()));
         }
-        // It is ending already, so a cancellation has nothing to add.
         self.conductor.cancel = job.halt.token.child_token();
-        self.is_lenient = ended.is_err();
+        job.stage.send_replace(Stage::TearingDown);
+        if let Err(fault) = &ended {
+            self.conductor.winds_down = true;
+            self.lenient_until = Some(Instant::now() + self.conductor.call.bench().config.timing.stale);
+            crate::lock(&job.log).more.insert("reason".into(), fault.message.clone().into());
+        }
         match (ended, self.stretch(Stretch::outside(Part::Teardown)).await) {
             (Err(fault), Err(later)) => Err(Failure {
                 message: format!("{}. Then {}", fault.message.trim_end_matches('.'), later.message),
@@ -132,16 +143,18 @@ impl<'a> Run<'a> {
 
     async fn step(&mut self, step: &Step, place: &str, is_first: bool, ends_pass: bool) -> Result<(), Failure> {
         let Times { wait, hold, timeout } = step.times(&self.names)?;
-        // A sum needs a reading on each side of a jump.
         let is_summed = self.logbook.sheet.has_sums() && step.part != Part::Teardown;
-        if is_summed && (is_first || step.is_change()) {
-            self.read_after(Instant::now()).await?;
+        if step.part != Part::Teardown && (is_first || step.is_change()) {
+            self.read_before(is_summed).await?;
         }
         self.heed();
         self.call(step).await?;
         if is_summed && step.is_change() {
-            self.wishes.send_replace(self.settled());
+            let settled = self.settled();
+            self.wishes.send_replace(settled);
+            self.logbook.opens = Some(settled).filter(|_| is_first).or(self.logbook.opens);
         }
+        self.unseen.iter_mut().for_each(|(_, is_timed)| *is_timed |= wait.is_some());
         if let Some(text) = &step.written.ask {
             let asking = prompt::ask(
                 self.conductor.call.clone(),
@@ -174,7 +187,7 @@ impl<'a> Run<'a> {
             events.insert(0, step.label.clone());
             self.logbook
                 .note(events.join(": "), ends_pass)
-                .or_else(|full| if self.is_lenient { Ok(()) } else { Err(full) })?;
+                .or_else(|full| if self.conductor.winds_down { Ok(()) } else { Err(full) })?;
         }
         if let Some(check) = check {
             self.journal.note(&Note::Check(check.clone()));
@@ -186,11 +199,42 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// Before a change or a pass. A sum needs a reading on each side of a jump, and neither a sum nor `abort_if` may miss
+    /// a state that ends before the readings show it.
+    async fn read_before(&mut self, is_summed: bool) -> Result<(), Failure> {
+        let unseen = self.unseen.take().filter(|(shown, _)| *shown > Instant::now());
+        match unseen {
+            Some((shown, false)) if is_summed || !self.plan.abort_if.is_empty() => {
+                return self.read_after(shown).await.map(drop);
+            }
+            Some((_, true)) if is_summed || !self.plan.abort_if.is_empty() => {
+                self.logbook.opens = None;
+                self.logbook.sheet.spoil_sums();
+                let reason = "a `wait_s` has ended a state before the readings could show it, so `abort_if` has not seen \
+                    it and the sums of that pass are not known";
+                self.conductor.warn("unseen", reason.into(), Some("wait longer, or leave `wait_s` out"));
+            }
+            _ => {}
+        }
+        if is_summed { self.read_after(Instant::now()).await.map(drop) } else { Ok(()) }
+    }
+
+    /// In a teardown that has been cut short, the safe state does not wait for a call that an instrument holds up.
+    async fn make(&mut self, call: &Arc<Call>) -> Result<Reply, Failure> {
+        let making = self.conductor.make(call);
+        if !self.conductor.winds_down {
+            return self.during(making).await;
+        }
+        self.wait_for(tokio::spawn(making))
+            .await?
+            .map_err(|panic| Failure::new(format!("labgate has a bug: {panic}")))?
+    }
+
     async fn call(&mut self, step: &Step) -> Result<(), Failure> {
         let Some(tool) = &step.tool else { return self.go_on() };
         self.go_on()?;
         let call = self.conductor.draft(&tool.name, names::fill_all(&step.written.arguments, &self.names)?, None)?;
-        let result = self.during(self.conductor.make(&call)).await;
+        let result = self.make(&call).await;
         self.conductor.take_in(&call);
         let result = match result {
             Err(_) if self.during(is_off_anyway(&call)).await => Object::new(),
@@ -200,7 +244,13 @@ impl<'a> Run<'a> {
         let name = step.written.name.as_ref().unwrap_or(&tool.name);
         let mut reading = Reading::of(name, &result, &units(&call));
         if step.is_change() {
-            self.during(self.conductor.follow(&call)).await;
+            let following = self.conductor.follow(&call);
+            self.wait_for(following).await?;
+            let is_felt =
+                |plan: &Judgement| !plan.kept_on().is_empty() || plan.effects().any(|effect| !effect.is_set());
+            if call.facts().judgement.as_ref().is_some_and(is_felt) {
+                self.unseen = Some((self.settled(), false));
+            }
             self.touched.insert(alias);
             // Those further in are about what was read back in passing.
             reading.warnings.retain(|warning| step.written.name.is_some() || warning.about == *name);
@@ -242,7 +292,7 @@ impl<'a> Run<'a> {
         }
         self.logbook.take_result(name, reading);
         self.logbook.advance();
-        self.logbook.abort().filter(|_| !self.is_lenient).map_or(Ok(()), |why| Err(Failure::new(why)))
+        self.logbook.abort().filter(|_| !self.is_lenient()).map_or(Ok(()), |why| Err(Failure::new(why)))
     }
 
     async fn until(
@@ -280,7 +330,7 @@ impl<'a> Run<'a> {
         let call = self.conductor.call.clone();
         let outputs = self.conductor.outputs.clone();
         let to_self = self.to_self.clone();
-        self.during(sentinel::look(&call, &outputs, &to_self)).await;
+        self.wait_for(sentinel::look(&call, &outputs, &to_self)).await?;
         while let Ok(input) = self.inputs.try_recv() {
             self.take(input);
         }
@@ -350,15 +400,23 @@ impl<'a> Run<'a> {
             }
             Input::Tick => {
                 self.heed();
-                return self.report();
+                self.report();
+                self.logbook.lost.clone().or_else(|| self.logbook.abort().map(Failure::new))
             }
             Input::Outages(outages) => Some(self.conductor.end_by(outages)),
-            Input::Fault(failure) => Some(failure),
+            Input::Fault(failure) => {
+                self.logbook.lost.get_or_insert_with(|| failure.clone());
+                Some(failure)
+            }
         };
-        if let Some(fault) = fault.filter(|_| !self.is_lenient) {
+        if let Some(fault) = fault.filter(|_| !self.is_lenient()) {
             self.fault.get_or_insert(fault);
             self.conductor.cancel.cancel();
         }
+    }
+
+    fn is_lenient(&self) -> bool {
+        self.lenient_until.is_some_and(|until| Instant::now() < until)
     }
 
     /// Halts it if one of its instruments has been stopped or made safe, which no later step may undo.

@@ -12,7 +12,7 @@ use super::names;
 use super::plan::{Plan, Stretch};
 use super::run::Run;
 use super::sampler::Sampler;
-use super::step::Step;
+use super::step::{Part, Step};
 use crate::jobs::conductor::{Conductor, units};
 use crate::jobs::engine::Script;
 use crate::jobs::formula::agree;
@@ -105,7 +105,7 @@ impl Script for Prepared {
         if let Some((name, content)) = &self.file {
             let copy = if name.to_lowercase().ends_with(".json") { "procedure.json" } else { "procedure.toml" };
             let saved = conductor.call.artifacts.save("procedures", copy, content).map_err(Failure::new)?;
-            let parameters = self.plan.names(Stretch::outside(super::step::Part::Setup));
+            let parameters = self.plan.names(Stretch::outside(Part::Setup));
             about.insert("file".into(), json!({"name": name, "sha256": saved.sha256, "parameters": parameters}));
         }
         Ok(about)
@@ -138,6 +138,10 @@ impl Met {
         let judged = rehearsal.change(conductor, &place, tool, arguments).await?;
         let Some(Judged { call, instrument, judgement }) = judged else { return Ok(()) };
         self.changed.insert(instrument.alias.clone());
+        // The teardown may not get that far.
+        if step.part == Part::Teardown {
+            conductor.answer_for(&instrument);
+        }
         let sends = || judgement.steps().iter().take(5).map(|it| excerpt(&it.action.to_string(), 100)).collect();
         self.sends.entry(step.label.clone()).or_insert_with(sends);
         let units = units(&call);

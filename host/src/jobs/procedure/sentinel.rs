@@ -13,11 +13,17 @@ use crate::pipeline::Call;
 
 const TICK: Duration = Duration::from_secs(1);
 
+/// Until nobody listens. It is apart from the looks, which an instrument can hold up.
+pub async fn tick(to: mpsc::Sender<Input>) {
+    while timeout(TICK, to.closed()).await.is_err() {
+        let _ = to.send(Input::Tick).await;
+    }
+}
+
 /// Until nobody listens.
 pub async fn run(call: Arc<Call>, outputs: Arc<Mutex<Outputs>>, to: mpsc::Sender<Input>) {
     let mut lost_since = None;
     while timeout(TICK, to.closed()).await.is_err() {
-        let _ = to.send(Input::Tick).await;
         let asked = Instant::now();
         let lost = look(&call, &outputs, &to).await;
         lost_since = lost.as_ref().map(|_| lost_since.unwrap_or(asked));

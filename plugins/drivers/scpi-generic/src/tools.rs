@@ -69,6 +69,17 @@ pub fn commands(description: &Description, tool: &Tool, arguments: &Values) -> R
         }
         commands.push(command);
     }
+    // A tool has the order for going live, and the safe state that for going off.
+    let safe: Vec<String> = description
+        .safe_state
+        .iter()
+        .flat_map(|safe| &safe.send)
+        .map(|it| description.for_channel(it, channel))
+        .collect();
+    let place = |command: &String| safe.iter().position(|it| it.eq_ignore_ascii_case(command));
+    if commands.iter().all(|command| place(command).is_some()) {
+        commands.sort_by_key(place);
+    }
     match unused.first() {
         Some(name) => Err(Failure::new(format!("`{name}` shares its command with an argument that is left out"))),
         None => Ok(commands),
