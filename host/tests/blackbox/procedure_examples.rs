@@ -32,8 +32,13 @@ fn the_capacity_test_stops_at_the_cut_off_and_has_its_section_in_the_report() {
     let page = report(&labgate, &[]);
     let section = page.split("id=\"procedures\"").nth(1).unwrap().split("<h2>").next().unwrap();
     let charge = format!("{:.4}", result["checks"][0]["value"].as_f64().unwrap());
-    let told =
-        [&format!("{} mAh", charge.trim_end_matches('0')), "Battery capacity", "charge &gt; least", "data:image/png"];
+    let told = [
+        &format!("{} mAh", charge.trim_end_matches('0')),
+        "Battery capacity",
+        "cutoff = 3 V",
+        "charge &gt; least",
+        "data:image/png",
+    ];
     assert!(told.iter().all(|it| section.contains(it)), "{told:?} {}", &section[..2000]);
 }
 

@@ -103,7 +103,11 @@ impl Logbook {
         logbook.take_values(first, Instant::now());
         logbook.advance();
         logbook.abort().map_or(Ok(()), |why| Err(Failure::new(format!("{why}, before any step"))))?;
-        crate::lock(&logbook.job.log).table = logbook.table(results)?;
+        let mut log = crate::lock(&conductor.job.log);
+        log.table = logbook.table(results)?;
+        for (name, (value, unit)) in &plan.parameters {
+            log.findings.iter_mut().for_each(|it| it.note_unit(&Cell::new(name.clone(), unit, value.clone())));
+        }
         Ok(logbook)
     }
 

@@ -54,7 +54,7 @@ impl Findings {
         self.note_unit(cell);
     }
 
-    fn note_unit(&mut self, Cell { name, unit, .. }: &Cell) {
+    pub fn note_unit(&mut self, Cell { name, unit, .. }: &Cell) {
         if !unit.is_empty() && !self.units.contains_key(name) && self.units.len() < MAX_UNITS {
             self.units.insert(name.clone(), unit.clone().into());
         }
