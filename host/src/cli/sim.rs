@@ -28,7 +28,6 @@ Add "alias" when several simulators run. The kinds of fault are delay (ms), spli
 #[command(after_help = examples![
     "labgate sim",
     "labgate sim dp832 --port 5555",
-    "labgate sim plz405w --battery 2000",
     "labgate sim ds1054z --play capture.csv",
 ])]
 pub struct Sim {
