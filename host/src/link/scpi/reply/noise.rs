@@ -46,6 +46,14 @@ impl Noise {
         }
     }
 
+    /// The same if `text` is nothing but that prompt, of which several may have come at once.
+    pub fn learn_if_alone(&mut self, text: &[u8]) {
+        let supposed = Self { prompt: prompt_in(text).map(Vec::from), ..Self::default() };
+        if supposed.may_be_prompts(text) {
+            self.learn(text);
+        }
+    }
+
     pub fn after_prompts<'a>(&self, mut text: &'a [u8]) -> &'a [u8] {
         while let Some(rest) = self.prompt.as_ref().and_then(|prompt| text.strip_prefix(&prompt[..])) {
             text = rest.trim_ascii_start();
@@ -74,4 +82,20 @@ pub fn prompt_in(text: &[u8]) -> Option<&[u8]> {
 
 pub fn is_prompt(text: &[u8]) -> bool {
     prompt_in(text) == Some(text.trim_ascii_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prompts_that_come_together_are_learnt_and_a_sign_before_a_value_is_not() {
+        for (text, is_noise) in
+            [("SCPI>", true), ("SCPI>SCPI>", true), ("> > ", true), ("SCPI>SC", true), ("> 5", false)]
+        {
+            let mut noise = Noise::default();
+            noise.learn_if_alone(text.as_bytes());
+            assert_eq!(noise.may_be_prompts(text.as_bytes()), is_noise, "{text}");
+        }
+    }
 }

@@ -118,9 +118,7 @@ impl Reader {
             }
             self.skip_line(end);
         }
-        if is_prompt(&self.buffer) {
-            self.noise.learn(&self.buffer);
-        }
+        self.noise.learn_if_alone(&self.buffer);
         let rest = self.noise.after_prompts(&self.buffer);
         if !self.noise.may_be_prompts(rest) && !self.noise.may_become_echo(rest) {
             return Err(self.stray());
