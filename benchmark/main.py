@@ -13,13 +13,13 @@ from export import export
 from footprint import memory, of_other, start
 from lads import lads
 from ledger import ledger
-from procedures import engine, million
+from procedures import drift, engine, million
 from rig import Home, Row
 from service import command, stop
 from supervision import hour, watch
 from support.labgate import fill_cache
 
-USUAL = [start, command, stop, watch, memory, change, engine, ledger, export, parallel, lads]
+USUAL = [start, command, stop, watch, memory, change, engine, drift, ledger, export, parallel, lads]
 PARTS = {part.__name__: part for part in [*USUAL, hour, million]}
 
 

@@ -4,6 +4,8 @@ import csv
 import statistics
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from changes import supply_bench
@@ -13,7 +15,8 @@ from support.sim import start_sim
 
 CALLS = 200
 ROWS = 1_000_000
-EVERY_S = 0.001
+BEAT_S = 0.02
+DRIFT_S = 60
 
 
 def engine(scratch: Path) -> Iterator[Row]:
@@ -45,38 +48,43 @@ def ask(server: Server, handle: str) -> tuple[Json, float]:
     return status, time.perf_counter() - started
 
 
-def beats(path: str) -> list[float]:
+@contextmanager
+def logging(scratch: Path, every_s: float) -> Iterator[tuple[Server, str]]:
+    """A procedure that goes on until it is cancelled, and its handle."""
+    signal = {"name": "v", "instrument": "load", "channel": "CH1", "quantity": "measured-voltage"}
+    derived = {"name": "area", "formula": "integral(v)"}
+    document = {"signals": [signal], "derived": [derived], "every_s": every_s, "steps": [{"wait_s": 9000}], "wait_s": 0}
+    with start_sim("plz405w") as load:
+        home = Home(scratch, load.table("load", "kikusui-plz5w"))
+        with serve(home.labgate("serve")) as server:
+            handle = server.call("procedure", document)["handle"]
+            try:
+                yield server, handle
+            finally:
+                server.call("procedure_cancel", {"handle": handle})
+
+
+def drift(scratch: Path) -> Iterator[Row]:
+    with logging(scratch, BEAT_S) as (server, handle):
+        time.sleep(DRIFT_S)
+        path = ask(server, handle)[0]["csv"]["path"]
     with open(path, newline="") as file:
-        return [float(row["time_s (s)"]) for row in csv.DictReader(file) if not row["event"]]
+        times = [datetime.fromisoformat(row["time_utc"]) for row in csv.DictReader(file) if not row["event"]]
+    late = [((read - times[0]).total_seconds() + BEAT_S / 2) % BEAT_S - BEAT_S / 2 for read in times]
+    first, last = statistics.mean(late[:200]), statistics.mean(late[-200:])
+    figures = f"{last * 1e3:.2f} ms", f"{first * 1e3:.2f} ms", f"{(last - first) * 1e3:+.2f} ms"
+    yield Row("A row's time after its beat, at the end and the start", *figures, "no drift", abs(last - first) < 0.001)
 
 
 def million(scratch: Path) -> Iterator[Row]:
-    with start_sim("plz405w") as load:
-        home = Home(scratch, load.table("load", "kikusui-plz5w"))
-        signal = {"name": "v", "instrument": "load", "channel": "CH1", "quantity": "measured-voltage"}
-        document = {
-            "signals": [signal],
-            "derived": [{"name": "area", "formula": "integral(v)"}],
-            "every_s": EVERY_S,
-            "steps": [{"wait_s": 9000}],
-            "wait_s": 0,
-        }
-        with serve(home.labgate("serve")) as server:
-            assert server.service
-            handle = server.call("procedure", document)["handle"]
-            marks = []
-            for rows in (ROWS // 20, ROWS):
-                while ask(server, handle)[0]["rows"] < rows:
-                    time.sleep(5)
-                asked = statistics.median(ask(server, handle)[1] for _ in range(21))
-                marks.append((memory_mib(server.service, "RssAnon"), asked))
-            result = server.call("procedure_cancel", {"handle": handle})
+    marks = []
+    with logging(scratch, 0.001) as (server, handle):
+        assert server.service
+        for rows in (ROWS // 20, ROWS):
+            while ask(server, handle)[0]["rows"] < rows:
+                time.sleep(5)
+            asked = statistics.median(ask(server, handle)[1] for _ in range(21))
+            marks.append((memory_mib(server.service, "RssAnon"), asked))
     (early_mib, early_s), (late_mib, late_s) = marks
     yield growth("Heap at a million rows, beside 50,000", late_mib, early_mib, "no growth", 1)
     yield against("`procedure_status` with its plot, at those two", [late_s, early_s], 1.5)
-    times = beats(result["csv"]["path"])
-    missed = result.get("beats_missed", 0)
-    due = (len(times) + missed - 1) * EVERY_S
-    drift = times[-1] - due
-    work = f"The last reading, beside its beat; {missed / (len(times) + missed):.0%} of the 1 ms beats were missed"
-    yield Row(work, f"{times[-1]:.4f} s", f"{due:.4f} s", f"{drift * 1e3:+.1f} ms", "no drift", abs(drift) < EVERY_S)
