@@ -1,7 +1,11 @@
 """Fixtures. A test that uses `labgate` or `agent` runs once in each protocol mode."""
 
+import json
 import os
+import signal
+import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -21,6 +25,18 @@ def compile_cache(tmp_path_factory: pytest.TempPathFactory) -> Path:
     environment = {"LABGATE_HOME": str(tmp_path_factory.mktemp("home")), "LABGATE_CACHE_DIR": str(cache)}
     fill_cache(os.environ | environment)
     return cache
+
+
+@pytest.fixture(autouse=True)
+def no_service_left(tmp_path: Path) -> Iterator[None]:
+    """A service outlives its clients while it has something to watch."""
+    yield
+    for socket in tmp_path.rglob("run/service.sock"):
+        environment = {"LABGATE_HOME": str(socket.parents[1])}
+        status = subprocess.run([BINARY, "status", "--json"], env=environment, check=True, stdout=subprocess.PIPE)
+        if pid := json.loads(status.stdout)["pid"]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
 
 @pytest.fixture(params=REVISIONS)

@@ -194,7 +194,9 @@ def test_no_mode_is_a_way_round_an_interlock(labgate, server):
         (on("Pump/Speed", "target", "min = 100"), on("Press", "output", "is = true")),
         (on("Pump", "output", "is = true"), on("Press/Base", "target", "max = 5")),
     ]
-    rules = "\n".join(f"[[rules.interlock.interlocks]]\nwhen = {when}\nneeds = {needs}" for when, needs in pairs)
+    # One is broken from the start, and would trip before any call.
+    table = "[[rules.interlock.interlocks]]\nfor = 3600"
+    rules = "\n".join(f"{table}\nwhen = {when}\nneeds = {needs}" for when, needs in pairs)
     with under("", labgate, server) as agent:
         agent.call("lads_call_method", **starting("Pump"))
         agent.call("lads_set_target", **setting("Press/Base", 6))

@@ -55,7 +55,7 @@ def test_a_password_from_the_environment_is_found_nowhere(labgate, guarded, righ
 def test_a_password_in_any_argument_is_found_nowhere(labgate, guarded):
     server, user = {"alias": ALIAS, "server_url": guarded.url}, guarded.user
     with labgate.serve(RUST_LOG="trace") as agent:
-        search = Search(agent)
+        search = Search(labgate, agent)
         for password in [WRONG, guarded.password]:
             url = guarded.url.replace("//", f"//{user}:{password}@")
             for tool in ["lads_connect", "lads_register_alias"]:
