@@ -1,6 +1,7 @@
 //! What the service does unasked, with or without a client. `rounds.rs` has the course of watching.
 
 mod context;
+mod cover;
 mod deadlines;
 mod handle;
 mod look;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use labgate_model::event::{Event, Phase, SafeStatus, StopSummary};
+use labgate_model::event::{Event, Phase, StopSummary};
 use labgate_model::{Decision, Endpoint, LiveChannel, Signal, Verdict};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::context::Context;
 use super::deadlines::Deadlines;
@@ -18,13 +18,13 @@ use super::notes::{Notes, Watch, Watches};
 use super::poller::{Beat, Feed, Poller};
 use super::snapshot::Snapshot;
 use super::trip::{self, Stage};
-use super::watchdog::{self, Care};
+use super::watchdog::Care;
 use super::watcher::{Finding, Scene, Watcher};
 use super::{look, review};
 use crate::bench::Bench;
 use crate::instruments::{Instrument, Note};
 use crate::pipeline::Look;
-use crate::safety::{Entry, Part, Scope, Shutdown, Targets, Wiring};
+use crate::safety::Targets;
 
 /// How long the readings of one beat wait for each other, a millisecond at a time.
 const GATHERING_MS: u32 = 5;
@@ -32,7 +32,6 @@ const GATHERING_MS: u32 = 5;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How long a server that has not told its channels is left alone.
 const IDENTIFY_EVERY: Duration = Duration::from_secs(60);
-const ENDING_PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Board {
     pub duty: Option<&'static str>,
@@ -45,21 +44,21 @@ pub enum Order {
 }
 
 pub struct Rounds {
-    context: Context,
-    deadlines: Arc<Deadlines>,
+    pub(super) context: Context,
+    pub(super) deadlines: Arc<Deadlines>,
     board: watch::Sender<Board>,
-    bench: Arc<Bench>,
+    pub(super) bench: Arc<Bench>,
     watchers: Vec<Watcher>,
     /// By alias.
-    pollers: BTreeMap<String, Poller>,
+    pub(super) pollers: BTreeMap<String, Poller>,
     beat: Arc<Beat>,
     /// Told when work in the background has something to take in.
     woken: Arc<Notify>,
-    notes: Notes,
+    pub(super) notes: Notes,
     /// Each is over once its task has dropped the other end.
-    trips: BTreeMap<Endpoint, watch::Receiver<Stage>>,
-    watchdogs: BTreeMap<Endpoint, watch::Sender<Care>>,
-    duties: JoinSet<()>,
+    pub(super) trips: BTreeMap<Endpoint, watch::Receiver<Stage>>,
+    pub(super) watchdogs: BTreeMap<Endpoint, watch::Sender<Care>>,
+    pub(super) duties: JoinSet<()>,
     /// Work that may yet find something to watch.
     chores: JoinSet<()>,
     looked: BTreeMap<Endpoint, Instant>,
@@ -224,7 +223,7 @@ impl Rounds {
         self.guards().any(is_told)
     }
 
-    fn watches(&self) -> Watches {
+    pub(super) fn watches(&self) -> Watches {
         let mut watches = Watches::new();
         for demand in self.watchers.iter().flat_map(Watcher::demands) {
             for guard in &demand.guards {
@@ -385,81 +384,6 @@ impl Rounds {
                 self.chores.spawn(look::identify(self.context.clone(), instrument.clone()));
             }
         }
-    }
-
-    fn tend_watchdogs(&mut self, watches: &Watches, is_known: bool) {
-        self.watchdogs.retain(|_, care| !care.is_closed());
-        let care_of = |endpoint: &Endpoint| match () {
-            () if self.trips.contains_key(endpoint) => Some(Care::Unconfirmed),
-            () if watches.contains_key(endpoint) => Some(Care::Watched),
-            () => is_known.then_some(Care::Done),
-        };
-        for (endpoint, care) in &self.watchdogs {
-            care.send_if_modified(|old| care_of(endpoint).is_some_and(|new| std::mem::replace(old, new) != new));
-        }
-        for instrument in
-            self.bench.instruments.values().filter(|it| it.model().is_some_and(|it| it.watchdog.is_some()))
-        {
-            let endpoint = &instrument.endpoint;
-            let has_deadline = || self.deadlines.pending().iter().any(|duty| duty.instrument.endpoint == *endpoint);
-            if let Some(care) = care_of(endpoint).filter(|_| !self.watchdogs.contains_key(endpoint))
-                && (care == Care::Watched || has_deadline())
-            {
-                let (care, cared) = watch::channel(care);
-                self.duties.spawn(watchdog::keep(
-                    self.context.clone(),
-                    self.deadlines.clone(),
-                    instrument.clone(),
-                    cared,
-                ));
-                self.watchdogs.insert(endpoint.clone(), care);
-            }
-        }
-    }
-
-    /// What is not confirmed as safe keeps its watchdog, and is taken up by the next service.
-    async fn end(mut self) -> Vec<StopSummary> {
-        let mut watches = self.watches();
-        self.pollers.clear();
-        let instruments = || self.bench.instruments.values().filter_map(|it| Some((it, watches.get(&it.endpoint)?)));
-        let parts = instruments().flat_map(|(instrument, watch)| {
-            watch
-                .channels
-                .iter()
-                .map(|channel| Part { instrument: instrument.clone(), scope: Scope::Channel(channel.clone()) })
-        });
-        let writer = self.context.writer();
-        let shutdown = Shutdown::new(&writer, &self.context.keyring, "unwatched", Wiring::of(&self.bench));
-        let mut made_safe: Vec<StopSummary> =
-            shutdown.of_parts(parts.collect()).await.iter().map(Entry::summary).collect();
-        for instrument in self.bench.instruments.values() {
-            if made_safe.iter().all(|it| it.instrument != instrument.alias || it.status == SafeStatus::Confirmed) {
-                watches.remove(&instrument.endpoint);
-            }
-            if let Some(stage) = self.trips.get_mut(&instrument.endpoint)
-                && !matches!(timeout(ENDING_PATIENCE, stage.wait_for(|it| *it == Stage::Unconfirmed)).await, Ok(Err(_)))
-            {
-                let error = Some("it has tripped, and has not been read back as safe".into());
-                made_safe.push(StopSummary {
-                    instrument: instrument.alias.clone(),
-                    status: SafeStatus::Unconfirmed,
-                    error,
-                    channel: None,
-                });
-            }
-        }
-        self.trips.retain(|_, stage| stage.has_changed().is_ok());
-        for (endpoint, care) in
-            self.watchdogs.iter().filter(|(it, _)| !watches.contains_key(it) && !self.trips.contains_key(it))
-        {
-            care.send_replace(Care::Done);
-            if self.deadlines.pending().iter().all(|duty| duty.instrument.endpoint != *endpoint) {
-                let _ = timeout(ENDING_PATIENCE, care.closed()).await;
-            }
-        }
-        self.notes.keep(watches);
-        let _ = timeout(ENDING_PATIENCE, self.notes.flush()).await;
-        made_safe
     }
 }
 

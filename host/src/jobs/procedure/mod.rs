@@ -11,6 +11,7 @@ mod saved;
 mod script;
 mod sentinel;
 mod step;
+mod waiting;
 
 use std::sync::Arc;
 

@@ -9,6 +9,8 @@ pub const STALE_S: f64 = 3.0;
 const EVERY_S: f64 = 0.1;
 /// A DP832 renews its measurements no faster than this.
 const SUPPLY_EVERY_S: f64 = 0.4;
+/// What the benchmark allows it.
+const SWITCH_OFF_S: f64 = 0.02;
 
 /// A rule that is broken on a live channel.
 #[derive(Clone, Copy)]
@@ -19,9 +21,9 @@ pub struct Lapse {
 }
 
 impl Lapse {
-    /// By when labgate must have begun to switch off.
+    /// By when the switch-off must have arrived.
     pub fn allowed_s(&self) -> f64 {
-        self.for_s + 2.0 * self.period_s
+        self.for_s + 2.0 * self.period_s + SWITCH_OFF_S
     }
 }
 
