@@ -10,8 +10,8 @@ mod reply;
 
 use std::sync::LazyLock;
 
-use reply::{Doubt, IDENTIFY, Question, Reader, Reply, Units};
 use labgate_model::scpi::{Command, Row, Table};
+use reply::{Doubt, IDENTIFY, Question, Reader, Reply, Units};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
