@@ -17,6 +17,7 @@ use labgate_model::text::excerpt;
 const SLOWEST_BYTES_PER_SECOND: f64 = 50_000.0;
 /// How long to wait for more of a reply that may be whole already.
 const BRIEF: Duration = Duration::from_millis(150);
+const PROMPT_PATIENCE: Duration = Duration::from_millis(200);
 
 pub struct Wire {
     transport: Box<dyn Transport>,
@@ -97,10 +98,22 @@ impl Wire {
 
     async fn settle(&mut self) -> Result<(), Failure> {
         let settled = timeout(self.timeout, self.transport.settle(&mut self.reader.buffer)).await;
+        self.let_prompt_end().await;
         self.reader.start_afresh();
         match settled {
             Ok(settled) => settled.map_err(|error| Failure::new(format!("{error}; try again"))),
             Err(_) => Err(Failure::new("the instrument keeps sending what nothing asked for; try again when it stops")),
+        }
+    }
+
+    /// On a slow line, half of a first prompt would be taken for a stray reply, and its rest for a part of the next.
+    async fn let_prompt_end(&mut self) {
+        let deadline = Instant::now() + PROMPT_PATIENCE;
+        while !self.transport.marks_end() && self.reader.may_end_within_prompt() && Instant::now() < deadline {
+            let read = timeout(PROMPT_PATIENCE, self.transport.read(&mut self.reader.buffer, PROMPT_PATIENCE)).await;
+            if !matches!(read, Ok(Ok(()))) {
+                return;
+            }
         }
     }
 
@@ -111,9 +124,15 @@ impl Wire {
         timing: Timing,
     ) -> Result<Option<Reply>, Failure> {
         self.pace.ready().await;
+        if !self.out_of_step && !self.transport.marks_end() {
+            // A fault here comes again below.
+            let _ = self.transport.read_unasked(&mut self.reader.buffer);
+            self.let_prompt_end().await;
+        }
         self.check_quiet()?;
         self.write(question.text, timing).await?;
         let reply = if replies { Some(self.answer(question, timing).await?) } else { None };
+        self.let_prompt_end().await;
         // With two replies to one question, neither can be trusted.
         self.reader.drop_noise().map_err(Failure::new)?;
         self.out_of_step = false;

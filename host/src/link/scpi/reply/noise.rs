@@ -66,6 +66,12 @@ impl Noise {
         self.prompt.as_deref().unwrap_or_default().starts_with(self.after_prompts(text))
     }
 
+    /// Whether `text` may be the start of a prompt that the instrument has not shown yet.
+    pub fn may_become_prompt(&self, text: &[u8]) -> bool {
+        let is_word = text.first().is_some_and(u8::is_ascii_alphabetic) && text.iter().all(u8::is_ascii_alphanumeric);
+        self.prompt.is_none() && is_word && text.len() < MAX_PROMPT_BYTES
+    }
+
     pub fn may_become_echo(&self, text: &[u8]) -> bool {
         let starts = |sent: &String| sent.as_bytes().get(..text.len()).is_some_and(|it| it.eq_ignore_ascii_case(text));
         self.unanswered.iter().any(starts)

@@ -127,6 +127,10 @@ impl Reader {
         Ok(())
     }
 
+    pub fn may_end_within_prompt(&self) -> bool {
+        self.noise.may_become_prompt(self.buffer.rsplit(is_ending).next().unwrap_or_default())
+    }
+
     /// Drops all that has come, but for a prompt at its end.
     pub fn start_afresh(&mut self) {
         let tail = self.buffer.rsplit(is_ending).next().unwrap_or_default().len();
