@@ -176,3 +176,23 @@ fn what_is_left_open_or_happened_later_is_not_passed_off_as_well() {
     assert!(agent.try_call("supply_set_output", output("CH1", false)).is_err() && psu.is_on("CH1"));
     assert_says(&labgate.report(&[])[0], &["Left on (1) psu CH1", "psu CH2 was read with its own OVP tripped"]);
 }
+
+#[test]
+fn an_output_is_followed_by_its_instrument_whatever_becomes_of_its_alias_or_address() {
+    let [first, second, moved] =
+        ["A", "B", "A"].map(|serial| Sim::start_with(&["dp832", "--port", "0", "--serial", serial]));
+    let labgate = Labgate::new();
+    let switch = |alias, psu: &Sim, on| {
+        labgate.configure(&instrument(alias, "rigol-dp800", psu));
+        labgate.call("supply_set_output", output("CH1", on));
+        labgate.run(&["service", "stop"]);
+        labgate.report(&[])[0].clone()
+    };
+    assert_says(&switch("old", &first, true), &["Left on (1) old CH1"]);
+    assert_says(&switch("new", &first, false), &["Left on (0)"]);
+
+    switch("psu", &first, true);
+    assert_says(&switch("psu", &second, false), &["Left on (1) psu CH1", "has since been given to another instrument"]);
+    assert!(first.is_on("CH1"));
+    assert_says(&switch("psu", &moved, false), &["Left on (0)"]);
+}

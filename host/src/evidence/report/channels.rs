@@ -235,7 +235,7 @@ impl Extremes {
     }
 }
 
-fn standing(Stretch { start, end, doubt }: &Stretch) -> String {
+fn standing(Stretch { start, end, doubt, .. }: &Stretch) -> String {
     let shown = |time: &Timestamp| time.strftime("%F %T").to_string();
     let on = doubt.map_or(format!("has been on since {}", shown(start)), |doubt| {
         format!("may be on since {}: {doubt}", shown(start))

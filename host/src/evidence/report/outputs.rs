@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use labgate_ledger::Phase;
 use labgate_model::event::{Event, SafeStatus};
-use labgate_model::{Effect, EffectKind, Object, Observation, Quality, StepStatus, Value, is_within};
+use labgate_model::{Effect, EffectKind, Endpoint, Object, Observation, Quality, StepStatus, Value, is_within};
 
 use crate::evidence::ids;
 use crate::evidence::line::{holds, texts_after};
@@ -19,6 +19,34 @@ pub struct Stretch {
     pub end: Option<Timestamp>,
     /// Why it may not have been on.
     pub doubt: Option<&'static str>,
+    /// It ends once each is off. They are several if the alias was given to another instrument meanwhile.
+    devices: Vec<Device>,
+}
+
+/// What an alias stood for. An edit can give an instrument another alias or address, or its alias to another instrument.
+#[derive(Clone, Default, PartialEq)]
+struct Device {
+    endpoint: Option<Endpoint>,
+    serial: Option<String>,
+}
+
+impl Device {
+    fn of(event: &Event) -> Self {
+        let identity = event.identity.as_ref().filter(|it| !it.serial.is_empty());
+        // A simulator's holds its port, which is another at each start of the demo.
+        let serial = identity.map(|it| if it.is_simulated() { "SIM".into() } else { it.serial.clone() });
+        Self { endpoint: event.endpoint.clone(), serial }
+    }
+
+    /// Some makes give all their units one serial number, so that alone tells nothing.
+    fn is(&self, other: &Self, has_its_alias: bool) -> bool {
+        match self.endpoint.as_ref().zip(other.endpoint.as_ref()) {
+            Some((ours, theirs)) => {
+                ours == theirs || (has_its_alias && self.serial.is_some() && self.serial == other.serial)
+            }
+            None => has_its_alias,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -28,6 +56,8 @@ pub struct Outputs {
     planned: HashMap<String, Event>,
     /// The hash of the last start of a program, by alias.
     starts: HashMap<String, String>,
+    /// The latest, by alias.
+    devices: HashMap<String, Device>,
     /// Until then, a stretch that ends is of no interest.
     pub is_counting: bool,
 }
@@ -65,6 +95,7 @@ impl Outputs {
     pub fn follow(&mut self, event: &Event) {
         let (Some(phase), Some(time)) = (event.phase, event.time) else { return };
         let alias = event.alias.as_deref().unwrap_or_default();
+        self.note_device(event);
         // A trip is recorded after its safe state, and a job is checked against how things would be.
         if phase != Phase::Tripped && !matches!(&event.operation[..], "sweep" | "procedure") {
             event.observations.iter().flatten().for_each(|it| self.read(&it.instrument, &it.observation, time));
@@ -79,8 +110,7 @@ impl Outputs {
             }
             (Phase::MadeSafe, _) if event.status == Some(SafeStatus::Confirmed) => {
                 let outer = event.channel.as_deref().unwrap_or_default();
-                let within = self.stretches.keys().filter(|it| it.0 == alias && is_within(&it.1, outer));
-                within.cloned().collect::<Vec<_>>().iter().for_each(|(_, channel)| self.off(alias, channel, time));
+                self.end(alias, |channel| is_within(channel, outer), time);
             }
             (Phase::Observed, Some(result)) => self.read_result(event, result, time),
             (Phase::Ended, Some(result)) => {
@@ -102,7 +132,14 @@ impl Outputs {
         std::mem::take(&mut self.planned).values().for_each(|plan| self.send(plan, None));
     }
 
+    fn note_device(&mut self, event: &Event) {
+        if let Some(alias) = event.alias.as_ref().filter(|_| event.endpoint.is_some()) {
+            self.devices.insert(alias.clone(), Device::of(event));
+        }
+    }
+
     fn send(&mut self, plan: &Event, outcome: Option<&Event>) {
+        self.note_device(plan);
         let alias = plan.alias.as_deref().unwrap_or_default();
         self.starts.extend(plan.template_name.as_ref().map(|_| (alias.to_owned(), plan.sha256.clone())));
         let began = plan.time.unwrap_or_default();
@@ -179,17 +216,36 @@ impl Outputs {
 
     fn on(&mut self, alias: &str, channel: &str, start: Timestamp, doubt: Option<&'static str>) {
         let all = self.stretches.entry((alias.into(), channel.into())).or_default();
+        let device = self.devices.get(alias).cloned().unwrap_or_default();
         match all.last_mut().filter(|last| last.end.is_none()) {
-            Some(open) => open.doubt = open.doubt.and(doubt),
-            None => all.push(Stretch { start, end: None, doubt }),
+            Some(open) => {
+                open.doubt = open.doubt.and(doubt);
+                open.devices.retain(|known| *known != device);
+                open.devices.push(device);
+            }
+            None => all.push(Stretch { start, end: None, doubt, devices: vec![device] }),
         }
     }
 
     fn off(&mut self, alias: &str, channel: &str, time: Timestamp) {
-        let all = self.stretches.entry((alias.into(), channel.into())).or_default();
-        all.last_mut().into_iter().for_each(|last| _ = last.end.get_or_insert(time));
-        if !self.is_counting {
-            all.clear();
+        self.stretches.entry((alias.into(), channel.into())).or_default();
+        self.end(alias, |other| other == channel, time);
+    }
+
+    /// Under whichever alias the instrument was switched on.
+    fn end(&mut self, alias: &str, is_meant: impl Fn(&str) -> bool, time: Timestamp) {
+        let device = self.devices.get(alias).cloned().unwrap_or_default();
+        for ((then, _), all) in self.stretches.iter_mut().filter(|((_, channel), _)| is_meant(channel)) {
+            let Some(open) = all.last_mut().filter(|last| last.end.is_none()) else { continue };
+            open.devices.retain(|it| !it.is(&device, then == alias));
+            match (open.devices.is_empty(), self.is_counting) {
+                (true, true) => open.end = Some(time),
+                (true, false) => all.clear(),
+                (false, _) if then == alias => {
+                    open.doubt = Some("its alias has since been given to another instrument")
+                }
+                (false, _) => {}
+            }
         }
     }
 }
