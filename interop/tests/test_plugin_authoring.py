@@ -13,11 +13,12 @@ from support.sim import start_sim
 
 # The protocol revision has no bearing here, and a Python component is slow to compile.
 pytestmark = ONE_MODE
+SLOW = pytest.mark.skipif(not os.environ.get("LABGATE_SLOW_TESTS"), reason="takes minutes; set LABGATE_SLOW_TESTS")
 
 TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "labgate"
 RUST = TOOLS / "rust-1.96.0" / "bin"
 TARGET = TOOLS / "plugin-target"
-# .ci/cargo-component installs this toolchain and sets RUSTC_BOOTSTRAP. Without it the shared macros would be rebuilt.
+# .ci/cargo-component sets RUSTC_BOOTSTRAP. Without it here too, the shared macros would be rebuilt.
 TOOLCHAIN = {
     "CARGO": str(RUST / "cargo"),
     "RUSTC": str(RUST / "rustc"),
@@ -47,7 +48,7 @@ def with_labgate(labgate, project):
 @pytest.mark.parametrize(
     ("name", "language", "build", "cases"),
     [
-        pytest.param("by-component", "rust", with_cargo_component, 8, id="cargo_component"),
+        pytest.param("by-component", "rust", with_cargo_component, 8, id="cargo_component", marks=SLOW),
         pytest.param("by-cargo", "rust", with_labgate, 8, id="plain_cargo"),
         pytest.param("by-python", "python", with_labgate, 6, id="componentize_py"),
     ],
@@ -114,16 +115,9 @@ def test_a_scaffolded_project_passes_its_own_quick_test(labgate, tmp_path, kind)
 @pytest.mark.parametrize(
     ("language", "build"),
     [
-        pytest.param("rust", with_cargo_component, id="cargo_component"),
+        pytest.param("rust", with_cargo_component, id="cargo_component", marks=SLOW),
         pytest.param("rust", with_labgate, id="plain_cargo"),
-        pytest.param(
-            "python",
-            with_labgate,
-            id="componentize_py",
-            marks=pytest.mark.skipif(
-                not os.environ.get("LABGATE_SLOW_TESTS"), reason="a second Python component; set LABGATE_SLOW_TESTS"
-            ),
-        ),
+        pytest.param("python", with_labgate, id="componentize_py", marks=SLOW),
     ],
 )
 def test_a_scaffolded_driver_works_a_supply_under_the_rules(labgate, tmp_path, language, build):
