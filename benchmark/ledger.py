@@ -34,7 +34,8 @@ def fill(home: Home, records: int = RECORDS) -> str:
     # The places of the values that differ, in a line that is otherwise ready.
     forms = [re.split(r'(?<=_sha256":")\w{64}|(?<="seq":)\d+|,"sha256_hex":"\w{64}"', line) for line in lines[-2:]]
     with path.open("a") as file:
-        for seq in range(len(lines) + 1, records + 1):
+        # Whole changes alone: the next start would add a record for one that has no outcome.
+        for seq in range(len(lines) + 1, records + (records - len(lines)) % 2 + 1):
             *before, after = forms[(seq - len(lines) - 1) % 2]
             is_outcome = len(before) == 4
             values = [accepted] * is_outcome + [previous, str(seq), ""]

@@ -6,6 +6,7 @@ import select
 import socket
 import struct
 import threading
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ TYPE, TOKEN = 24, 28
 CREATE_SESSION, SESSION_CREATED, SUBSCRIBED, SERVICE_FAULT = (
     struct.pack("<BBH", 1, 0, kind) for kind in (461, 464, 790, 397)
 )
-SUBSCRIPTION_ID = slice(52, 56)
+REQUEST_ID, SUBSCRIPTION_ID = slice(20, TYPE), slice(52, 56)
 #: 32 counted bytes before the client's certificate, or its absence. A server takes none twice.
 NONCE = re.compile(rb"(?<=\x20\0\0\0).{32}(?=\xff{4}|\0{4}|..\0\0\x30\x82)", re.DOTALL)
 
@@ -37,6 +38,11 @@ def read_chunk(connection: socket.socket) -> bytes:
     """Empty at the end of the connection."""
     head = connection.recv(8, socket.MSG_WAITALL)
     return head and head + connection.recv(struct.unpack("<I", head[4:])[0] - 8, socket.MSG_WAITALL)
+
+
+def request_of(answer: bytes) -> bytes:
+    """Empty for the answers that open a connection, which come one at a time."""
+    return answer[REQUEST_ID] if answer[:3] == b"MSG" else b""
 
 
 @contextmanager
@@ -68,6 +74,8 @@ def play(tape: list[Chunk], port: int) -> None:
     renamed: dict[bytes, bytes] = {}
     connections: dict[int, socket.socket] = {}
     channels: dict[int, bytes] = {}
+    # The server may answer in another order than it did.
+    arrived: defaultdict[tuple[int, bytes], deque[bytes]] = defaultdict(deque)
     with ExitStack() as stack:
         for chunk in tape:
             number, data = chunk.connection, chunk.data
@@ -82,7 +90,9 @@ def play(tape: list[Chunk], port: int) -> None:
                     data = NONCE.sub(lambda _: os.urandom(32), data)
                 connections[number].sendall(data)
                 continue
-            answer = read_chunk(connections[number])
+            while not (answers := arrived[number, request_of(data)]) and (came := read_chunk(connections[number])):
+                arrived[number, request_of(came)].append(came)
+            answer = answers.popleft() if answers else b""
             if answer[:3] != data[:3] or answer[TYPE:TOKEN] == SERVICE_FAULT != data[TYPE:TOKEN]:
                 raise RuntimeError(f"the server refused a recorded request: {answer[:100]!r}")
             if answer[:3] == b"OPN":
